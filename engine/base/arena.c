@@ -1,0 +1,86 @@
+#include "engine/base/arena.h"
+
+#include "engine/base/log.h"
+
+#include <stdalign.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { BLOCK_BYTES = 32 << 10, FIRST_CAPACITY = 4 };
+
+struct arena_block {
+    struct arena_block *older;
+    max_align_t data[];
+};
+
+void *heap_resize(void *data, size_t size_bytes) {
+    void *resized = realloc(data, size_bytes ? size_bytes : 1);
+    if (!resized) {
+        log_line("the system refused %zu bytes of memory", size_bytes);
+        abort();
+    }
+    return resized;
+}
+
+void *heap_allocate(size_t size_bytes) {
+    return memset(heap_resize(NULL, size_bytes), 0, size_bytes);
+}
+
+char *heap_string(const char *string) {
+    size_t size_bytes = strlen(string) + 1;
+    return memcpy(heap_resize(NULL, size_bytes), string, size_bytes);
+}
+
+static char *add_block(struct arena *arena, size_t size_bytes) {
+    struct arena_block *block = heap_resize(NULL, sizeof *block + size_bytes);
+    block->older = arena->blocks;
+    arena->blocks = block;
+    arena->size_bytes += size_bytes;
+    return (char *)block->data;
+}
+
+void *arena_allocate(struct arena *arena, size_t size_bytes) {
+    size_t padded = (size_bytes + alignof(max_align_t) - 1) & -alignof(max_align_t);
+    if (padded > BLOCK_BYTES / 4) return memset(add_block(arena, padded), 0, size_bytes);
+    if (!arena->next || padded > (size_t)(arena->end - arena->next)) {
+        arena->next = add_block(arena, BLOCK_BYTES);
+        arena->end = arena->next + BLOCK_BYTES;
+    }
+    char *data = arena->next;
+    arena->next += padded;
+    return memset(data, 0, size_bytes);
+}
+
+void *arena_copy(struct arena *arena, const void *data, size_t size_bytes) {
+    void *copy = arena_allocate(arena, size_bytes);
+    return size_bytes ? memcpy(copy, data, size_bytes) : copy;
+}
+
+char *arena_print(struct arena *arena, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size_bytes = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+    char *string = arena_allocate(arena, size_bytes);
+    va_start(arguments, format);
+    vsnprintf(string, size_bytes, format, arguments);
+    va_end(arguments);
+    return string;
+}
+
+void *arena_grow(struct arena *arena, void *items, size_t count, size_t item_bytes) {
+    if (count == 0) return arena_allocate(arena, FIRST_CAPACITY * item_bytes);
+    // The capacity is implied: the next power of two.
+    if (count < FIRST_CAPACITY || (count & (count - 1))) return items;
+    return memcpy(arena_allocate(arena, 2 * count * item_bytes), items, count * item_bytes);
+}
+
+void arena_release(struct arena *arena) {
+    for (struct arena_block *block = arena->blocks, *older; block; block = older) {
+        older = block->older;
+        free(block);
+    }
+    *arena = (struct arena){0};
+}

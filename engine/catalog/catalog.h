@@ -1,0 +1,33 @@
+// The names of tables and views, and what each means now. Any thread may call.
+#pragma once
+
+#include "engine/base/workers.h"
+#include "engine/catalog/table.h"
+
+struct catalog;
+
+struct catalog_options {
+    const char *data_directory, *store_directory; // either may be NULL
+    struct pool *host;
+    struct workers *workers;
+};
+
+MUST_CHECK enum status catalog_open(const struct catalog_options *options, struct catalog **out,
+                                    struct error *error);
+void catalog_close(struct catalog *catalog);
+
+// Exactly one of the two is set, and the caller releases it.
+struct catalog_entry {
+    struct table *table;
+    json_t *view; // a plan
+};
+
+// An exact match wins over one in another letter case. UNKNOWN_TABLE suggests the nearest name.
+MUST_CHECK enum status catalog_find(struct catalog *catalog, const char *name,
+                                    struct catalog_entry *out, struct error *error);
+
+// A table of a plan's inline `columns` object, found at `pointer`. `owner` labels its memory.
+MUST_CHECK enum status catalog_inline_table(struct catalog *catalog, const json_t *columns,
+                                            const char *pointer, const char *owner,
+                                            const struct watch *watch, struct table **out,
+                                            struct error *error);

@@ -1,0 +1,27 @@
+// One immutable version of a table. Its columns are read and encoded when first asked for. Any
+// thread may call.
+#pragma once
+
+#include "engine/base/watch.h"
+#include "engine/column/vector.h"
+
+struct table {
+    const char *name; // "inline" for a plan's own columns
+    uint64_t version; // differs between any two tables of one process
+    int64_t rows;
+    int column_count;
+    const struct field *columns;
+    const int *first_part;        // of each column; see type_part_count
+    int64_t segment_count;        // none is empty
+    const int64_t *segment_start; // segment_count + 1 rows
+};
+
+// Loads these parts, together and in parallel, unless they are loaded. The vectors stay until
+// table_unhold with the same parts, which is owed only on success.
+MUST_CHECK enum status table_hold(struct table *table, const int *parts, int count,
+                                  const struct watch *watch, struct vector **vectors,
+                                  struct error *error);
+void table_unhold(struct table *table, const int *parts, int count);
+
+void table_retain(struct table *table);
+void table_release(struct table *table);

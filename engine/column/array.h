@@ -1,0 +1,20 @@
+// Plain values on the host: what files and JSON are read into on their way to the encoder, and what
+// results are written from. A view: it owns nothing.
+#pragma once
+
+#include "engine/column/type.h"
+
+struct array {
+    const struct type *type;
+    int64_t length;
+    const uint8_t *valid; // a byte a row, 0 for null; NULL if no row is
+    // Flat types. Results always use type_storage(type); the encoder takes any integer storage
+    // that holds the values. What a null row holds means nothing.
+    enum storage storage;
+    const void *values;           // fixed-width values, or the bytes of strings
+    const int64_t *offsets;       // strings and lists: length + 1, into `values` or children[0]
+    const struct array *children; // a list's elements; a struct's fields
+    // For the encoder only: if set, `values` are STORAGE_I32 codes into these strings, which have
+    // no nulls.
+    const struct array *dictionary;
+};

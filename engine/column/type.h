@@ -1,0 +1,80 @@
+// The types of columns and expressions. A type is immutable, and lives in its maker's arena or is
+// static.
+#pragma once
+
+#include "engine/base/arena.h"
+#include "kernels/encoding.h"
+
+enum type_kind {
+    TYPE_NULL, // of the bare `null` and of an all-null column; stored as bool
+    TYPE_BOOL,
+    TYPE_INT8,
+    TYPE_INT16,
+    TYPE_INT32,
+    TYPE_INT64,
+    TYPE_UINT8,
+    TYPE_UINT16,
+    TYPE_UINT32,
+    TYPE_UINT64,
+    TYPE_FLOAT32,
+    TYPE_FLOAT64,
+    TYPE_DECIMAL,   // i128: the value times 10^scale
+    TYPE_DATE,      // i32 days since 1970
+    TYPE_TIME,      // i64 units since midnight
+    TYPE_TIMESTAMP, // i64 units since 1970 in UTC
+    TYPE_DURATION,  // i64 units
+    TYPE_STRING,
+    TYPE_BINARY,
+    TYPE_LIST,
+    TYPE_STRUCT,
+    TYPE_UNSUPPORTED, // a file's column that is an error to use
+};
+
+enum { DECIMAL_DIGITS = 38 };
+
+struct field {
+    const char *name;
+    const struct type *type;
+};
+
+struct type {
+    enum type_kind kind;
+    int precision;
+    int scale;        // digits after the point; of a second for times: 0, 3, 6 or 9
+    const char *note; // a timestamp's zone or NULL; the file's name for an unsupported type
+    int field_count;  // a list has one, its element
+    const struct field *fields;
+};
+
+// Any kind before TYPE_LIST but decimal. Times are in microseconds, with no zone.
+const struct type *type_of(enum type_kind kind);
+const struct type *type_decimal(struct arena *arena, int precision, int scale);
+const struct type *type_temporal(struct arena *arena, enum type_kind kind, int scale,
+                                 const char *zone);
+const struct type *type_list(struct arena *arena, const struct type *element);
+// Borrows `fields`.
+const struct type *type_struct(struct arena *arena, const struct field *fields, int field_count);
+const struct type *type_copy(struct arena *arena, const struct type *type);
+
+// As replies spell it: "decimal(15,2)", "list<int32>".
+const char *type_name(struct arena *arena, const struct type *type);
+// Reads what type_name writes, and SQL's names, in any letter case. NULL if it is neither.
+const struct type *type_parse(struct arena *arena, const char *name);
+
+bool type_equal(const struct type *a, const struct type *b);
+bool type_is_integer(const struct type *type);
+bool type_is_exact(const struct type *type); // an integer or a decimal
+bool type_is_float(const struct type *type);
+bool type_is_nested(const struct type *type);
+
+// For flat types.
+enum storage type_storage(const struct type *type);
+// The least and greatest stored value of a type that is stored as an integer or bool.
+void type_range(const struct type *type, i128 *low, i128 *high);
+int storage_bytes(enum storage storage); // 0 for strings
+void storage_range(enum storage storage, i128 *low, i128 *high);
+i128 power_of_ten(int exponent);
+
+// A column is stored as flat parts, numbered in pre-order: a flat type is one; a list is its
+// offsets, then its element's parts; a struct is its validity, then each field's parts.
+int type_part_count(const struct type *type);

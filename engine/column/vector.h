@@ -1,0 +1,68 @@
+// One flat part of a column (see type_part_count), encoded: a row of immutable segments. All
+// vectors of a table have the same number of segments, cut at the same table rows.
+//
+// A list's part holds its offsets: one row more than there are lists, never falling, counted in the
+// same segment of its element's parts; row i is null if list i is. A struct's part is bool, true
+// where the struct is not null.
+#pragma once
+
+#include "engine/column/type.h"
+#include "engine/memory/residency.h"
+
+// The most table rows in a segment of a file's table. An inline array is one segment of any length.
+enum { SEGMENT_ROWS = 1 << 20 };
+
+// Bounds on the rows that are not null. They may be loose, never wrong.
+struct statistics {
+    bool may_be_null;
+    i128 low, high;            // integers, bools and codes; the lengths of strings
+    f64 float_low, float_high; // floats, leaving out NaN
+    bool may_be_nan;
+    bool rising; // integers: each row is above the one before, so all differ
+};
+
+struct segment {
+    struct movable bytes; // kernels/encoding.h; the root node is at its start
+    int64_t length;
+    struct statistics statistics;
+};
+
+// What the nodes at one place of a vector's trees have in common, so that lowering costs the same
+// for any number of segments.
+struct shape {
+    struct node node; // the first such node, with `low` and `high` widened to cover all
+    // Over all such nodes; where the two agree, a kernel need not read the field.
+    i64 least[NODE_FIELDS], most[NODE_FIELDS];
+    struct shape *first, *second; // children; every chunk of a CHUNKED node is in `first`
+    struct shape *other;          // nodes at the same place with another NODE_KIND
+};
+
+// The distinct strings of a whole vector, sorted by their bytes. There is at least one.
+struct dictionary {
+    struct segment strings; // ENCODING_STRINGS over plain u32 offsets
+    struct shape *shape;
+};
+
+struct vector {
+    int64_t segment_count;
+    struct segment *segments;
+    struct shape *shape;           // NULL without segments
+    struct dictionary *dictionary; // if set, the segments hold codes into it
+    struct statistics statistics;
+    int64_t length, size_bytes;
+    int64_t distinct_estimate;
+    int64_t longest_list; // of a list's part
+};
+
+str dictionary_string(const struct dictionary *dictionary, int64_t code);
+// How many of its strings sort before `string`.
+int64_t dictionary_rank(const struct dictionary *dictionary, str string);
+
+// Rows [start, stop) of a segment as a segment of its own, in `host` memory, for moving only those
+// to the device. Packed data is cut at whole blocks and not decoded. The result has the same
+// kinds of node at the same places, but any field may differ; `stop - start` becomes its length.
+MUST_CHECK enum status segment_cut(const struct segment *segment, int64_t start, int64_t stop,
+                                   struct pool *host, struct segment *out, struct error *error);
+void segment_release(struct segment *segment);
+// Adds a tree to *shape, which starts NULL.
+void shape_add(struct arena *arena, struct shape **shape, const struct node *root);

@@ -1,0 +1,100 @@
+// Where kernels run: one table of functions, with the CPU and CUDA behind it. Any thread may call;
+// a stream belongs to one thread at a time.
+//
+// Work on a stream runs in order, and may not have started when its call returns. The calls that
+// queue it return nothing: a stream remembers its first failure, skips what follows, and reports it
+// at the next wait. Host memory given to a copy must stay as it is until then.
+#pragma once
+
+#include "engine/base/text.h"
+#include "engine/base/watch.h"
+#include "engine/base/workers.h"
+#include "kernels/launch.h"
+#include "kernels/sort_key.h"
+
+struct stream;
+struct kernel; // compiled from generated source
+
+struct grid {
+    int blocks, threads; // the CPU has one thread a block
+    int shared_bytes;    // for each block, 16-byte aligned and uninitialised
+};
+
+struct sort_job {
+    struct sort_keys keys;
+    const u64 *count; // on the device: how many rows, if fewer than `rows`; or NULL
+    int64_t rows;     // below 2^32. With `count`, at most SMALL_SORT_ROWS
+    u32 *order;       // receives the row numbers, sorted
+    void *scratch;    // of sort_scratch_bytes
+};
+enum { SMALL_SORT_ROWS = 4096 };
+
+// Writes the generated source of a kernel, whose entry point is KERNEL(pipeline).
+typedef void source_writer(const void *context, struct text *source);
+
+struct device {
+    const char *backend; // "cpu" or "cuda", as replies name it
+    char model[256];
+    bool has_warps;         // runs the GPU's form of kernels, and can compile them
+    bool reads_host;        // kernels can read host memory in place
+    int processors;         // multiprocessors, or threads
+    int shared_limit_bytes; // the most that one block can have
+    int64_t free_bytes;     // once started
+
+    void (*close)(struct device *device);
+    // True once a fault has made the device unusable.
+    bool (*is_lost)(struct device *device);
+
+    // For the pool alone. 128-byte aligned, or NULL if there is no room.
+    void *(*allocate)(struct device *device, int64_t size_bytes);
+    void (*release)(struct device *device, void *data, int64_t size_bytes);
+
+    // Streams are kept for reuse, so these are cheap. Give one back only after a wait.
+    enum status (*stream_take)(struct device *device, bool urgent, struct stream **out,
+                               struct error *error);
+    void (*stream_give)(struct stream *stream);
+
+    // Both take any host memory. Small copies are as cheap as the device allows, large ones as
+    // fast.
+    void (*upload)(struct stream *stream, void *to, const void *from, int64_t size_bytes);
+    void (*download)(struct stream *stream, void *to, const void *from, int64_t size_bytes);
+    void (*zero)(struct stream *stream, void *data, int64_t size_bytes);
+    // Runs `kernel`, or the interpreter if it is NULL. `launch` is copied.
+    void (*launch)(struct stream *stream, struct kernel *kernel, const struct launch *launch,
+                   struct grid grid);
+    // Replaces each of `count` values with the sum of those before it.
+    int64_t (*prefix_sum_scratch_bytes)(struct device *device, int64_t count);
+    void (*prefix_sum)(struct stream *stream, u32 *values, int64_t count, void *scratch);
+    // Reads only `rows`, and the keys' `count` and `bits`.
+    int64_t (*sort_scratch_bytes)(struct device *device, const struct sort_job *job);
+    void (*sort)(struct stream *stream, const struct sort_job *job);
+
+    // Until the stream ends its next wait, a `watch` that says stop has HALT_STOPPED written to
+    // *halt (device memory, which kernels poll) within 50 ms, and the wait then returns the watch's
+    // error.
+    void (*supervise)(struct stream *stream, const struct watch *watch, u32 *halt);
+    // Returns when the stream is idle, also on failure.
+    enum status (*wait)(struct stream *stream, struct error *error);
+
+    // Devices with warps. Finds the kernel known by `key`, or starts compiling it in the
+    // background, calling `write` before it returns. With a `patience`, waits for the compiler
+    // until that says stop; without, *out is NULL until the kernel is ready. A kernel is held until
+    // kernel_give, which comes after the wait that follows its launches.
+    enum status (*kernel_take)(struct device *device, u128 key, source_writer *write,
+                               const void *context, const struct watch *patience,
+                               struct kernel **out, struct error *error);
+    void (*kernel_give)(struct device *device, struct kernel *kernel);
+    // How many such blocks of `kernel`, or of the interpreter, run at once on the whole device.
+    int (*resident_blocks)(struct device *device, struct kernel *kernel, int threads,
+                           int shared_bytes);
+};
+
+struct device_options {
+    const char *backend; // "auto", "cuda" or "cpu"
+    int ordinal;         // which GPU
+    struct workers *workers;
+    const char *cache_directory; // for compiled kernels, or NULL
+};
+
+MUST_CHECK enum status device_open(const struct device_options *options, struct device **out,
+                                   struct error *error);

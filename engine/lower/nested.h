@@ -1,0 +1,28 @@
+// Lists and structs while a pipeline is built. A list is a recipe for a loop, not an array: nothing
+// is written down unless it is a result or must be indexed.
+#pragma once
+
+#include "engine/lower/value.h"
+
+// Gives element `index`, from 0, of some stored elements. Embed one at the start of what it needs.
+// It is only asked for elements that exist.
+struct elements {
+    struct value (*at)(struct flow *flow, const struct elements *elements, reg index);
+};
+
+// The `length` elements from `start`; `length` is 0 for a null list. A range on `length` bounds
+// loops.
+struct list *list_of_stored(struct flow *flow, const struct elements *elements, reg start,
+                            reg length);
+reg list_length(struct flow *flow, struct list *list);
+// Opens scopes in which each element is a row, in order, and returns it. If `index` is given, it
+// receives the element's place, from 0. The caller closes them with ir_close_to.
+struct value list_open(struct flow *flow, struct list *list, reg *index);
+
+// value_null, value_select and value_cast for lists and structs.
+struct value nested_null(struct flow *flow, const struct type *type);
+struct value nested_select(struct flow *flow, reg condition, struct value a, struct value b);
+struct value nested_cast(struct flow *flow, struct value value, const struct type *type,
+                         bool lenient, struct origin origin);
+// Field `number` of a struct, null where the struct is.
+struct value struct_field(struct flow *flow, struct value value, int number);

@@ -1,0 +1,37 @@
+// Opcodes and their signatures, from the table in kernels/ops.h.
+#pragma once
+
+#include "kernels/program.h"
+
+enum op_trait {
+    TRAIT_FAST,
+    TRAIT_PURE,
+    TRAIT_HEAVY,
+    TRAIT_MAKE,
+    TRAIT_LOAD,
+    TRAIT_FETCH,
+    TRAIT_EFFECT
+};
+
+struct op_signature {
+    const char *name;
+    enum op_trait trait;
+    enum register_class result;
+    int operand_count;
+    enum register_class operands[OPERANDS];
+};
+
+extern const struct op_signature op_signatures[OP_COUNT];
+
+union bits {
+    b8 as_b8;
+    i32 as_i32;
+    i64 as_i64;
+    i128 as_i128;
+    f32 as_f32;
+    f64 as_f64;
+    str as_str;
+};
+
+// Runs an operation on the host. Only MAKE operations use the worker.
+union bits op_apply(enum opcode opcode, const union bits *operands, struct worker *worker);

@@ -1,0 +1,24 @@
+// Copies of immutable host bytes on the device: made on demand, kept until the room is needed.
+// Any thread may call. A device that reads host memory in place is charged, and nothing is copied.
+#pragma once
+
+#include "engine/memory/pool.h"
+
+// Starts zeroed but for `host`, whose label the device's copy takes. Stays at one address from its
+// first pin.
+struct movable {
+    struct buffer host;
+    struct resident *resident; // the device pool's, under its lock
+};
+
+// Makes all of them resident and safe from eviction, or none. The copies have ended on return.
+// Fills `addresses` and adds the bytes that it copied to *moved_bytes. An item may appear twice.
+MUST_CHECK enum status residency_pin(struct pool *device_pool, struct stream *stream,
+                                     struct movable *const *items, int64_t count,
+                                     const void **addresses, int64_t *moved_bytes,
+                                     struct error *error);
+void residency_unpin(struct pool *device_pool, struct movable *const *items, int64_t count);
+// Whether a pin would copy nothing, as of now.
+bool residency_holds(struct pool *device_pool, const struct movable *item);
+// Releases the host bytes and any copy. It must not be pinned.
+void movable_release(struct movable *item);

@@ -1,0 +1,149 @@
+// A request's plan: parsed, bound to one version of each table, typed and optimised. Building it
+// runs nothing, though it loads the columns whose statistics it needs. One thread at a time.
+#pragma once
+
+#include "engine/catalog/catalog.h"
+#include "engine/plan/expr.h"
+
+struct columns {
+    int count;
+    column_id *ids;
+};
+
+struct definition {
+    column_id column;
+    const struct expr *expr;
+};
+
+enum aggregate_function {
+    AGGREGATE_COUNT, // count(*) has no argument
+    AGGREGATE_SUM,
+    AGGREGATE_AVG, // float64, but a date or time gives a timestamp or time
+    AGGREGATE_MIN,
+    AGGREGATE_MAX,
+    AGGREGATE_VAR_SAMP, // of float64; stddev_samp is its root, bool_and and bool_or are min and max
+    AGGREGATE_ARG_MIN,  // `argument` where `order` is least, skipping rows where either is null
+    AGGREGATE_ARG_MAX,
+    AGGREGATE_QUANTILE, // interpolated if its argument is a number, a date or a time
+};
+
+struct aggregate {
+    column_id column;
+    enum aggregate_function function;
+    bool distinct;
+    const struct expr *argument, *order, *filter; // each may be NULL
+    f64 fraction;
+    struct origin origin;
+};
+
+struct sort_order {
+    const struct expr *expr;
+    bool descending, nulls_first;
+};
+
+enum join_kind { JOIN_INNER, JOIN_LEFT, JOIN_FULL, JOIN_SEMI, JOIN_ANTI };
+
+// Both sides have one flat type, or are exact numbers of one scale.
+struct join_key {
+    const struct expr *left, *right;
+    bool nulls_match;
+};
+
+enum step_kind {
+    STEP_SCAN,    // rows [offset, offset + limit) of `table`; outputs[i] is its column sources[i]
+    STEP_FILTER,  // `condition`
+    STEP_PROJECT, // adds `definitions`, each over the input and those before it; every input column
+                  // stays visible
+    STEP_AGGREGATE, // `definitions` are the keys; and `aggregates`
+    STEP_HISTOGRAM, // `definitions` are the keys; and `histogram`
+    STEP_JOIN,      // of `input`, the left, and `other`; a cross join is an inner one without keys
+    STEP_SORT,      // by `orders`, keeping the first `limit`
+    STEP_LIMIT,     // `offset` and `limit`
+    STEP_UNNEST,    // definitions[0] is the new column and the list
+    STEP_UNION,     // outputs[i] is input's sources[i], then other's other_sources[i], of one type
+    STEP_SHARED, // reads `input`, which other SHARED steps read too and which runs once; outputs[i]
+                 // is its sources[i]
+};
+
+#define NO_LIMIT INT64_MAX
+
+struct step {
+    enum step_kind kind;
+    int number; // dense in the plan, below plan->step_count
+    const char *pointer;
+    struct step *input, *other;
+    struct columns outputs; // the columns that later steps read, and no others
+    f64 estimated_rows;
+
+    struct table *table;
+    int *sources, *other_sources;
+    int64_t offset, limit;
+    const struct expr *condition; // of a join: what must hold besides its keys, or NULL
+    int definition_count, aggregate_count, order_count, key_count;
+    struct definition *definitions;
+    struct aggregate *aggregates;
+    struct sort_order *orders;
+
+    enum join_kind join;
+    struct join_key *keys;
+    bool builds_left;
+    bool build_is_unique; // proven: no two rows of the side to build have the same keys
+
+    struct {
+        const struct expr *value,
+            *weight; // float64, or lists of it to any depth; `weight` may be NULL
+        int64_t bins;
+        f64 low, high;
+        column_id low_column, high_column, count_column;
+    } histogram;
+};
+
+struct output {
+    const char *name; // NULL for a plan with `from`
+    struct step *step;
+    int column_count;
+    struct field *fields;
+    column_id *columns; // one may appear twice
+};
+
+enum tier { TIER_AUTO, TIER_INTERPRETED, TIER_COMPILED };
+enum priority { PRIORITY_INTERACTIVE, PRIORITY_NORMAL, PRIORITY_BATCH };
+
+struct plan_options {
+    const char *id; // or NULL
+    int64_t timeout_ms;
+    enum priority priority;
+    enum tier tier;
+    bool spill, graph;
+    // For comparing ways to one answer. Each is true unless the plan turns it off.
+    bool optimise, direct_index, skip_segments;
+    enum { BUILD_AUTO, BUILD_LEFT, BUILD_RIGHT } build_side;
+    int shared_limit_bytes; // lowers the device's own limit, or 0
+};
+
+struct plan {
+    struct arena arena;
+    struct plan_options options;
+    int output_count;
+    struct output *outputs;
+    int column_count, expr_count, step_count;
+    struct field *columns; // by column_id
+    struct plan_holdings *holdings;
+    const struct watch *watch;
+};
+
+// Reads only `options`, so that a plan can be registered and timed before anything slow. `out->id`
+// is borrowed from `request`.
+MUST_CHECK enum status plan_read_options(const json_t *request, struct plan_options *out,
+                                         struct error *error);
+// `out` starts zeroed, and is released even on failure. It borrows `request`, `owner` (the label of
+// inline columns' memory) and `watch`.
+MUST_CHECK enum status plan_build(struct catalog *catalog, const json_t *request, const char *owner,
+                                  const struct watch *watch, struct plan *out, struct error *error);
+// Checks a plan as the view `name`, whose parameters may be given only when it is used.
+MUST_CHECK enum status plan_check_view(struct catalog *catalog, const char *name,
+                                       const json_t *view, struct error *error);
+// Loads one part of a table of this plan, and holds it until the plan is released.
+MUST_CHECK enum status plan_vector(struct plan *plan, struct table *table, int part,
+                                   struct vector **out, struct error *error);
+void plan_release(struct plan *plan);

@@ -1,0 +1,28 @@
+// A running plan's answer, a batch of plain rows at a time: what the writers of replies and of
+// stored tables read.
+#pragma once
+
+#include "engine/column/array.h"
+#include "engine/engine.h"
+
+struct result_output {
+    const char *name; // NULL for a plan with `from`
+    int column_count;
+    const struct field *columns;
+};
+
+int result_output_count(const struct result *result);
+struct result_output result_output(const struct result *result, int output);
+
+// Borrowed until the next call. Its size is bounded, but for a single large row.
+struct batch {
+    int64_t rows; // 0 at the output's end
+    const struct array *columns;
+};
+
+// Outputs are read in order, each to its end. This may run more of the plan, and so fail.
+MUST_CHECK enum status result_next(struct result *result, int output, struct batch *out,
+                                   struct error *error);
+
+// The reply's `stats`, final once every row is read.
+json_t *result_stats(const struct result *result);

@@ -1,0 +1,13 @@
+// What an open engine holds. For the files that implement engine.h.
+#pragma once
+
+#include "engine/catalog/catalog.h"
+#include "engine/engine.h"
+
+struct engine {
+    struct workers *workers;
+    struct device *device;
+    struct pool *device_pool, *host_pool;
+    struct catalog *catalog;
+    struct admission *admission;
+};

@@ -1,0 +1,2 @@
+#pragma once
+#define MEMORY_OPS

@@ -1,0 +1,79 @@
+// The common subset of C and CUDA that everything in kernels/ is written in. NVRTC compiles these
+// headers too, so under it they include nothing from the system.
+#pragma once
+
+#ifndef __CUDACC_RTC__
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+#endif
+
+typedef signed char i8;
+typedef unsigned char u8;
+typedef short i16;
+typedef unsigned short u16;
+typedef int i32;
+typedef unsigned u32;
+typedef long i64;
+typedef unsigned long u64;
+typedef __int128 i128;
+typedef unsigned __int128 u128;
+typedef float f32;
+typedef double f64;
+typedef u8 b8; // 0 or 1
+
+// Borrowed bytes. `data` may be anything when `length` is 0. The whole aligned 8-byte words that
+// hold the bytes can be read.
+typedef struct __attribute__((aligned(16))) {
+    const u8 *data;
+    i64 length;
+} str;
+
+#ifdef __CUDACC__
+#define INLINE static __device__ __forceinline__
+#define OUTLINE static __device__ __noinline__ __attribute__((unused))
+#define TABLE static __device__ const __attribute__((unused))
+#else
+#define INLINE static inline __attribute__((always_inline, unused))
+#define OUTLINE static __attribute__((noinline, unused))
+#define TABLE static const __attribute__((unused))
+#endif
+
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define GREATER(a, b) ((a) > (b) ? (a) : (b))
+
+#define I32_MAX 0x7FFFFFFF
+#define I32_MIN (-I32_MAX - 1)
+#define I64_MAX 0x7FFFFFFFFFFFFFFFL
+#define I64_MIN (-I64_MAX - 1)
+#define I128_MAX ((i128)(~(u128)0 >> 1))
+#define I128_MIN (-I128_MAX - 1)
+
+INLINE str str_of(const u8 *data, i64 length) {
+    str made = {data, length};
+    return made;
+}
+
+#define REINTERPRET(name, to, from)                                                                \
+    INLINE to name(from value) {                                                                   \
+        to result;                                                                                 \
+        memcpy(&result, &value, sizeof result);                                                    \
+        return result;                                                                             \
+    }
+REINTERPRET(f32_bits, u32, f32)
+REINTERPRET(f64_bits, u64, f64)
+REINTERPRET(f32_of_bits, f32, u32)
+REINTERPRET(f64_of_bits, f64, u64)
+#undef REINTERPRET
+
+// The counts of zeros need a bit to be set.
+#ifdef __CUDACC__
+INLINE int count_ones(u64 bits) { return __popcll(bits); }
+INLINE int leading_zeros(u64 bits) { return __clzll((long long)bits); }
+INLINE int trailing_zeros(u64 bits) { return __ffsll((long long)bits) - 1; }
+#else
+INLINE int count_ones(u64 bits) { return __builtin_popcountl(bits); }
+INLINE int leading_zeros(u64 bits) { return __builtin_clzl(bits); }
+INLINE int trailing_zeros(u64 bits) { return __builtin_ctzl(bits); }
+#endif

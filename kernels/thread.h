@@ -1,0 +1,45 @@
+// Who a thread is, and how threads meet. This is the whole difference between the three places
+// where kernels run:
+//   __CUDACC__       on a GPU
+//   SLUICE_EMULATED  the GPU's blocks and warps, imitated on the host for tests
+//   neither          on the CPU backend, where a block is one thread and a warp one lane
+#pragma once
+
+#include "kernels/prelude.h"
+
+#if defined(__CUDACC__) || defined(SLUICE_EMULATED)
+#define SLUICE_WARPS
+enum { WARP_LANES = 32 };
+#else
+enum { WARP_LANES = 1 };
+#endif
+
+// warp_ballot, warp_exchange and warp_sync need every lane of the warp, and block_sync every
+// thread.
+#if defined(__CUDACC__)
+INLINE u32 thread_index(void) { return threadIdx.x; }
+INLINE u32 block_threads(void) { return blockDim.x; }
+INLINE void block_sync(void) { __syncthreads(); }
+INLINE void warp_sync(void) { __syncwarp(); }
+INLINE u32 warp_ballot(bool vote) { return __ballot_sync(~0U, vote); }
+INLINE u64 warp_exchange(u64 value, u32 lane_xor) {
+    return __shfl_xor_sync(~0U, value, (int)lane_xor);
+}
+#elif defined(SLUICE_EMULATED)
+u32 thread_index(void);
+u32 block_threads(void);
+void block_sync(void);
+void warp_sync(void);
+u32 warp_ballot(bool vote);
+u64 warp_exchange(u64 value, u32 lane_xor);
+#else
+INLINE u32 thread_index(void) { return 0; }
+INLINE u32 block_threads(void) { return 1; }
+INLINE void block_sync(void) {}
+INLINE void warp_sync(void) {}
+INLINE u32 warp_ballot(bool vote) { return vote; }
+INLINE u64 warp_exchange(u64 value, u32 lane_xor) { return (void)lane_xor, value; }
+#endif
+
+INLINE u32 lane_index(void) { return thread_index() % WARP_LANES; }
+INLINE bool warp_any(bool vote) { return warp_ballot(vote) != 0; }
