@@ -8,6 +8,7 @@
 
 #include "engine/base/arena.h"
 #include "engine/lower/opcode.h"
+#include "kernels/encoding.h"
 
 struct ir;
 typedef uint32_t reg; // 0 is none
