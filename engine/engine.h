@@ -48,3 +48,49 @@ MUST_CHECK enum status engine_explain(struct engine *engine, json_t *plan, struc
 json_t *engine_plans(struct engine *engine);
 MUST_CHECK enum status engine_cancel(struct engine *engine, const char *id, struct error *error);
 json_t *engine_memory(struct engine *engine);
+
+// Tables and views. Names are as the client meant them, already percent-decoded; the engine checks
+// them. Calls that write return once the change is on disk.
+
+// {"tables": [...]} and {"views": [...]}, sorted by name.
+json_t *engine_tables(struct engine *engine);
+json_t *engine_views(struct engine *engine);
+MUST_CHECK enum status engine_describe_table(struct engine *engine, const char *name, json_t **out,
+                                             struct error *error);
+MUST_CHECK enum status engine_delete_table(struct engine *engine, const char *name,
+                                           struct error *error);
+// *out is the view as engine_views lists it.
+MUST_CHECK enum status engine_put_view(struct engine *engine, const char *name, json_t *plan,
+                                       json_t **out, struct error *error);
+MUST_CHECK enum status engine_describe_view(struct engine *engine, const char *name, json_t **out,
+                                            struct error *error);
+MUST_CHECK enum status engine_delete_view(struct engine *engine, const char *name,
+                                          struct error *error);
+
+// A body on its way to becoming a table, or more rows of one. It belongs to one thread at a time.
+struct upload;
+
+// Everything is copied. Any string but `name` may be NULL.
+struct upload_options {
+    const char *name; // with its file extension, if the client gave one
+    bool append;
+    const char *content_type; // the whole header, with its charset
+    const char *idempotency_key;
+    int64_t size_bytes; // as announced, or 0
+    // The query's parameters of these names.
+    const char *delimiter, *date_format, *decimal, *header, *types, *charset;
+    // Parses a body that turns out to be a plan, under the limits on any other JSON body.
+    enum status (*parse_json)(const char *text, size_t size_bytes, json_t **out,
+                              struct error *error);
+};
+
+MUST_CHECK enum status upload_begin(struct engine *engine, const struct upload_options *options,
+                                    struct upload **out, struct error *error);
+// Spools the body's next bytes to disk. After a failure, only upload_close may follow.
+MUST_CHECK enum status upload_feed(struct upload *upload, const void *data, size_t size_bytes,
+                                   struct error *error);
+// For a body that arrived whole. *out describes the table, with what was `detected` in a CSV body.
+MUST_CHECK enum status upload_commit(struct upload *upload, struct client client, json_t **out,
+                                     struct error *error);
+// Always owed. Without a commit, nothing has changed. NULL is fine.
+void upload_close(struct upload *upload);
