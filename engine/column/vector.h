@@ -52,7 +52,18 @@ struct vector {
     int64_t length, size_bytes;
     int64_t distinct_estimate;
     int64_t longest_list; // of a list's part
+    struct arena arena;   // holds `segments`, `dictionary` and the shapes
 };
+
+// Releases the vector itself too. No segment may be pinned. NULL is fine.
+void vector_release(struct vector *vector);
+// Its encoding tree for people to read, such as "alp(for(bitpacked 10))". Where segments differ,
+// the alternatives are joined by " | ".
+const char *vector_describe(struct arena *arena, const struct vector *vector);
+// The same for a whole column, from a vector for each of its type's parts:
+// "list(frames(bitpacked 12, plain), plain)", "struct(x: constant, y: plain)".
+const char *vector_describe_column(struct arena *arena, const struct type *type,
+                                   struct vector *const *vectors);
 
 str dictionary_string(const struct dictionary *dictionary, int64_t code);
 // How many of its strings sort before `string`.

@@ -1,0 +1,30 @@
+// Makes a vector out of plain values, a segment at a time. All memory that grows with the data,
+// temporary or kept, comes from the host pool under the encoder's label.
+#pragma once
+
+#include "engine/base/watch.h"
+#include "engine/base/workers.h"
+#include "engine/column/array.h"
+#include "engine/column/vector.h"
+
+// One vector in the making.
+struct encoder;
+
+// The label's strings must outlive the vector.
+struct encoder *encoder_open(struct pool *host, struct label label, int64_t segment_count);
+// Releases whatever encoder_finish has not taken. NULL is fine.
+void encoder_close(struct encoder *encoder);
+
+// Makes segment `segment` out of part `part` of `column`, which is only read during the call. Parts
+// are numbered within column->type (see type_part_count; 0 for a flat one), and only the arrays on
+// the way down to that part are read. Offsets need not start at 0: a list's parts take just the
+// elements that its rows cover. Any thread may call, once for each segment, in any order.
+MUST_CHECK enum status encoder_add(struct encoder *encoder, int64_t segment,
+                                   const struct array *column, int part, struct error *error);
+
+// Once every segment is added: gives them one shape and one dictionary where that pays, in
+// parallel, and sums up their statistics. On success the caller owns *out and gives it to
+// vector_release. The encoder still has to be closed.
+MUST_CHECK enum status encoder_finish(struct encoder *encoder, struct workers *workers,
+                                      const struct watch *watch, struct vector **out,
+                                      struct error *error);
