@@ -1,29 +1,101 @@
-BUILD ?= build
+# make            build/sluice
+# make run        serve the sample table, and run a plan on it
+# make test       every test that needs no GPU (DATA=folder adds those on third-party files)
+# make test-gpu   the same plans on a real GPU
+# make bench      the benchmarks (BENCH="--help" lists their options)
+# make lint       formatting, static analysis and the direction of includes
+#
+# CUDA=0          leave the GPU backend out
+# CUDA_ARCHS=     sm_NN for native code, compute_NN for PTX that the driver compiles
+# SANITIZE=       address,undefined or thread; builds in a folder of its own
+# ARROW=          a pyarrow folder or an Arrow install prefix, in place of the pinned wheel
+# SETUP=0         install nothing
+
+comma := ,
+BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
 VENV ?= .deps/venv
-ARROW ?= $(firstword $(wildcard $(VENV)/lib/python3*/site-packages/pyarrow))
-OPTIMISE ?= -O2
+PYTHON ?= $(VENV)/bin/python
+NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
+CUDA ?= $(if $(NVCC),1,0)
+CUDA_ARCHS ?= sm_90 compute_75
+SETUP ?= 1
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SUFFIXES:
+.PHONY: all run clean
+
+include tools/setup.mk
+
+OPTIMISE ?= $(if $(SANITIZE),-O1,-O2)
 CPPFLAGS += -I. -D_GNU_SOURCE -MMD -MP
 COMMON = $(OPTIMISE) -g1 -pthread -ffp-contract=off -fno-math-errno -fno-strict-aliasing -Wall -Wextra -Wshadow -Werror
+ifdef SANITIZE
+COMMON += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
+endif
 CFLAGS += -std=gnu11 $(COMMON)
 CXXFLAGS += -std=c++20 $(COMMON) -isystem $(ARROW)/include
-LDLIBS += -L$(ARROW) -Wl,-rpath,$(abspath $(ARROW)) -l:libarrow.so.2500 -l:libparquet.so.2500 -ljansson -lm -ldl
 
-objects = $(patsubst %,$(BUILD)/%.o,$(shell find $(1) -name '*.c' -o -name '*.cc'))
+arrow_library = $(firstword $(sort $(wildcard $(foreach folder,. lib lib64,$(ARROW)/$(folder)/lib$(1).so.*))))
+ARROW_LIBRARIES = $(abspath $(call arrow_library,arrow) $(call arrow_library,parquet))
+RPATH ?= $(dir $(firstword $(ARROW_LIBRARIES)))
+LDLIBS += $(ARROW_LIBRARIES) -Wl,-rpath,'$(RPATH)' -ljansson -lm -ldl
+SERVER_LIBS := -lmicrohttpd
+
+sources = $(sort $(shell find $(1) -name '*.c' -o -name '*.cc' -o -name '*.cu' 2>/dev/null))
+objects = $(patsubst %,$(BUILD)/%.o,$(call sources,$(1)))
 ENGINE := $(call objects,engine kernels)
 SERVER := $(call objects,server)
+CUDA_OBJECTS := $(foreach object,$(ENGINE),$(if $(filter %.cu.o cuda%.c.o,$(notdir $(object))),$(object)))
+
+ifeq ($(CUDA),1)
+CUDA_HOME ?= $(abspath $(dir $(realpath $(NVCC)))..)
+CUDA_CPPFLAGS = -DSLUICE_CUDA -isystem $(CUDA_HOME)/include
+NVCCFLAGS += -std=c++17 -O3 --fmad=false --threads 0 -Xcompiler -ffp-contract=off,-fno-strict-aliasing \
+	$(foreach arch,$(CUDA_ARCHS),-gencode arch=$(subst sm_,compute_,$(arch)),code=$(arch))
+LDLIBS += -L$(CUDA_HOME)/lib64 -lcudart_static -lrt
+$(filter %.c.o,$(CUDA_OBJECTS)) $(BUILD)/engine/device/device.c.o: CPPFLAGS += $(CUDA_CPPFLAGS)
+else
+ENGINE := $(filter-out $(CUDA_OBJECTS),$(ENGINE))
+endif
+
+ifndef SANITIZE
+# Its loops are written for the vectoriser.
+$(BUILD)/kernels/interpreter.c.o: OPTIMISE = -O3
+endif
+
+# $(call setting,NAME,VALUE) is a file that is rewritten when VALUE changes, for targets to depend on.
+setting = $(shell mkdir -p $(BUILD); echo '$(2)' | cmp -s - $(BUILD)/$(1).setting \
+	|| echo '$(2)' >$(BUILD)/$(1).setting)$(BUILD)/$(1).setting
+$(BUILD)/engine/device/device.c.o: $(call setting,cuda,$(CUDA))
+
+all: $(BUILD)/sluice
+ifneq ($(CUDA),1)
+	@echo "$< is CPU-only: $(if $(NVCC),CUDA=0 was given,nvcc was not found)."
+endif
+
+run: all
+	@tools/demo.sh $(BUILD)/sluice
+
+clean:
+	rm -rf $(BUILD)
 
 $(BUILD)/sluice: $(SERVER) $(BUILD)/libsluice.a
-	$(CXX) $(COMMON) -o $@ $^ -lmicrohttpd $(LDLIBS)
-$(BUILD)/libsluice.a: $(ENGINE)
+	$(CXX) $(COMMON) $(LDFLAGS) -o $@ $^ $(SERVER_LIBS) $(LDLIBS)
+$(BUILD)/libsluice.a: $(ENGINE) $(call setting,members,$(ENGINE))
 	@rm -f $@
-	@$(AR) rcsT $@ $^
-$(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.c.o $(BUILD)/libsluice.a
-	$(CXX) $(COMMON) -o $@ $^ -lcmocka $(LDLIBS)
+	@$(AR) rcsT $@ $(ENGINE)
 $(BUILD)/%.c.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 $(BUILD)/%.cc.o: %.cc
 	@mkdir -p $(@D)
 	$(CXX) $(CPPFLAGS) $(CXXFLAGS) -c -o $@ $<
-.SECONDARY:
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+$(BUILD)/%.cu.o: %.cu $(call setting,archs,$(CUDA_ARCHS))
+	@mkdir -p $(@D)
+	$(NVCC) $(CPPFLAGS) -DSLUICE_CUDA $(NVCCFLAGS) -c -o $@ $<
+
+include tests/tests.mk tools/lint.mk
+-include $(wildcard server/rules.mk engine/*/rules.mk tests/*/rules.mk)
+-include $(shell find $(addprefix $(BUILD)/,engine kernels server tests) -name '*.d' 2>/dev/null)

@@ -1,0 +1,38 @@
+# The test and benchmark targets. PYTEST="-k name" narrows the tests that run against a server.
+
+UNITS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
+SANITIZED := build/address-undefined
+COMPUTE_SANITIZER ?= compute-sanitizer --error-exitcode 1
+pytest = $(PYTHON) -m pytest $(if $(DATA),--data $(DATA)) $(PYTEST)
+
+.PHONY: test test-unit test-cpu test-sanitized test-emulated test-gpu bench
+
+$(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.c.o $(BUILD)/libsluice.a
+	$(CXX) $(COMMON) $(LDFLAGS) -o $@ $(filter-out %.a,$^) $(filter %.a,$^) -lcmocka $(LDLIBS)
+
+# One after another even under -j: each already keeps the cores busy.
+test: setup-test
+	$(MAKE) test-unit
+	$(MAKE) test-cpu
+	$(MAKE) test-emulated
+	$(MAKE) test-sanitized
+
+test-unit: $(UNITS)
+	@set -e; for unit in $(UNITS); do echo $$unit; $$unit; done
+
+test-cpu: $(BUILD)/sluice
+	$(pytest) --binary $< --backend cpu
+
+test-emulated: $(BUILD)/sluice-emulated
+	$(pytest) --binary $< --backend cuda --tier interpreted
+	$(pytest) --binary $< --backend cuda --tier compiled
+
+test-sanitized:
+	$(MAKE) CUDA=0 SANITIZE=address,undefined BUILD=$(SANITIZED) test-unit test-cpu
+
+test-gpu: setup-test $(BUILD)/sluice
+	$(pytest) --binary $(BUILD)/sluice --backend cuda --tier interpreted
+	$(pytest) --binary $(BUILD)/sluice --backend cuda --tier compiled
+
+bench: setup-test $(BUILD)/sluice
+	$(PYTHON) -m tests.bench --binary $(BUILD)/sluice $(BENCH)

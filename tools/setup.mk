@@ -1,0 +1,26 @@
+# What each target needs on a fresh Debian or Ubuntu machine. Only what is missing is installed.
+
+PACKAGES_build := g++ libmicrohttpd-dev libjansson-dev python3-venv curl
+PACKAGES_test := libcmocka-dev openssl
+PACKAGES_lint := clang-format clang-tidy libcmocka-dev
+
+.PHONY: setup-test setup-lint
+
+ifeq ($(SETUP),1)
+setup-test setup-lint: setup-%:
+	@tools/install_packages.sh $(PACKAGES_$*)
+	@$(PYTHON) -m pip install --quiet --disable-pip-version-check -r tools/requirements-dev.txt
+endif
+
+# Make remakes an included file first and then starts again, so this runs before any compiler.
+.deps/build.mk: tools/requirements.txt
+	@tools/install_packages.sh $(PACKAGES_build)
+	@test -x $(PYTHON) || python3 -m venv $(VENV)
+	@$(PYTHON) -m pip install --quiet --disable-pip-version-check -r $<
+	@echo ARROW ?= $(VENV)/lib/python3*/site-packages/pyarrow >$@
+
+ifeq ($(SETUP),0)
+ARROW ?= $(firstword $(wildcard $(VENV)/lib/python3*/site-packages/pyarrow))
+else ifneq ($(MAKECMDGOALS),clean)
+include .deps/build.mk
+endif
