@@ -25,6 +25,7 @@ struct buffer {
 
 // With a NULL device, the pool is of host memory.
 struct pool *pool_open(struct device *device, int64_t limit_bytes);
+// Every buffer and movable has been released.
 void pool_close(struct pool *pool);
 
 // Uninitialised memory, usable at once on any stream. Evicts what it must. On failure *out is
@@ -36,7 +37,29 @@ MUST_CHECK enum status pool_charge(struct pool *pool, int64_t size_bytes, struct
                                    struct buffer *out, struct error *error);
 // No queued device work may still use it. An empty buffer is fine.
 void buffer_release(struct buffer *buffer);
+// Gives a buffer to another owner. A device's copy of it keeps the label that it was made with.
+void buffer_relabel(struct buffer *buffer, struct label label);
+
+// Asked to release about `wanted_bytes` that nobody uses, when the budget is full. Returns how much
+// it released, and is asked again until that is 0. It runs inside pool_acquire and pool_charge, on
+// their caller's thread, with no lock of the pool held: it may release buffers but not acquire any,
+// and must not wait for a lock that such a caller may hold.
+typedef int64_t pool_reclaimer(void *context, int64_t wanted_bytes);
+// Call it while no other thread uses the pool. NULL removes the hook.
+void pool_set_reclaimer(struct pool *pool, pool_reclaimer *reclaim, void *context);
 
 int64_t pool_limit_bytes(const struct pool *pool);
+int64_t pool_in_use_bytes(struct pool *pool);
+// The most that could be acquired now: what is free, and what evicting would free.
+int64_t pool_available_bytes(struct pool *pool);
 // `limit_bytes`, `in_use_bytes`, `peak_bytes` and `allocations`, as GET /memory gives them.
 json_t *pool_describe(struct pool *pool);
+
+// Sets the OUT_OF_MEMORY error that acquiring `size_bytes` would fail with, and returns its status.
+// `error->extra` holds `memory`, `requested_bytes`, `tried` and what pool_describe gives.
+enum status pool_refuse(struct pool *pool, int64_t size_bytes, struct label label,
+                        struct error *error);
+// Adds a phrase to the `tried` of such an error. Any other error is left alone.
+void report_add_tried(struct error *error, const char *format, ...) PRINTF_LIKE(2);
+// Logs such an error with its largest allocations. For when it is final, not when a plan recovers.
+void report_log(const struct error *error);

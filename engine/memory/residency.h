@@ -13,6 +13,7 @@ struct movable {
 
 // Makes all of them resident and safe from eviction, or none. The copies have ended on return.
 // Fills `addresses` and adds the bytes that it copied to *moved_bytes. An item may appear twice.
+// It waits for `stream` only if it copies.
 MUST_CHECK enum status residency_pin(struct pool *device_pool, struct stream *stream,
                                      struct movable *const *items, int64_t count,
                                      const void **addresses, int64_t *moved_bytes,
@@ -20,5 +21,8 @@ MUST_CHECK enum status residency_pin(struct pool *device_pool, struct stream *st
 void residency_unpin(struct pool *device_pool, struct movable *const *items, int64_t count);
 // Whether a pin would copy nothing, as of now.
 bool residency_holds(struct pool *device_pool, const struct movable *item);
+// How much a pin would copy, as of now. An item that appears twice counts twice.
+int64_t residency_missing_bytes(struct pool *device_pool, struct movable *const *items,
+                                int64_t count);
 // Releases the host bytes and any copy. It must not be pinned.
 void movable_release(struct movable *item);

@@ -1,0 +1,35 @@
+#include "engine/device/pages.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+enum { HUGE_PAGE_BYTES = 2 << 20, MAPPED_FROM_BYTES = 2 * HUGE_PAGE_BYTES };
+
+static size_t round_up(size_t size_bytes, size_t unit_bytes) {
+    return (size_bytes + unit_bytes - 1) / unit_bytes * unit_bytes;
+}
+
+void *pages_allocate(int64_t size_bytes) {
+    if (size_bytes < MAPPED_FROM_BYTES)
+        return aligned_alloc(BUFFER_ALIGNMENT_BYTES,
+                             round_up(size_bytes ? (size_t)size_bytes : 1, BUFFER_ALIGNMENT_BYTES));
+
+    // Huge pages need an aligned start, so map more and give the ends back.
+    size_t kept_bytes = round_up((size_t)size_bytes, 64 << 10);
+    char *mapped = mmap(NULL, kept_bytes + HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED) return NULL;
+    size_t skipped_bytes = round_up((size_t)mapped, HUGE_PAGE_BYTES) - (size_t)mapped;
+    char *data = mapped + skipped_bytes;
+    if (skipped_bytes) munmap(mapped, skipped_bytes);
+    munmap(data + kept_bytes, HUGE_PAGE_BYTES - skipped_bytes);
+    madvise(data, kept_bytes, MADV_HUGEPAGE);
+    return data;
+}
+
+void pages_release(void *data, int64_t size_bytes) {
+    if (size_bytes < MAPPED_FROM_BYTES)
+        free(data);
+    else
+        munmap(data, round_up((size_t)size_bytes, 64 << 10));
+}
