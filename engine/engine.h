@@ -45,6 +45,36 @@ void result_close(struct result *result);
 MUST_CHECK enum status engine_explain(struct engine *engine, json_t *plan, struct client client,
                                       json_t **out, struct error *error);
 
+// A result on its way to becoming bytes, a bounded piece at a time. It belongs to one thread at a
+// time.
+struct reply;
+enum reply_format { REPLY_JSON, REPLY_ARROW, REPLY_PARQUET, REPLY_TEXT };
+
+// Borrowed until the next call. Only the last can be empty.
+struct reply_piece {
+    const char *data;
+    size_t size_bytes;
+    bool last;
+};
+
+// Takes `result`, and closes it as soon as its rows are read.
+struct reply *reply_open(struct engine *engine, struct result *result, enum reply_format format);
+// After the last piece or a failure, only reply_stats and reply_close may follow.
+MUST_CHECK enum status reply_read(struct reply *reply, struct reply_piece *out,
+                                  struct error *error);
+// Borrowed. NULL before the last piece.
+const json_t *reply_stats(const struct reply *reply);
+// NULL is fine.
+void reply_close(struct reply *reply);
+
+// Counts a request's own memory against the host's budget. *charge starts NULL; each call replaces
+// the size before, and a failure leaves nothing counted.
+struct charge;
+MUST_CHECK enum status engine_charge(struct engine *engine, struct charge **charge,
+                                     int64_t size_bytes, struct error *error);
+// NULL is fine.
+void charge_release(struct charge *charge);
+
 json_t *engine_plans(struct engine *engine);
 MUST_CHECK enum status engine_cancel(struct engine *engine, const char *id, struct error *error);
 json_t *engine_memory(struct engine *engine);

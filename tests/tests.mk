@@ -3,7 +3,7 @@
 UNITS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
 SANITIZED := build/address-undefined
 COMPUTE_SANITIZER ?= compute-sanitizer --error-exitcode 1
-pytest = $(PYTHON) -m pytest $(if $(DATA),--data $(DATA)) $(PYTEST)
+pytest = $(PYTHON) -m pytest $(if $(DATA),--shared-data=$(DATA)) $(PYTEST)
 
 .PHONY: test test-unit test-cpu test-sanitized test-emulated test-gpu bench
 
@@ -21,18 +21,18 @@ test-unit: $(UNITS)
 	@set -e; for unit in $(UNITS); do echo $$unit; $$unit; done
 
 test-cpu: $(BUILD)/sluice
-	$(pytest) --binary $< --backend cpu
+	$(pytest) --sluice=$< --backend=cpu
 
 test-emulated: $(BUILD)/sluice-emulated
-	$(pytest) --binary $< --backend cuda --tier interpreted
-	$(pytest) --binary $< --backend cuda --tier compiled
+	$(pytest) --sluice=$< --backend=cuda --tier=interpreted
+	$(pytest) --sluice=$< --backend=cuda --tier=compiled
 
 test-sanitized:
 	$(MAKE) CUDA=0 SANITIZE=address,undefined BUILD=$(SANITIZED) test-unit test-cpu
 
 test-gpu: setup-test $(BUILD)/sluice
-	$(pytest) --binary $(BUILD)/sluice --backend cuda --tier interpreted
-	$(pytest) --binary $(BUILD)/sluice --backend cuda --tier compiled
+	$(pytest) --sluice=$(BUILD)/sluice --backend=cuda --tier=interpreted
+	$(pytest) --sluice=$(BUILD)/sluice --backend=cuda --tier=compiled
 
 bench: setup-test $(BUILD)/sluice
 	$(PYTHON) -m tests.bench --binary $(BUILD)/sluice $(BENCH)
