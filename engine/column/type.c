@@ -96,6 +96,15 @@ bool type_is_nested(const struct type *type) {
     return type->kind == TYPE_LIST || type->kind == TYPE_STRUCT;
 }
 
+int type_depth(const struct type *type) {
+    int deepest = 0;
+    for (int i = 0; i < type->field_count; i++) {
+        int depth = type_depth(type->fields[i].type);
+        deepest = GREATER(deepest, depth);
+    }
+    return deepest + 1;
+}
+
 enum storage type_storage(const struct type *type) { return kinds[type->kind].storage; }
 
 int storage_bytes(enum storage storage) {
@@ -112,6 +121,34 @@ void storage_range(enum storage storage, i128 *low, i128 *high) {
     int bits = storage == STORAGE_BOOL ? 1 : 8 * storage_bytes(storage) - is_signed;
     *high = (i128)(((u128)1 << bits) - 1);
     *low = is_signed ? -*high - 1 : 0;
+}
+
+bool storage_is_float(enum storage storage) {
+    return storage == STORAGE_F32 || storage == STORAGE_F64;
+}
+
+i128 storage_wrap(enum storage storage, i128 value) { return storage_load(storage, &value, 0); }
+
+i128 storage_load(enum storage storage, const void *values, int64_t row) {
+    i128 wide;
+    switch (storage) {
+    case STORAGE_I8: return ((const i8 *)values)[row];
+    case STORAGE_I16: return ((const i16 *)values)[row];
+    case STORAGE_I32: return ((const i32 *)values)[row];
+    case STORAGE_I64: return ((const i64 *)values)[row];
+    case STORAGE_U16: return ((const u16 *)values)[row];
+    case STORAGE_U32:
+    case STORAGE_F32: return ((const u32 *)values)[row];
+    case STORAGE_U64:
+    case STORAGE_F64: return ((const u64 *)values)[row];
+    case STORAGE_I128: memcpy(&wide, (const u8 *)values + row * 16, sizeof wide); return wide;
+    default: return ((const u8 *)values)[row];
+    }
+}
+
+void storage_store(enum storage storage, void *values, int64_t row, i128 value) {
+    int size_bytes = storage_bytes(storage);
+    memcpy((u8 *)values + row * size_bytes, &value, (size_t)size_bytes);
 }
 
 i128 power_of_ten(int exponent) {

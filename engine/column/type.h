@@ -30,7 +30,7 @@ enum type_kind {
     TYPE_UNSUPPORTED, // a file's column that is an error to use
 };
 
-enum { DECIMAL_DIGITS = 38 };
+enum { DECIMAL_DIGITS = 38, TYPE_DEPTH_LIMIT = 64 };
 
 struct field {
     const char *name;
@@ -56,7 +56,8 @@ const struct type *type_list(struct arena *arena, const struct type *element);
 const struct type *type_struct(struct arena *arena, const struct field *fields, int field_count);
 const struct type *type_copy(struct arena *arena, const struct type *type);
 
-// As replies spell it: "decimal(15,2)", "list<int32>".
+// As replies spell it: "decimal(15,2)", "list<int32>", "struct<a: bool, b: date>", and
+// "timestamp(ns,UTC)" or "time(ms)" unless the unit is microseconds and there is no zone.
 const char *type_name(struct arena *arena, const struct type *type);
 // Reads what type_name writes, and SQL's names, in any letter case. NULL if it is neither.
 const struct type *type_parse(struct arena *arena, const char *name);
@@ -66,6 +67,7 @@ bool type_is_integer(const struct type *type);
 bool type_is_exact(const struct type *type); // an integer or a decimal
 bool type_is_float(const struct type *type);
 bool type_is_nested(const struct type *type);
+int type_depth(const struct type *type); // 1 for a flat type
 
 // For flat types.
 enum storage type_storage(const struct type *type);
@@ -73,6 +75,12 @@ enum storage type_storage(const struct type *type);
 void type_range(const struct type *type, i128 *low, i128 *high);
 int storage_bytes(enum storage storage); // 0 for strings
 void storage_range(enum storage storage, i128 *low, i128 *high);
+bool storage_is_float(enum storage storage);
+// What an integer becomes in an integer storage that may be too narrow for it.
+i128 storage_wrap(enum storage storage, i128 value);
+// Value `row` of a plain array: an integer, or the bits of a float.
+i128 storage_load(enum storage storage, const void *values, int64_t row);
+void storage_store(enum storage storage, void *values, int64_t row, i128 value);
 i128 power_of_ten(int exponent);
 
 // A column is stored as flat parts, numbered in pre-order: a flat type is one; a list is its

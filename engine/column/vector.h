@@ -55,6 +55,10 @@ struct vector {
     struct arena arena;   // holds `segments`, `dictionary` and the shapes
 };
 
+// Its maker fills in the segments, the dictionary and the statistics, then calls vector_complete
+// for the shapes, the length and the size.
+struct vector *vector_new(int64_t segment_count);
+void vector_complete(struct vector *vector);
 // Releases the vector itself too. No segment may be pinned. NULL is fine.
 void vector_release(struct vector *vector);
 // Its encoding tree for people to read, such as "alp(for(bitpacked 10))". Where segments differ,
@@ -75,5 +79,10 @@ int64_t dictionary_rank(const struct dictionary *dictionary, str string);
 MUST_CHECK enum status segment_cut(const struct segment *segment, int64_t start, int64_t stop,
                                    struct pool *host, struct segment *out, struct error *error);
 void segment_release(struct segment *segment);
+static inline const struct node *segment_root(const struct segment *segment) {
+    return segment->bytes.host.data;
+}
+// Makes *into cover the rows that follow its own too.
+void statistics_merge(struct statistics *into, const struct statistics *next);
 // Adds a tree to *shape, which starts NULL.
 void shape_add(struct arena *arena, struct shape **shape, const struct node *root);
