@@ -1,6 +1,10 @@
 // The operations behind scalar functions.
 #pragma once
 
-#include "kernels/worker.h"
+#include "kernels/ops_cast.h"
+#include "kernels/ops_like.h"
+#include "kernels/ops_math.h"
+#include "kernels/ops_text.h"
+#include "kernels/ops_time.h"
 
-#define SCALAR_OPS
+#define SCALAR_OPS MATH_OPS TIME_OPS TEXT_OPS LIKE_OPS CAST_OPS

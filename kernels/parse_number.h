@@ -87,8 +87,7 @@ OUTLINE bool parse_integer(str text, i128 *out, bool *rounded) {
     if (bits == 0) return parse_exact(text, 0, out, rounded);
     u64 value = 0;
     do {
-        u32 byte = ascii_lower(scan_peek(&in));
-        u32 digit = is_ascii_digit(byte) ? byte - '0' : byte >= 'a' ? byte - 'a' + 10 : 16;
+        u32 digit = hex_digit(scan_peek(&in));
         if (digit >> bits || value >> (64 - bits)) return false;
         value = value << bits | digit;
         in.at++;

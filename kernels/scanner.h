@@ -11,6 +11,12 @@ INLINE bool is_ascii_space(u32 byte) { return byte == ' ' || byte - '\t' < 5; }
 INLINE bool is_ascii_digit(u32 byte) { return byte - '0' < 10; }
 INLINE u32 ascii_lower(u32 byte) { return byte - 'A' < 26 ? byte + 32 : byte; }
 
+// 16 if it is none.
+INLINE u32 hex_digit(u32 byte) {
+    u32 letter = ascii_lower(byte) - 'a';
+    return is_ascii_digit(byte) ? byte - '0' : letter < 6 ? letter + 10 : 16;
+}
+
 // Whether the text is this lower-case word, in any letter case.
 INLINE bool is_word(str text, const char *word) {
     i64 at = 0;

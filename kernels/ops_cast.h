@@ -1,0 +1,115 @@
+// Casts to and from strings. An operation has one result, so a parser that fails gives a value that
+// its type cannot hold.
+#pragma once
+
+#include "kernels/text_format.h"
+#include "kernels/text_parse.h"
+#include "kernels/text_search.h"
+#include "kernels/worker.h"
+
+enum moment_form { FORM_DATE, FORM_TIME, FORM_TIMESTAMP, FORM_ZONED_TIMESTAMP };
+
+// 0 or 1; else -1.
+OUTLINE i32 op_parse_bool(str text) {
+    b8 value = 0;
+    return parse_bool(text, &value) ? value : -1;
+}
+
+// A decimal of that scale, or an integer if the scale is negative; else I128_MIN.
+OUTLINE i128 op_parse_exact(str text, i32 scale) {
+    i128 value = 0;
+    bool parsed = scale < 0 ? parse_integer(text, &value, 0) : parse_exact(text, scale, &value, 0);
+    return parsed ? value : I128_MIN;
+}
+
+// The float's bits; else -1, a NaN that no text gives.
+OUTLINE i64 op_parse_real(str text, b8 is_single) {
+    u64 bits = 0;
+    return parse_float_bits(text, is_single ? 23 : 52, is_single ? 8 : 11, &bits) ? (i64)bits : -1;
+}
+
+// Days or ticks; else I64_MIN.
+OUTLINE i64 op_parse_moment(str text, i32 form, i32 scale) {
+    i32 days = 0;
+    i64 ticks = 0;
+    struct moment moment;
+    if (form == FORM_DATE) return parse_date(text, &days) ? days : I64_MIN;
+    if (form == FORM_TIME) return parse_time(text, scale, &ticks) ? ticks : I64_MIN;
+    bool parsed = parse_moment(text, &moment) &&
+                  moment_ticks(moment, scale, form == FORM_ZONED_TIMESTAMP, &ticks);
+    return parsed ? ticks : I64_MIN;
+}
+
+// A decimal with no room for whole digits is written without its zero: "-.5".
+OUTLINE str op_format_exact(struct worker *worker, i128 value, i32 scale, b8 is_all_fraction) {
+    u8 *out = scratch_take(worker, FORMAT_BYTES);
+    if (!out || (u32)scale > 38) return str_of(0, 0);
+    int length = format_decimal((char *)out, value, scale);
+    if (is_all_fraction && value < 0) out[1] = '-';
+    return str_of(out + is_all_fraction, length - is_all_fraction);
+}
+
+OUTLINE str op_format_real(struct worker *worker, f64 value, b8 is_single) {
+    char *out = (char *)scratch_take(worker, FORMAT_BYTES);
+    if (!out) return str_of(0, 0);
+    return str_of((u8 *)out, is_single ? format_f32(out, (f32)value) : format_f64(out, value));
+}
+
+OUTLINE str op_format_moment(struct worker *worker, i64 value, i32 form, i32 scale) {
+    char *out = (char *)scratch_take(worker, FORMAT_BYTES);
+    if (!out || (u32)scale > 9) return str_of(0, 0);
+    int length = form == FORM_DATE   ? put_date(out, (i32)value, true)
+                 : form == FORM_TIME ? format_time(out, value, scale)
+                                     : format_timestamp(out, value, scale, ' ');
+    if (form == FORM_ZONED_TIMESTAMP) length += put_word(out + length, "+00");
+    return str_of((u8 *)out, length);
+}
+
+// As text, binary is printable ASCII, with \xFF for other bytes, quotes and the backslash.
+#define LONGEST_ESCAPED_BYTES (LONGEST_STRING_BYTES / 4)
+
+OUTLINE str op_escape_bytes(struct worker *worker, str bytes) {
+    u8 *out = bytes.length <= LONGEST_ESCAPED_BYTES ? scratch_take(worker, 4 * bytes.length) : 0;
+    i64 length = 0;
+    for (i64 at = 0; out && at < bytes.length; at++) {
+        u8 byte = bytes.data[at];
+        if (byte >= ' ' && byte <= '~' && byte != '\\' && byte != '\'' && byte != '"') {
+            out[length++] = byte;
+            continue;
+        }
+        length += put_word((char *)out + length, "\\x");
+        out[length++] = "0123456789ABCDEF"[byte >> 4];
+        out[length++] = "0123456789ABCDEF"[byte & 15];
+    }
+    return str_of(out, length);
+}
+
+// Empty if the text is not such.
+OUTLINE str op_unescape_bytes(struct worker *worker, str text) {
+    u8 *out = scratch_take(worker, text.length);
+    i64 length = 0;
+    for (i64 at = 0; out && at < text.length; at++) {
+        u32 byte = text.data[at];
+        if (byte >= 0x80) return str_of(0, 0);
+        if (byte == '\\') {
+            if (at + 3 >= text.length || text.data[at + 1] != 'x') return str_of(0, 0);
+            u32 high = hex_digit(text.data[at + 2]), low = hex_digit(text.data[at + 3]);
+            if ((high | low) > 15) return str_of(0, 0);
+            byte = high << 4 | low;
+            at += 3;
+        }
+        out[length++] = (u8)byte;
+    }
+    return str_of(out, length);
+}
+
+#define CAST_OPS                                                                                   \
+    OP1(HEAVY, parse_bool, i32, str)                                                               \
+    OP2(HEAVY, parse_exact, i128, str, i32)                                                        \
+    OP2(HEAVY, parse_real, i64, str, b8)                                                           \
+    OP3(HEAVY, parse_moment, i64, str, i32, i32)                                                   \
+    OP3(MAKE, format_exact, str, i128, i32, b8)                                                    \
+    OP2(MAKE, format_real, str, f64, b8)                                                           \
+    OP3(MAKE, format_moment, str, i64, i32, i32)                                                   \
+    OP1(MAKE, escape_bytes, str, str)                                                              \
+    OP1(MAKE, unescape_bytes, str, str)

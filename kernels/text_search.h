@@ -1,0 +1,98 @@
+// Finding bytes and characters in UTF-8 text, eight bytes at a time. Places are counts of bytes.
+#pragma once
+
+#include "kernels/text_order.h"
+
+#define LONGEST_STRING_BYTES (1L << 30)
+#define EACH_BYTE(byte) (0x0101010101010101UL * (byte))
+
+INLINE str text_slice(str text, i64 start, i64 stop) {
+    return str_of(start < stop ? text.data + start : text.data, stop - start);
+}
+
+INLINE bool text_has_at(str text, str part, i64 at) {
+    return at >= 0 && at + part.length <= text.length &&
+           text_compare(text_slice(text, at, at + part.length), part) == 0;
+}
+
+// Where `part` first occurs at or after `from`, or -1. Each aligned word is loaded once and tested
+// for the places where the part's first three bytes end; only those are compared in full.
+INLINE i64 text_find(str text, str part, i64 from) {
+    i64 last = text.length - part.length;
+    if (from > last) return -1;
+    if (part.length == 0) return from;
+    i32 lead = (i32)LESSER(part.length, 3) - 1;
+    u32 head = (u32)text_word_at(part, 0) << 8 * (2 - lead);
+    u64 third = EACH_BYTE(head >> 16 & 0xFF), second = EACH_BYTE(head >> 8 & 0xFF);
+    u64 first = EACH_BYTE(head & 0xFF), has_second = lead > 0 ? ~0UL : 0;
+    u64 has_first = lead > 1 ? ~0UL : 0, before = 0;
+
+    u64 address = (u64)(text.data + from);
+    const text_word *words = (const text_word *)(address & ~7UL);
+    for (i32 at = (i32)from - (i32)(address & 7) - lead; at <= (i32)last; at += 8) {
+        u64 word = *words++;
+        u64 differs = (word ^ third) | (((word << 8 | before >> 56) ^ second) & has_second) |
+                      (((word << 16 | before >> 48) ^ first) & has_first);
+        before = word;
+        u64 hits = (differs - EACH_BYTE(1)) & ~differs & EACH_BYTE(0x80);
+        for (; hits; hits &= hits - 1) {
+            i32 start = at + trailing_zeros(hits) / 8;
+            if (start >= from && text_has_at(text, part, start)) return start;
+        }
+    }
+    return -1;
+}
+
+// How often `part`, which is not empty, occurs without overlapping.
+OUTLINE i64 text_count(str text, str part) {
+    i64 count = 0;
+    for (i64 at = 0; (at = text_find(text, part, at)) >= 0; at += part.length) count++;
+    return count;
+}
+
+INLINE bool is_continuation(u8 byte) { return (byte & 0xC0) == 0x80; }
+INLINE int count_continuations(u64 word) {
+    return (int)(((word & ~(word << 1)) >> 7 & EACH_BYTE(1)) * EACH_BYTE(1) >> 56);
+}
+
+INLINE i64 count_characters(str text) {
+    i64 count = text.length;
+    for (i64 at = 0; at < text.length; at += 8)
+        count -= count_continuations(text_word_at(text, at));
+    return count;
+}
+
+// The place `count` characters after `at`, or the text's end.
+INLINE i64 skip_characters(str text, i64 at, i64 count) {
+    if (count >= text.length - at) return text.length;
+    for (; count >= 8 && at + 8 <= text.length; at += 8)
+        count -= 8 - count_continuations(text_word_at(text, at));
+    for (; at < text.length && (count > 0 || is_continuation(text.data[at])); at++)
+        count -= !is_continuation(text.data[at]);
+    return at;
+}
+
+// The start of the character before `at`, which is above 0.
+INLINE i64 previous_character(str text, i64 at) {
+    do at--;
+    while (at > 0 && is_continuation(text.data[at]));
+    return at;
+}
+
+// Reads the character at *at, which is inside the text, and moves past it.
+INLINE u32 read_character(str text, i64 *at) {
+    u32 code = text.data[(*at)++];
+    if (code < 0x80) return code;
+    code &= code < 0xE0 ? 0x1F : code < 0xF0 ? 0x0F : 0x07;
+    while (*at < text.length && is_continuation(text.data[*at]))
+        code = code << 6 | (text.data[(*at)++] & 0x3F);
+    return code;
+}
+
+// Returns how many bytes it wrote.
+INLINE int write_character(u8 *out, u32 code) {
+    int length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+    for (int i = length - 1; i > 0; i--, code >>= 6) out[i] = (u8)(0x80 | (code & 0x3F));
+    out[0] = (u8)(length == 1 ? code : 0xFF00U >> length | code);
+    return length;
+}
