@@ -1,0 +1,73 @@
+// What the files that lower scalar functions and flat casts share. Operators and lists may use the
+// comparisons.
+#pragma once
+
+#include "engine/lower/value.h"
+
+// A call being lowered. For the functions that give null for any null argument, evaluate_scalar
+// first fills `operands`, none of them coded, and `valid`.
+struct scalar_call {
+    struct flow *flow;
+    struct ir *ir;
+    const struct bindings *bindings;
+    const struct expr *expr;
+    struct value operands[5];
+    reg valid;
+};
+
+// These give the result's data, and may narrow call->valid.
+reg scalar_number(struct scalar_call *call);
+reg scalar_text(struct scalar_call *call);
+reg scalar_time(struct scalar_call *call);
+// These evaluate the arguments themselves.
+struct value scalar_and_or(struct scalar_call *call);
+struct value scalar_case(struct scalar_call *call);
+struct value scalar_coalesce(struct scalar_call *call);
+struct value scalar_compare(struct scalar_call *call);
+struct value scalar_extreme(struct scalar_call *call);
+struct value scalar_in(struct scalar_call *call);
+
+struct value scalar_argument(const struct scalar_call *call, int number);
+// Fails the plan on a row where the call's operands are not null and `holds` (0 is true) is false.
+void scalar_require(const struct scalar_call *call, reg holds, enum status status,
+                    const char *message);
+// The overflow error of the call's type, where `fits` is false.
+void scalar_require_fit(const struct scalar_call *call, reg fits);
+// 0 for a condition that is known to hold, so that it costs nothing as a validity.
+reg unless_certain(const struct ir *ir, reg condition);
+
+// `relation` is from FUNCTION_EQUAL to FUNCTION_NOT_DISTINCT, and the result is a bool. The values
+// have one type, or are both exact numbers, or both dates or timestamps; they may be coded.
+struct value values_compare(struct flow *flow, enum function relation, struct value a,
+                            struct value b, struct origin origin);
+// An argument of a comparison, without the casts that only make its type wider.
+struct value comparison_operand(const struct scalar_call *call, int number);
+
+// Where a constant falls among the integers that another value's register can hold. The two are
+// equal if it is one of them.
+struct place_of_constant {
+    i128 floor, ceiling;
+};
+// `among` is coded, or stored as an integer. `constant` is not null.
+struct place_of_constant place_constant(const struct ir *ir, struct value among,
+                                        const struct type *type, const struct literal *constant);
+// Whether the value is a constant, and then which.
+bool value_known(const struct ir *ir, struct value value, struct literal *out);
+
+// What one stored integer is worth: for exact numbers in 10^-38, for times in nanoseconds. Of two
+// steps of one sort, the smaller divides the larger.
+i128 type_step(const struct type *type);
+struct range type_bounds(const struct type *type);
+enum register_class type_real_class(const struct type *type);
+bool type_is_instant(const struct type *type); // a date or a timestamp
+
+reg exact_clamp(struct ir *ir, reg value, struct range bounds);
+reg exact_floor_modulo(struct ir *ir, reg value, reg divisor);  // the divisor is positive
+reg exact_round_divide(struct ir *ir, reg value, i128 divisor); // halves go away from zero
+// A count of steps `from` as one of steps `to`, rounded down; for times, which cannot pass 128
+// bits.
+reg exact_recount(struct ir *ir, reg value, i128 from, i128 to);
+// A float that is a whole number, or NaN or infinite, as ir_checked would give it.
+reg exact_of_whole(struct ir *ir, reg whole, struct range bounds, reg *fits);
+reg real_fixed(struct ir *ir, f64 value); // an f64
+reg real_is_finite(struct ir *ir, reg value);

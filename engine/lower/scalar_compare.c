@@ -1,0 +1,192 @@
+// Comparisons. Against a constant, the constant is moved into the other side's units or codes on
+// the host, so that the row's work is one comparison at the column's own width.
+#include "engine/lower/scalar.h"
+
+static bool only_widens(const struct type *from, const struct type *to) {
+    if (type_is_instant(from) && type_is_instant(to)) return type_step(from) >= type_step(to);
+    if (!type_is_exact(from) || !type_is_exact(to) || from->scale > to->scale) return false;
+    struct range narrow = type_bounds(from), wide = type_bounds(to);
+    i128 factor = type_step(from) / type_step(to);
+    return narrow.low >= wide.low / factor && narrow.high <= wide.high / factor;
+}
+
+struct value comparison_operand(const struct scalar_call *call, int number) {
+    const struct expr *expr = call->expr->arguments[number];
+    while (expr->kind == EXPR_CALL && expr->function == FUNCTION_CAST &&
+           only_widens(expr->arguments[0]->type, expr->type))
+        expr = expr->arguments[0];
+    return evaluate(call->flow, call->bindings, expr);
+}
+
+bool value_known(const struct ir *ir, struct value value, struct literal *out) {
+    union bits data, valid = {.as_b8 = true};
+    if (value.coded || type_is_nested(value.type) || !ir_known(ir, value.data, &data) ||
+        (value.valid && !ir_known(ir, value.valid, &valid)))
+        return false;
+    *out = (struct literal){.is_null = !valid.as_b8};
+    switch (ir_class(ir, value.data)) {
+    case CLASS_b8: out->integer = data.as_b8; return true;
+    case CLASS_f32: out->real = data.as_f32; return true;
+    case CLASS_f64: out->real = data.as_f64; return true;
+    case CLASS_str: out->text = data.as_str; return true;
+    default: return ir_known_integer(ir, value.data, &out->integer);
+    }
+}
+
+struct place_of_constant place_constant(const struct ir *ir, struct value among,
+                                        const struct type *type, const struct literal *constant) {
+    struct place_of_constant place;
+    if (among.coded) {
+        const struct dictionary *dictionary = among.coded->dictionary;
+        int64_t rank = dictionary_rank(dictionary, constant->text);
+        bool is_present = rank < dictionary->strings.length &&
+                          text_equal(dictionary_string(dictionary, rank), constant->text);
+        place = (struct place_of_constant){rank - !is_present, rank};
+    } else if (type_step(among.type) > type_step(type)) {
+        i128 factor = type_step(among.type) / type_step(type), rest = constant->integer % factor;
+        i128 whole = constant->integer / factor;
+        place = (struct place_of_constant){whole - (rest < 0), whole + (rest > 0)};
+    } else {
+        if (__builtin_mul_overflow(constant->integer, type_step(type) / type_step(among.type),
+                                   &place.floor))
+            place.floor = constant->integer < 0 ? I128_MIN : I128_MAX;
+        place.ceiling = place.floor;
+    }
+    struct range range = ir_range(ir, among.data);
+    if (place.floor > range.high) return (struct place_of_constant){range.high, range.high + 1};
+    if (place.ceiling < range.low) return (struct place_of_constant){range.low - 1, range.low};
+    return place;
+}
+
+static reg compare_to_place(struct ir *ir, enum function relation, reg value,
+                            struct place_of_constant place) {
+    switch (relation) {
+    case FUNCTION_LESS: return ir_less(ir, value, ir_argument(ir, place.ceiling));
+    case FUNCTION_LESS_EQUAL: return ir_less(ir, value, ir_argument(ir, place.floor + 1));
+    case FUNCTION_GREATER: return ir_less(ir, ir_argument(ir, place.floor), value);
+    case FUNCTION_GREATER_EQUAL: return ir_less(ir, ir_argument(ir, place.ceiling - 1), value);
+    default: break;
+    }
+    i128 absent = ir_range(ir, value).low - 1;
+    return ir_equal(ir, value,
+                    ir_argument(ir, place.floor == place.ceiling ? place.floor : absent));
+}
+
+static enum function mirrored(enum function relation) {
+    switch (relation) {
+    case FUNCTION_LESS: return FUNCTION_GREATER;
+    case FUNCTION_LESS_EQUAL: return FUNCTION_GREATER_EQUAL;
+    case FUNCTION_GREATER: return FUNCTION_LESS;
+    case FUNCTION_GREATER_EQUAL: return FUNCTION_LESS_EQUAL;
+    default: return relation;
+    }
+}
+
+static bool takes_places(struct value value) {
+    return value.coded || (value.type->kind > TYPE_BOOL && type_storage(value.type) < STORAGE_F32);
+}
+
+// In the finer of the two types' steps. What would pass 38 digits stops at 10^38, which still
+// compares rightly with every value of the other side.
+static reg aligned(struct ir *ir, struct value value, const struct type *other) {
+    if (value.type->kind == TYPE_BOOL) return ir_convert(ir, value.data, CLASS_i32);
+    if (!takes_places(value) || type_step(value.type) <= type_step(other)) return value.data;
+    i128 factor = type_step(value.type) / type_step(other);
+    i128 limit = power_of_ten(DECIMAL_DIGITS) / factor;
+    return ir_multiply(ir, exact_clamp(ir, value.data, (struct range){-limit, limit}),
+                       ir_fixed(ir, factor));
+}
+
+static reg compare_structs(struct flow *flow, enum function relation, struct value a,
+                           struct value b, struct origin origin);
+
+// Whether the relation holds where neither is null. It is not NOT_EQUAL or NOT_DISTINCT.
+static reg compare_data(struct flow *flow, enum function relation, struct value a, struct value b,
+                        struct origin origin) {
+    struct ir *ir = flow_ir(flow);
+    if (a.type->kind == TYPE_NULL || b.type->kind == TYPE_NULL) return ir_bool(ir, false);
+    if (a.type->kind == TYPE_STRUCT) return compare_structs(flow, relation, a, b, origin);
+    if (a.type->kind == TYPE_LIST) {
+        ir_refuse(ir, STATUS_TYPE_MISMATCH, origin,
+                  "Lists cannot be compared. Compare their elements, as in "
+                  "list_all(zip(a := x, b := y), p -> p.a = p.b).");
+        return ir_bool(ir, false);
+    }
+    struct literal constant;
+    if (takes_places(a) && value_known(ir, b, &constant))
+        return compare_to_place(ir, relation, a.data, place_constant(ir, a, b.type, &constant));
+    if (takes_places(b) && value_known(ir, a, &constant))
+        return compare_data(flow, mirrored(relation), b, a, origin);
+    if (!a.coded || !b.coded || a.coded->dictionary != b.coded->dictionary) {
+        a = value_plain(flow, a);
+        b = value_plain(flow, b);
+    }
+    reg left = aligned(ir, a, b.type), right = aligned(ir, b, a.type);
+    switch (relation) {
+    case FUNCTION_LESS: return ir_less(ir, left, right);
+    case FUNCTION_LESS_EQUAL: return ir_less_equal(ir, left, right);
+    case FUNCTION_GREATER: return ir_less(ir, right, left);
+    case FUNCTION_GREATER_EQUAL: return ir_less_equal(ir, right, left);
+    default: return ir_equal(ir, left, right);
+    }
+}
+
+// Field by field, where a null equals a null and follows every other value.
+static reg compare_structs(struct flow *flow, enum function relation, struct value a,
+                           struct value b, struct origin origin) {
+    if (relation == FUNCTION_GREATER || relation == FUNCTION_GREATER_EQUAL)
+        return compare_structs(flow, mirrored(relation), b, a, origin);
+    struct ir *ir = flow_ir(flow);
+    reg holds = ir_bool(ir, relation != FUNCTION_LESS);
+    for (int i = a.type->field_count - 1; i >= 0 && !ir_failed(ir); i--) {
+        struct value x = lazy_value(flow, a.fields[i]), y = lazy_value(flow, b.fields[i]);
+        holds = ir_and(ir, holds, values_compare(flow, FUNCTION_NOT_DISTINCT, x, y, origin).data);
+        if (relation == FUNCTION_EQUAL) continue;
+        reg less = compare_data(flow, FUNCTION_LESS, x, y, origin);
+        if (y.valid) less = ir_or(ir, less, ir_not(ir, y.valid));
+        holds = ir_or(ir, holds, ir_and(ir, less, x.valid));
+    }
+    return holds;
+}
+
+struct value values_compare(struct flow *flow, enum function relation, struct value a,
+                            struct value b, struct origin origin) {
+    struct ir *ir = flow_ir(flow);
+    bool is_equality = relation == FUNCTION_NOT_EQUAL || relation == FUNCTION_NOT_DISTINCT;
+    reg holds = compare_data(flow, is_equality ? FUNCTION_EQUAL : relation, a, b, origin);
+    reg valid = ir_and(ir, a.valid, b.valid);
+    if (relation == FUNCTION_NOT_EQUAL) holds = ir_not(ir, holds);
+    if (relation == FUNCTION_NOT_DISTINCT) {
+        holds = ir_and(ir, holds, valid);
+        if (a.valid && b.valid) holds = ir_or(ir, holds, ir_not(ir, ir_or(ir, a.valid, b.valid)));
+        valid = 0;
+    }
+    return (struct value){type_of(TYPE_BOOL), valid, .data = ir_truth(ir, holds)};
+}
+
+struct value scalar_compare(struct scalar_call *call) {
+    struct value a = comparison_operand(call, 0), b = comparison_operand(call, 1);
+    return values_compare(call->flow, call->expr->function, a, b, call->expr->origin);
+}
+
+// Least and greatest skip nulls.
+struct value scalar_extreme(struct scalar_call *call) {
+    struct ir *ir = call->ir;
+    bool is_least = call->expr->function == FUNCTION_LEAST;
+    struct value best = scalar_argument(call, 0);
+    for (int i = 1; i < call->expr->argument_count && !ir_failed(ir); i++) {
+        struct value next = scalar_argument(call, i);
+        if (!best.valid && !next.valid && !best.coded && takes_places(best)) {
+            best.data = (is_least ? ir_least : ir_greatest)(ir, best.data, next.data);
+            continue;
+        }
+        reg is_better = compare_data(call->flow, is_least ? FUNCTION_LESS : FUNCTION_GREATER, next,
+                                     best, call->expr->origin);
+        if (best.valid) is_better = ir_or(ir, is_better, ir_not(ir, best.valid));
+        reg valid = best.valid && next.valid ? ir_or(ir, best.valid, next.valid) : 0;
+        best =
+            value_select(call->flow, ir_truth(ir, ir_and(ir, is_better, next.valid)), next, best);
+        best.valid = valid;
+    }
+    return best;
+}
