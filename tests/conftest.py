@@ -135,7 +135,8 @@ def shared_server(
         used: set[tuple[object, ...]] = set()
 
         def get(*flags: object) -> Server:
-            kept_servers[flags] = kept_servers.pop(flags, None) or Server(sluice_setup, *flags)
+            found = kept_servers.pop(flags, None)
+            kept_servers[flags] = found or Server(sluice_setup, *flags)
             if flags not in used:
                 used.add(flags)
                 stack.callback(check, flags)

@@ -251,7 +251,7 @@ class Server(Client):
         assert not left, f"plans that have ended still hold {left}"
 
     def finish(self) -> None:
-        """Checks the server, stops it, checks what it said on the way out, and removes its files."""
+        """Checks the server, stops it, checks its last words, and removes its files."""
         with self:
             self.check()
             self.stop()

@@ -1,7 +1,7 @@
 """Runs the cases of the *.jsonl files here.
 
-A case is a line with `name`, `plan`, and either `rows` (and perhaps the columns' `types`) or `error`
-(`code`, and perhaps `pointer` and a word that the detail `mentions`). Floats agree to 1e-9;
+A case is a line with `name`, `plan`, and either `rows` (and perhaps the columns' `types`) or
+`error` (`code`, and perhaps `pointer` and a word that the detail `mentions`). Floats agree to 1e-9;
 everything else agrees exactly.
 """
 
