@@ -13,7 +13,7 @@ struct writer {
     // `name` is NULL for a plan's only, unnamed output. All is borrowed until `end`.
     enum status (*begin)(struct writer *writer, const char *name, const struct field *columns,
                          int column_count, struct error *error);
-    // Writes at least one of the rows from *position to `length`, and advances *position.
+    // Writes a bounded number of the rows from *position to `length`, and advances *position.
     enum status (*rows)(struct writer *writer, const struct array *columns, int64_t *position,
                         int64_t length, struct error *error);
     enum status (*end)(struct writer *writer, struct error *error);

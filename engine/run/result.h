@@ -11,6 +11,8 @@ struct result_output {
     const struct field *columns;
 };
 
+// "plan ID": the owner of the plan's memory.
+const char *result_owner(const struct result *result);
 int result_output_count(const struct result *result);
 struct result_output result_output(const struct result *result, int output);
 
