@@ -1,0 +1,203 @@
+#include "server/respond.h"
+
+#include "server/render.h"
+#include "server/routes.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { STREAM_BLOCK_BYTES = 64 << 10, LOGGED_REPORT_LINES = 200 };
+
+#define TEXT_TYPE "text/plain; charset=utf-8"
+
+static const struct {
+    const char *name, *content_type;
+} formats[] = {
+    [REPLY_JSON] = {"json", "application/json"},
+    [REPLY_ARROW] = {"arrow", "application/vnd.apache.arrow.stream"},
+    [REPLY_PARQUET] = {"parquet", "application/vnd.apache.parquet"},
+    [REPLY_TEXT] = {"text", TEXT_TYPE},
+};
+
+// The first of the most wanted formats that Accept names; JSON if it names none.
+static enum reply_format accepted_format(const char *accept) {
+    enum reply_format best = REPLY_JSON;
+    double best_quality = 0;
+    for (const char *at = accept; *(at += strspn(at, " \t,"));) {
+        size_t length = strcspn(at, ","), type_length = strcspn(at, ",; \t");
+        const char *weight = memmem(at, length, "q=", 2);
+        double quality = weight ? strtod(weight + 2, NULL) : 1;
+        for (size_t i = 0; i < COUNT_OF(formats) && quality > best_quality; i++) {
+            const char *type = formats[i].content_type;
+            if (strcspn(type, ";") != type_length || strncasecmp(at, type, type_length)) continue;
+            best = (enum reply_format)i;
+            best_quality = quality;
+        }
+        at += length;
+    }
+    return best;
+}
+
+enum status respond_choose_format(struct request *request, struct error *error) {
+    const char *accept = request_header(request, MHD_HTTP_HEADER_ACCEPT);
+    const char *name = request_parameter(request, "format");
+    request->format = accept ? accepted_format(accept) : REPLY_JSON;
+    if (!name) return STATUS_OK;
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (strcasecmp(name, formats[i].name) != 0) continue;
+        request->format = (enum reply_format)i;
+        return STATUS_OK;
+    }
+    return error_set(error, STATUS_INVALID_REQUEST,
+                     "There is no format '%.100s'. Use json, arrow, parquet or text.", name);
+}
+
+// Takes `response`, which may be NULL.
+static void queue(struct request *request, int http_status, const char *content_type,
+                  struct MHD_Response *response) {
+    if (!response) return;
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, content_type);
+    // A browser would otherwise guess at text that starts with a user's value.
+    if (!strncmp(content_type, "text/", 5))
+        MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    // The console's own policy is in its page, but for this part, which only a header can carry.
+    if (!strncmp(content_type, "text/html", 9))
+        MHD_add_response_header(response, "Content-Security-Policy", "frame-ancestors 'none'");
+    if (request->is_surplus) MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
+    if (MHD_queue_response(request->connection, http_status, response) == MHD_YES)
+        request->http_status = http_status;
+    MHD_destroy_response(response);
+}
+
+static struct MHD_Response *copy_of(const char *data, size_t size_bytes) {
+    return MHD_create_response_from_buffer(size_bytes, (void *)data, MHD_RESPMEM_MUST_COPY);
+}
+
+void respond_bytes(struct request *request, const char *content_type, const char *data,
+                   size_t size_bytes) {
+    queue(request, MHD_HTTP_OK, content_type, copy_of(data, size_bytes));
+}
+
+static int append_dumped(const char *data, size_t size_bytes, void *text) {
+    text_append(text, data, size_bytes);
+    return 0;
+}
+
+// Takes `document`.
+static struct MHD_Response *response_of(const struct request *request, json_t *document,
+                                        void render(struct text *, json_t *)) {
+    struct text text = {0};
+    if (request->format == REPLY_TEXT) {
+        render(&text, document);
+    } else {
+        json_dump_callback(document, append_dumped, &text, JSON_COMPACT | JSON_REAL_PRECISION(15));
+        text_append(&text, "\n", 1);
+    }
+    struct MHD_Response *response = copy_of(text.data, text.size_bytes);
+    text_release(&text);
+    json_decref(document);
+    return response;
+}
+
+void respond_document(struct request *request, json_t *document) {
+    queue(request, MHD_HTTP_OK, request->format == REPLY_TEXT ? TEXT_TYPE : "application/json",
+          response_of(request, document, render_document));
+}
+
+static json_t *problem_of(const struct error *error) {
+    int http_status = status_http(error->status);
+    json_t *problem = json_pack("{sissssss}", "status", http_status, "title",
+                                MHD_get_reason_phrase_for(http_status), "code",
+                                status_code(error->status), "detail", error->detail);
+    if (error->pointer[0]) json_object_set_new(problem, "pointer", json_string(error->pointer));
+    if (error->position) json_object_set_new(problem, "position", json_integer(error->position));
+    if (error->extra) json_object_update_missing(problem, error->extra);
+    return problem;
+}
+
+static void log_problem(const struct request *request, const char *outcome, json_t *problem) {
+    struct text text = {0};
+    render_problem(&text, problem);
+    char *rest = NULL, *line = strtok_r(text.data, "\n", &rest);
+    log_line("%.20s %.250s %s %s", request->method, request->path, outcome, line);
+    for (int i = 0; i < LOGGED_REPORT_LINES && (line = strtok_r(NULL, "\n", &rest)); i++)
+        log_line("  %s", line);
+    text_release(&text);
+}
+
+static void add_problem_headers(const struct request *request, struct MHD_Response *response) {
+    enum status status = request->error.status;
+    if (status == STATUS_BUSY) MHD_add_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER, "1");
+    if (status == STATUS_UNAUTHORIZED)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+    if (status == STATUS_METHOD_NOT_ALLOWED)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW,
+                                routes_allowed(request->path).text);
+}
+
+void respond_problem(struct request *request) {
+    enum status status = request->error.status;
+    json_t *problem = problem_of(&request->error);
+    // Clients' mistakes and a full queue can come by the thousand. /metrics counts them.
+    if (status_http(status) >= MHD_HTTP_INTERNAL_SERVER_ERROR && status != STATUS_BUSY)
+        log_problem(request, "failed with", problem);
+    struct MHD_Response *response = response_of(request, problem, render_problem);
+    if (response) add_problem_headers(request, response);
+    queue(request, status_http(status),
+          request->format == REPLY_TEXT ? TEXT_TYPE : "application/problem+json", response);
+}
+
+static bool read_next_piece(struct request *request) {
+    // The time that the engine takes is not the client's stall.
+    MHD_set_connection_option(request->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+    enum status status = reply_read(request->reply, &request->piece, &request->error);
+    MHD_set_connection_option(request->connection, MHD_CONNECTION_OPTION_TIMEOUT,
+                              (unsigned)request->server->options->stall_timeout_s);
+    if (status == STATUS_OK) return true;
+    json_t *problem = problem_of(&request->error);
+    log_problem(request, "was cut off by", problem);
+    json_decref(problem);
+    return false;
+}
+
+static ssize_t stream(void *context, uint64_t position, char *to, size_t room_bytes) {
+    (void)position;
+    struct request *request = context;
+    struct reply_piece *piece = &request->piece;
+    // Leaving out the last chunk tells the client that the reply is not whole.
+    if (!piece->size_bytes && !piece->last && !read_next_piece(request))
+        return MHD_CONTENT_READER_END_WITH_ERROR;
+    if (!piece->size_bytes) return MHD_CONTENT_READER_END_OF_STREAM;
+    size_t size_bytes = piece->size_bytes < room_bytes ? piece->size_bytes : room_bytes;
+    memcpy(to, piece->data, size_bytes);
+    piece->data += size_bytes;
+    piece->size_bytes -= size_bytes;
+    return (ssize_t)size_bytes;
+}
+
+static struct MHD_Response *whole_response(const struct request *request) {
+    struct MHD_Response *response = MHD_create_response_from_buffer(
+        request->piece.size_bytes, (void *)request->piece.data, MHD_RESPMEM_PERSISTENT);
+    if (response && request->format != REPLY_JSON) {
+        char *stats = json_dumps(reply_stats(request->reply), JSON_COMPACT | JSON_ENSURE_ASCII);
+        MHD_add_response_header(response, "Sluice-Stats", stats);
+        free(stats);
+    }
+    return response;
+}
+
+enum status respond_result(struct request *request, struct result *result, struct error *error) {
+    request->reply = reply_open(request->server->engine, result, request->format);
+    enum status status = reply_read(request->reply, &request->piece, error);
+    if (status != STATUS_OK) return status;
+    if (!request->piece.last && request->is_http_1_0)
+        return error_set(error, STATUS_INVALID_REQUEST,
+                         "This result has to be streamed, and over HTTP/1.0 a reply that was cut "
+                         "off would look whole. Use HTTP/1.1, also in any proxy.");
+    queue(request, MHD_HTTP_OK, formats[request->format].content_type,
+          request->piece.last ? whole_response(request)
+                              : MHD_create_response_from_callback(
+                                    MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, stream, request, NULL));
+    return STATUS_OK;
+}
