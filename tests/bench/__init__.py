@@ -1,0 +1,1 @@
+"""Benchmarks: a real server over HTTP, beside its peers. `make bench BENCH=--help` says how."""

@@ -1,0 +1,120 @@
+"""Times queries on the server and on DuckDB, checks their answers, and prints the table."""
+
+import re
+import statistics
+import tempfile
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import duckdb
+from harness import Plan
+from oracle.compare import sorted_difference
+
+from bench.run import MIB, Run, Subject
+
+
+@dataclass
+class Query:
+    """One query with several sets of parameters, as plans and as SQL that a user would write."""
+
+    name: str
+    plans: Sequence[Plan]
+    sqls: Sequence[str]
+
+
+def open_duckdb(run: Run, folder: Path, queries: Sequence[Query], timed: bool) -> Any:
+    """A database of the columns that the queries name: in memory if `timed`, else in files."""
+    spill_folder = Path(tempfile.gettempdir(), "sluice-bench-duckdb")
+    config = {"threads": run.settings.threads, "temp_directory": str(spill_folder)}
+    database = duckdb.connect(config=config)
+    database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    words = {word for query in queries for word in re.findall(r"\w+", query.sqls[0])}
+    for path in folder.iterdir():
+        if path.stem in words:
+            rows = database.read_parquet(str(path / "*.parquet" if path.is_dir() else path))
+            rows = rows.select(*(name for name in rows.columns if name in words))
+            (rows.create if timed else rows.create_view)(path.stem)
+    return database
+
+
+def own_cells(subject: Subject, plans: Sequence[Plan]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The server's cells of a row, and the stats of a request."""
+    timing = subject.time(plans)
+    cells = {
+        "ms": timing.median_ms,
+        "run_ms": timing.stat("run_us") / 1e3,
+        "kernels": timing.stat("kernels"),
+        "peak_MiB": timing.stat("peak_device_bytes") / MIB,
+    }
+    for tier in subject.tiers[1:]:
+        cells[f"{tier[:6]}_ms"] = subject.time(plans, tier=tier).median_ms
+    return cells, timing.stats[-1]
+
+
+def summarise(run: Run, rows: Sequence[dict[str, Any]]) -> None:
+    if len(rows) < 2:
+        return
+    facts = {key: sum(row[key] for row in rows) for key in rows[0] if key.endswith("ms")}
+    facts["slowest ms"] = max(row["ms"] for row in rows)
+    if ratios := [row["ratio"] for row in rows if "ratio" in row]:
+        facts |= {"ratio geomean": statistics.geometric_mean(ratios), "least": min(ratios)}
+    run.report.facts(f"all {len(rows)}", facts)
+
+
+def _peer_cells(subject: Subject, database: Any, query: Query, timed: bool) -> dict[str, Any]:
+    run, cells = subject.run, dict[str, Any]()
+
+    def ask(variant: int) -> Any:
+        return database.execute(query.sqls[variant % len(query.sqls)]).to_arrow_table()
+
+    if timed:
+        cells["duckdb_ms"], want = run.time_peer(ask)
+    if not run.checks(query.name):
+        return cells | {"answer": None}
+    want, plan = want if timed else ask(0), query.plans[0]
+    for tier in subject.tiers:
+        if found := sorted_difference(subject.arrow(plan, tier=tier), want, plan):
+            run.report.failure(f"{query.name} ({tier})", found)
+            return cells | {"answer": "WRONG"}
+    return cells | {"answer": "right"}
+
+
+def contest(
+    subject: Subject,
+    folder: Path,
+    queries: Sequence[Query],
+    peer: bool = True,
+    scanned_table: str | None = None,
+) -> dict[str, dict[str, Any]]:
+    """Gives each query's row. With `scanned_table`, a row has the rate of reading encoded bytes."""
+    run, timed = subject.run, peer and not subject.run.settings.no_peer
+    queries, rows = [query for query in queries if run.wants(query.name)], {}
+    start = time.monotonic()
+    with ThreadPoolExecutor(1) as thread:
+        opening = thread.submit(open_duckdb, run, folder, queries, timed)
+        subject.warm_up([query.plans[0] for query in queries])
+        warm_s = time.monotonic() - start
+    run.report.facts(subject.backend, {"tier": subject.tiers[0], "warm-up s": warm_s})
+    with opening.result() as database:
+        for query in queries:
+            with run.attempt(query.name):
+                cells, stats = own_cells(subject, query.plans)
+                if scanned_table:
+                    size_bytes = subject.encoded_bytes(scanned_table, query.plans[0])
+                    cells["B/row"] = size_bytes / subject.get(f"/tables/{scanned_table}")["rows"]
+                    cells["GB/s"] = size_bytes / max(cells["run_ms"], 1e-3) / 1e6
+                if subject.on_a_budget:
+                    cells["moved_MiB"] = stats["to_device_bytes"] / MIB
+                    cells["link_GB/s"] = stats["to_device_bytes"] / cells["ms"] / 1e6
+                    cells["spill_MiB"] = stats["spilled_bytes"] / MIB
+                cells |= _peer_cells(subject, database, query, timed)
+                if timed:
+                    cells["ratio"] = cells["duckdb_ms"] / cells["ms"]
+                run.report.row(query.name, cells, stats)
+                rows[query.name] = cells
+    summarise(run, list(rows.values()))
+    return rows

@@ -1,0 +1,56 @@
+"""Makes the benchmarks' tables once, and keeps them for later runs."""
+
+import math
+import os
+import shutil
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+CORES = len(os.sched_getaffinity(0))
+PART_ROWS = 2**20
+
+# Makes `rows` rows, of which the first has the number `first`: (random, first, rows).
+Maker = Callable[[Generator, int, int], pa.Table]
+
+
+def skewed(random: Generator, rows: int, count: int) -> NDArray[np.int64]:
+    """Numbers below `count`, where n comes about as often as 1 / (n + 1)."""
+    return (float(count) ** random.random(rows)).astype(np.int64) - 1
+
+
+def write(folder: Path, rows: int, make: Maker, most_distinct: int | None = None) -> None:
+    """Writes a table as a folder of Parquet files, in parallel, unless it is there.
+
+    With `most_distinct`, files past that many are links to earlier ones. That suits scans, whose
+    work does not depend on whether rows repeat, and saves making billions of rows.
+    """
+    if folder.exists():
+        return
+    unfinished = folder.with_name(f".{folder.name}")
+    shutil.rmtree(unfinished, ignore_errors=True)
+    unfinished.mkdir(parents=True)
+    part_rows = PART_ROWS * math.ceil(rows / PART_ROWS / 256)
+    firsts = range(0, rows, part_rows)
+    paths = [unfinished / f"{number:04}.parquet" for number in range(len(firsts))]
+    distinct = most_distinct or len(paths)
+    # The last file may be short, so it is never a link.
+    links = range(distinct, len(paths) - 1)
+
+    def write_part(number: int) -> None:
+        first = firsts[number]
+        table = make(np.random.default_rng(number), first, min(part_rows, rows - first))
+        strings = [field.name for field in table.schema if field.type == pa.string()]
+        pq.write_table(table, paths[number], PART_ROWS, use_dictionary=strings)
+
+    with ThreadPoolExecutor(CORES) as threads:
+        list(threads.map(write_part, [n for n in range(len(paths)) if n not in links]))
+    for number in links:
+        os.link(paths[number % distinct], paths[number])
+    unfinished.rename(folder)
