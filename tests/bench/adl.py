@@ -57,8 +57,7 @@ def _make(
         for name, values in fields.items():
             type_ = pa.list_(pa.field("element", pa.from_numpy_dtype(values.dtype), False))
             columns[f"{kind}_{name}"] = pa.ListArray.from_arrays(offsets, values, type_)
-    table = pa.table(columns)
-    return table.cast(pa.schema(field.with_nullable(False) for field in table.schema))
+    return pa.table(columns)
 
 
 def prepare(settings: argparse.Namespace, rows: float) -> Path:

@@ -7,6 +7,7 @@ from typing import Any
 
 import awkward as ak
 import numpy as np
+import pyarrow as pa
 
 
 def _particles(events: Any, kind: str, *extra: str) -> Any:
@@ -98,7 +99,15 @@ QUERIES = {query.__name__: query for query in (q1, q2, q3, q4, q5, q6a, q6b, q7,
 
 
 def load(table: Any, backend: str) -> Any:
-    return ak.to_backend(ak.to_packed(ak.from_arrow(table)), backend)
+    """Plain arrays that cannot hold nulls, which is Awkward's fastest case."""
+
+    def convert(column: Any) -> Any:
+        if not pa.types.is_list(column.type):
+            return column.to_numpy()
+        return ak.unflatten(column.flatten().to_numpy(), column.value_lengths().to_numpy())
+
+    columns = {name: convert(table[name].combine_chunks()) for name in table.column_names}
+    return ak.to_backend(ak.Array(columns), backend)
 
 
 def histogram(name: str, events: Any, bins: int, limits: tuple[float, float]) -> Any:

@@ -93,6 +93,8 @@ def contest(
     """Gives each query's row. With `scanned_table`, a row has the rate of reading encoded bytes."""
     run, timed = subject.run, peer and not subject.run.settings.no_peer
     queries, rows = [query for query in queries if run.wants(query.name)], {}
+    if not queries:
+        return {}
     start = time.monotonic()
     with ThreadPoolExecutor(1) as thread:
         opening = thread.submit(open_duckdb, run, folder, queries, timed)

@@ -146,4 +146,5 @@ def log(run: Run, rows: float, folder: Path) -> None:
         for kind in ("group", "join")
         if {f"{kind} hot", f"{kind} uniform"} <= cells.keys()
     }
-    run.report.facts("hot over uniform", ratios)
+    if ratios:
+        run.report.facts("hot over uniform", ratios)
