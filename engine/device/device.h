@@ -29,8 +29,16 @@ struct sort_job {
 };
 enum { SMALL_SORT_ROWS = 4096 };
 
+// What became of gathered work. Of several batches, the last in this list is what counts.
+enum graph_use { GRAPH_NONE, GRAPH_REPLAYED, GRAPH_UPDATED, GRAPH_CAPTURED };
+
 // Writes the generated source of a kernel, whose entry point is KERNEL(pipeline).
 typedef void source_writer(const void *context, struct text *source);
+
+// How kernel_take has found its kernels so far.
+struct kernel_counts {
+    int64_t memory_hits, disk_hits, compiled, failed;
+};
 
 struct device {
     const char *backend; // "cpu" or "cuda", as replies name it
@@ -71,8 +79,13 @@ struct device {
 
     // Until the stream ends its next wait, a `watch` that says stop has HALT_STOPPED written to
     // *halt (device memory, which kernels poll) within 50 ms, and the wait then returns the watch's
-    // error.
+    // error. Call it before queueing the work.
     void (*supervise)(struct stream *stream, const struct watch *watch, u32 *halt);
+    // Until the stream ends its next wait, holds work back and starts it as one graph if the stream
+    // has run the same sequence of kernels before, whatever their arguments and grids were. Raises
+    // *use to what it did. It is never wrong, but it delays the start until the wait, so leave it
+    // out where work should overlap the host's. Devices without warps do nothing.
+    void (*gather)(struct stream *stream, enum graph_use *use);
     // Returns when the stream is idle, also on failure.
     enum status (*wait)(struct stream *stream, struct error *error);
 
@@ -87,6 +100,7 @@ struct device {
     // How many such blocks of `kernel`, or of the interpreter, run at once on the whole device.
     int (*resident_blocks)(struct device *device, struct kernel *kernel, int threads,
                            int shared_bytes);
+    struct kernel_counts (*kernel_counts)(struct device *device);
 };
 
 struct device_options {

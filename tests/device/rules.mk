@@ -1,0 +1,19 @@
+# The test device: sluice-emulated is the server with an imitated GPU in place of CUDA.
+
+TEST_DEVICE := $(patsubst %,$(BUILD)/tests/device/%.c.o,driver emulated fibers toolchain)
+# What a compiled kernel calls.
+TEST_DEVICE_EXPORTS := $(addprefix -Wl$(comma)--export-dynamic-symbol=,\
+	thread_index block_threads block_sync warp_sync warp_ballot warp_exchange)
+
+$(BUILD)/tests/device/interpreter.o: kernels/interpreter.h
+	@mkdir -p $(@D)
+	echo '#include "$<"' >$(@:.o=_source.c)
+	$(CC) $(CPPFLAGS) -DSLUICE_EMULATED $(CFLAGS) -O1 -c -o $@ $(@:.o=_source.c)
+
+$(BUILD)/sluice-emulated: $(SERVER) $(TEST_DEVICE) $(BUILD)/tests/device/open.c.o \
+		$(BUILD)/tests/device/interpreter.o $(BUILD)/libsluice.a
+	$(CXX) $(COMMON) $(LDFLAGS) $(TEST_DEVICE_EXPORTS) -o $@ $^ $(SERVER_LIBS) $(LDLIBS)
+
+TEST_DEVICE_UNITS := $(patsubst %,$(BUILD)/tests/unit/%_test,device gpu pool)
+$(TEST_DEVICE_UNITS): $(TEST_DEVICE)
+$(TEST_DEVICE_UNITS): LDFLAGS += $(TEST_DEVICE_EXPORTS)
