@@ -60,6 +60,23 @@ struct draft *draft_add(struct scratch *scratch, enum storage storage, struct dr
     return draft;
 }
 
+struct draft *draft_alp(struct scratch *scratch, struct draft *integers, struct alp alp) {
+    struct draft *draft = draft_over(scratch, ENCODING_ALP, integers);
+    draft->storage = alp.storage;
+    draft->a = alp.a;
+    draft->b = alp.b;
+    draft->low = draft->high = 0;
+    return draft;
+}
+
+struct draft *draft_runend(struct scratch *scratch, const i64 *ends, struct draft *values) {
+    struct draft *draft = draft_over(scratch, ENCODING_RUNEND, values);
+    draft->length = ends[values->length - 1];
+    draft->count = values->length;
+    draft->positions = ends;
+    return draft;
+}
+
 struct draft *draft_dict(struct scratch *scratch, struct draft *codes, struct draft *values) {
     struct draft *draft = draft_over(scratch, ENCODING_DICT, values);
     draft->length = codes->length;

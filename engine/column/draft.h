@@ -2,6 +2,7 @@
 // Everything that makes a segment builds a draft, so only draft_write knows the layout.
 #pragma once
 
+#include "engine/column/alp.h"
 #include "engine/column/scratch.h"
 #include "engine/column/vector.h"
 
@@ -34,6 +35,8 @@ struct draft *draft_plain(struct scratch *scratch, enum storage storage, i64 len
 // `addend + first[i]`, wrapping in `storage`. It is `first` itself if that changes nothing.
 struct draft *draft_add(struct scratch *scratch, enum storage storage, struct draft *first,
                         i64 addend);
+struct draft *draft_alp(struct scratch *scratch, struct draft *integers, struct alp alp);
+struct draft *draft_runend(struct scratch *scratch, const i64 *ends, struct draft *values);
 struct draft *draft_dict(struct scratch *scratch, struct draft *codes, struct draft *values);
 struct draft *draft_patched(struct scratch *scratch, struct draft *first, const i64 *positions,
                             struct draft *values);
