@@ -18,3 +18,7 @@ struct array {
     // no nulls.
     const struct array *dictionary;
 };
+
+static inline bool array_has_nulls(const struct array *array) {
+    return array->valid && memchr(array->valid, 0, (size_t)array->length);
+}

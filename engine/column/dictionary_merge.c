@@ -161,7 +161,7 @@ bool dictionary_merge(struct scratch *scratch, struct workers *workers, const st
     }
     if (distinct > I32_MAX || size_bytes > LARGEST_DICTIONARY_BYTES) return true;
 
-    struct draft *draft = strings_draft_dictionary(scratch, distinct, NULL, NULL, size_bytes);
+    struct draft *draft = strings_draft_dictionary(scratch, distinct, size_bytes);
     draft->low = lengths.low;
     draft->high = lengths.high;
     if (!draft_write(scratch, draft, out)) return false;

@@ -42,12 +42,51 @@ struct draft *draft_plain(struct scratch *scratch, enum storage storage, i64 len
                                              .data_bytes = length * storage_bytes(storage)});
 }
 
+struct draft *draft_sequence(struct scratch *scratch, enum storage storage, i64 length, i128 base,
+                             i64 step) {
+    const i128 last = base + (i128)GREATER(length - 1, 0) * step;
+    return draft_new(scratch, (struct draft){.encoding = ENCODING_SEQUENCE,
+                                             .storage = storage,
+                                             .length = length,
+                                             .a = (i64)base,
+                                             .b = step,
+                                             .low = LESSER(base, last),
+                                             .high = GREATER(base, last)});
+}
+
+struct draft *draft_strings(struct scratch *scratch, struct draft *offsets, const void *bytes,
+                            i64 size_bytes) {
+    return draft_new(scratch, (struct draft){.encoding = ENCODING_STRINGS,
+                                             .storage = STORAGE_STRING,
+                                             .length = offsets->length - 1,
+                                             .first = offsets,
+                                             .data = bytes,
+                                             .data_bytes = size_bytes});
+}
+
+struct draft *draft_chunked(struct scratch *scratch, struct draft *const *chunks, i64 count) {
+    struct draft *draft = draft_over(scratch, ENCODING_CHUNKED, chunks[0]);
+    i64 *ends = ARENA_NEW(&scratch->arena, i64, count);
+    draft->first = NULL;
+    draft->chunks = ARENA_NEW(&scratch->arena, struct draft *, count);
+    draft->count = count;
+    draft->positions = ends;
+    draft->length = 0;
+    for (i64 i = 0; i < count; i++) {
+        draft->chunks[i] = chunks[i];
+        ends[i] = draft->length += chunks[i]->length;
+        draft->low = LESSER(draft->low, chunks[i]->low);
+        draft->high = GREATER(draft->high, chunks[i]->high);
+    }
+    return draft;
+}
+
 struct draft *draft_add(struct scratch *scratch, enum storage storage, struct draft *first,
-                        i64 addend) {
+                        i128 addend) {
     if (storage == first->storage && !addend) return first;
     struct draft *draft = draft_over(scratch, ENCODING_AFFINE, first);
     draft->storage = storage;
-    draft->a = addend;
+    draft->a = (i64)addend;
     draft->b = 1;
     i128 low, high;
     storage_range(storage, &draft->low, &draft->high);

@@ -32,9 +32,17 @@ struct draft *draft_over(struct scratch *scratch, enum encoding encoding, struct
 struct draft *draft_constant(struct scratch *scratch, enum storage storage, i64 length, i128 value);
 struct draft *draft_plain(struct scratch *scratch, enum storage storage, i64 length,
                           const void *values, i128 low, i128 high);
+// Its last row must fit the storage.
+struct draft *draft_sequence(struct scratch *scratch, enum storage storage, i64 length, i128 base,
+                             i64 step);
+// The caller sets the bounds on their lengths.
+struct draft *draft_strings(struct scratch *scratch, struct draft *offsets, const void *bytes,
+                            i64 size_bytes);
+// None of them is empty.
+struct draft *draft_chunked(struct scratch *scratch, struct draft *const *chunks, i64 count);
 // `addend + first[i]`, wrapping in `storage`. It is `first` itself if that changes nothing.
 struct draft *draft_add(struct scratch *scratch, enum storage storage, struct draft *first,
-                        i64 addend);
+                        i128 addend);
 struct draft *draft_alp(struct scratch *scratch, struct draft *integers, struct alp alp);
 struct draft *draft_runend(struct scratch *scratch, const i64 *ends, struct draft *values);
 struct draft *draft_dict(struct scratch *scratch, struct draft *codes, struct draft *values);

@@ -73,14 +73,6 @@ bool encoder_put_numbers(struct encoder *encoder, struct scratch *scratch, i64 s
     return numbers && encoder_put_draft(encoder, scratch, segment, numbers_draft(numbers));
 }
 
-struct draft *encoder_draft_strings(struct scratch *scratch, const struct array *strings,
-                                    struct draft *offsets, bool nullable) {
-    struct draft *draft = strings_draft(scratch, strings, offsets);
-    if (!draft || !nullable) return draft;
-    struct source flags = {.length = strings->length, .valid = strings->valid};
-    return draft_nullable(scratch, draft, numbers_validity(scratch, &flags, VALIDITY_PACKED));
-}
-
 static bool put_uncoded(struct encoder *encoder, struct scratch *scratch, i64 segment,
                         const struct array *strings) {
     strings = strings_expand(scratch, strings);
@@ -88,9 +80,8 @@ static bool put_uncoded(struct encoder *encoder, struct scratch *scratch, i64 se
     struct source source = strings_offsets(strings);
     struct numbers *offsets = study_numbers(encoder, scratch, segment, &source, CONTENT_STRINGS);
     if (!offsets) return false;
-    bool has_nulls = strings->valid && memchr(strings->valid, 0, (size_t)strings->length);
-    struct draft *draft =
-        encoder_draft_strings(scratch, strings, numbers_draft(offsets), has_nulls);
+    bool has_nulls = array_has_nulls(strings);
+    struct draft *draft = strings_draft(scratch, strings, numbers_draft(offsets), has_nulls);
     if (!draft) return false;
     encoder->vector->segments[segment].statistics =
         (struct statistics){.may_be_null = has_nulls, .low = draft->low, .high = draft->high};

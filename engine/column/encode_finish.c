@@ -174,7 +174,7 @@ static bool follow_recipe(struct finish *finish, struct scratch *scratch, i64 se
     if (!encoder->pieces[segment].has_values) numbers->source.fill = numbers->study.whole.low;
     struct draft *draft = numbers_draft(numbers);
     if (content == CONTENT_STRINGS)
-        draft = encoder_draft_strings(scratch, &strings, draft, finish->nullable);
+        draft = strings_draft(scratch, &strings, draft, finish->nullable);
     return encoder_put_draft(encoder, scratch, segment, draft);
 }
 

@@ -51,6 +51,3 @@ MUST_CHECK bool encoder_put_strings(struct encoder *encoder, struct scratch *scr
 // It keeps its statistics.
 MUST_CHECK bool encoder_put_draft(struct encoder *encoder, struct scratch *scratch, i64 segment,
                                   struct draft *draft);
-// Strings over the draft of their offsets.
-MUST_CHECK struct draft *encoder_draft_strings(struct scratch *scratch, const struct array *strings,
-                                               struct draft *offsets, bool nullable);

@@ -45,9 +45,12 @@ MUST_CHECK struct draft *numbers_draft(struct numbers *numbers);
 struct draft *numbers_validity(struct scratch *scratch, const struct source *source,
                                enum validity validity);
 
-// All of that for numbers that stand alone. `statistics` may be NULL.
+// All of that for numbers that stand alone.
 MUST_CHECK struct draft *numbers_encode(struct scratch *scratch, const struct source *source,
                                         struct statistics *statistics);
+// The same without compressing.
+MUST_CHECK struct draft *numbers_plain(struct scratch *scratch, const struct source *source,
+                                       struct statistics *statistics);
 
 // The source of a tree that numbers_draft made, decoded into the scratch.
 MUST_CHECK bool numbers_decode(struct scratch *scratch, const struct node *root, bool is_offsets,

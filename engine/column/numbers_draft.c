@@ -169,14 +169,12 @@ static struct draft *draft_unpacked(struct numbers *numbers) {
     return filled(numbers->low_plane, numbers->study.too_wide ? fill_wide : fill_plain, numbers);
 }
 
-static struct draft *draft_sequence(const struct numbers *numbers) {
+static struct draft *draft_steps(const struct numbers *numbers) {
     const struct study *study = &numbers->study;
-    struct draft *draft = plain_words(numbers, 0, NULL);
-    draft->encoding = ENCODING_SEQUENCE;
-    draft->length = study->length;
-    draft->a = (i64)(study->whole.rises ? draft->low : draft->high);
-    draft->b = study->whole.rises ? (i64)study->whole.divisor : -(i64)study->whole.divisor;
-    return draft;
+    const struct profile *whole = &study->whole;
+    return draft_sequence(numbers->scratch, word_storage(study->target), study->length,
+                          word_value(study->target, whole->rises ? whole->low : whole->high),
+                          whole->rises ? (i64)whole->divisor : -(i64)whole->divisor);
 }
 
 static struct draft *draft_dictionary(struct numbers *numbers) {
@@ -222,7 +220,7 @@ static struct draft *draft_values(struct numbers *numbers) {
     case FORM_CONSTANT:
         return draft_constant(numbers->scratch, study->target, study->length,
                               word_value(study->target, study->whole.low));
-    case FORM_SEQUENCE: return draft_sequence(numbers);
+    case FORM_SEQUENCE: return draft_steps(numbers);
     case FORM_PLAIN: return draft_unpacked(numbers);
     case FORM_DICT: return draft_dictionary(numbers);
     case FORM_RUNEND: return draft_runs(numbers);

@@ -256,16 +256,21 @@ bool numbers_study(struct numbers *numbers, struct sample *sample) {
     return true;
 }
 
+struct draft *numbers_plain(struct scratch *scratch, const struct source *source,
+                            struct statistics *statistics) {
+    struct numbers *numbers = numbers_new(scratch, source);
+    study_whole(numbers);
+    numbers->recipe = recipe_of(&numbers->study, FORM_PLAIN, false);
+    *statistics = numbers->statistics;
+    return numbers_draft(numbers);
+}
+
 struct draft *numbers_encode(struct scratch *scratch, const struct source *source,
                              struct statistics *statistics) {
+    if (source->length < FEW_ROWS) return numbers_plain(scratch, source, statistics);
     struct numbers *numbers = numbers_new(scratch, source);
     struct sample sample;
-    if (source->length && source->length < FEW_ROWS) {
-        study_whole(numbers);
-        numbers->recipe = recipe_of(&numbers->study, FORM_PLAIN, false);
-    } else if (!numbers_study(numbers, &sample)) {
-        return NULL;
-    }
-    if (statistics) *statistics = numbers->statistics;
+    if (!numbers_study(numbers, &sample)) return NULL;
+    *statistics = numbers->statistics;
     return numbers_draft(numbers);
 }

@@ -3,6 +3,11 @@
 // Small requests share a buffer, because a tree may have a million small nodes.
 enum { ALIGNMENT_BYTES = 16, SHARED_BYTES = 16 << 10 };
 
+void *scratch_adopt(struct scratch *scratch, struct buffer buffer) {
+    ARENA_PUSH(&scratch->arena, scratch->buffers, scratch->buffer_count) = buffer;
+    return buffer.data;
+}
+
 void *scratch_take(struct scratch *scratch, int64_t size_bytes) {
     size_bytes = (GREATER(size_bytes, 1) + ALIGNMENT_BYTES - 1) & -ALIGNMENT_BYTES;
     if (!scratch->next || size_bytes > scratch->end - scratch->next) {
@@ -12,7 +17,7 @@ void *scratch_take(struct scratch *scratch, int64_t size_bytes) {
         if (pool_acquire(scratch->host, is_shared ? SHARED_BYTES : size_bytes, label, &buffer,
                          scratch->error) != STATUS_OK)
             return NULL;
-        ARENA_PUSH(&scratch->arena, scratch->buffers, scratch->buffer_count) = buffer;
+        scratch_adopt(scratch, buffer);
         if (!is_shared) return buffer.data;
         scratch->next = buffer.data;
         scratch->end = scratch->next + SHARED_BYTES;

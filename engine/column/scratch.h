@@ -18,6 +18,8 @@ struct scratch {
 
 // Uninitialised, 16-byte aligned and counted against the host's budget.
 MUST_CHECK void *scratch_take(struct scratch *scratch, int64_t size_bytes);
+// Takes over a buffer, and returns its data.
+void *scratch_adopt(struct scratch *scratch, struct buffer buffer);
 void scratch_release(struct scratch *scratch);
 // Releases it, and turns the outcome of a function that took it into a status.
 enum status scratch_end(struct scratch *scratch, bool succeeded);

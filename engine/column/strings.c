@@ -171,16 +171,9 @@ static const struct array *used_entries(struct scratch *scratch, const struct ar
     return entries;
 }
 
-struct draft *strings_draft_dictionary(struct scratch *scratch, i64 count, const u32 *offsets,
-                                       const u8 *bytes, i64 size_bytes) {
-    struct draft *draft =
-        draft_over(scratch, ENCODING_STRINGS,
-                   draft_plain(scratch, STORAGE_U32, count + 1, offsets, 0, size_bytes));
-    draft->storage = STORAGE_STRING;
-    draft->length = count;
-    draft->data = bytes;
-    draft->data_bytes = size_bytes;
-    return draft;
+struct draft *strings_draft_dictionary(struct scratch *scratch, i64 count, i64 size_bytes) {
+    return draft_strings(scratch, draft_plain(scratch, STORAGE_U32, count + 1, NULL, 0, size_bytes),
+                         NULL, size_bytes);
 }
 
 struct sorted_entries {
@@ -204,8 +197,7 @@ static void fill_dictionary(void *context) {
 static struct draft *sort_table(struct string_table *table, u32 *ranks) {
     if (!table->count) table->entries[table->count++] = (struct ranked_string){0};
     strings_sort(table->entries, table->count);
-    struct draft *draft =
-        strings_draft_dictionary(table->scratch, table->count, NULL, NULL, table->size_bytes);
+    struct draft *draft = strings_draft_dictionary(table->scratch, table->count, table->size_bytes);
     draft->low = table->size_bytes;
     draft->high = 0;
     for (i64 i = 0; i < table->count; i++) {
@@ -285,20 +277,21 @@ void offsets_bound_lengths(const i64 *offsets, i64 length, i64 *shortest, i64 *l
 }
 
 struct draft *strings_draft(struct scratch *scratch, const struct array *strings,
-                            struct draft *offsets) {
+                            struct draft *offsets, bool nullable) {
     if (!offsets) return NULL;
     i64 shortest, longest;
     offsets_bound_lengths(strings->offsets, strings->length, &shortest, &longest);
-    struct draft *draft = draft_over(scratch, ENCODING_STRINGS, offsets);
-    draft->storage = STORAGE_STRING;
-    draft->length = strings->length;
+    struct draft *draft = draft_strings(scratch, offsets, NULL, 0);
     draft->low = shortest;
     draft->high = longest;
     if (longest) {
         draft->data = (const u8 *)strings->values + strings->offsets[0];
         draft->data_bytes = strings->offsets[strings->length] - strings->offsets[0];
     }
-    return draft;
+    const struct source flags = {.length = strings->length, .valid = strings->valid};
+    return draft_nullable(
+        scratch, draft,
+        numbers_validity(scratch, &flags, nullable ? VALIDITY_PACKED : VALIDITY_NONE));
 }
 
 bool strings_decode(struct scratch *scratch, const struct node *root, struct array *out) {

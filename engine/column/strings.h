@@ -34,12 +34,11 @@ MUST_CHECK const struct array *strings_expand(struct scratch *scratch, const str
 // whose bounds are those of their lengths.
 struct source strings_offsets(const struct array *strings);
 struct draft *strings_draft(struct scratch *scratch, const struct array *strings,
-                            struct draft *offsets);
+                            struct draft *offsets, bool nullable);
 // For lists too.
 void offsets_bound_lengths(const i64 *offsets, i64 length, i64 *shortest, i64 *longest);
-// The node of a dictionary. Both of its buffers may be NULL, to be written in place.
-struct draft *strings_draft_dictionary(struct scratch *scratch, i64 count, const u32 *offsets,
-                                       const u8 *bytes, i64 size_bytes);
+// The node of a dictionary. Its offsets and bytes are to be written in place.
+struct draft *strings_draft_dictionary(struct scratch *scratch, i64 count, i64 size_bytes);
 
 // The strings of a segment that the encoder did not code, borrowing its bytes.
 MUST_CHECK bool strings_decode(struct scratch *scratch, const struct node *root, struct array *out);
