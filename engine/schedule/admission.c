@@ -1,0 +1,261 @@
+#include "engine/schedule/admission.h"
+
+#include "engine/base/arena.h"
+#include "engine/base/log.h"
+#include "engine/device/timed_wait.h"
+#include "engine/schedule/scheduler.h"
+#include "kernels/text_order.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define OWNER_PREFIX "plan "
+
+enum { WATCH_US = 50000 };
+
+struct entrant {
+    struct ticket ticket;
+    struct admission *admission;
+    TAILQ_ENTRY(entrant) link;
+    struct watch *watch;
+    pthread_cond_t woken;
+    int64_t entered_us, queued_us;
+    int64_t done_rows, total_rows; // atomic
+    struct text owner;
+};
+
+struct admission {
+    struct pool *pool;
+    u32 id_prefix;   // varies, so that a made id is unlikely to be a client's, or an earlier run's
+    int64_t last_id; // atomic
+    pthread_mutex_t lock;
+    struct scheduler scheduler;
+    TAILQ_HEAD(, entrant) entrants;
+    bool is_stopped;
+};
+
+struct admission *admission_open(struct pool *device_pool, int running_plans) {
+    struct admission *admission = heap_allocate(sizeof *admission);
+    admission->pool = device_pool;
+    admission->id_prefix = (u32)(hash_word((u64)clock_now_us()) >> 32);
+    pthread_mutex_init(&admission->lock, NULL);
+    TAILQ_INIT(&admission->entrants);
+    scheduler_start(&admission->scheduler, (struct scheduler_limits){pool_limit_bytes(device_pool),
+                                                                     running_plans, QUEUED_PLANS});
+    return admission;
+}
+
+void admission_close(struct admission *admission) {
+    if (!admission) return;
+    pthread_mutex_destroy(&admission->lock);
+    free(admission);
+}
+
+// Cancels the plans of that id, or all. Needs the lock.
+static bool cancel(struct admission *admission, const char *id) {
+    bool is_found = false;
+    struct entrant *entrant;
+    TAILQ_FOREACH(entrant, &admission->entrants, link) {
+        if (id && strcmp(admission_id(entrant), id) != 0) continue;
+        watch_cancel(entrant->watch);
+        pthread_cond_signal(&entrant->woken);
+        is_found = true;
+    }
+    return is_found;
+}
+
+void admission_stop(struct admission *admission) {
+    pthread_mutex_lock(&admission->lock);
+    admission->is_stopped = true;
+    cancel(admission, NULL);
+    pthread_mutex_unlock(&admission->lock);
+}
+
+enum status admission_cancel(struct admission *admission, const char *id, struct error *error) {
+    pthread_mutex_lock(&admission->lock);
+    bool is_found = cancel(admission, id);
+    pthread_mutex_unlock(&admission->lock);
+    if (is_found) return STATUS_OK;
+    return error_set(
+        error, STATUS_NOT_FOUND,
+        "No plan has the id \"%.200s\"; it may have ended. GET /plans lists those that "
+        "are queued or running.",
+        id);
+}
+
+static void destroy(struct entrant *entrant) {
+    pthread_cond_destroy(&entrant->woken);
+    text_release(&entrant->owner);
+    free(entrant);
+}
+
+enum status admission_enter(struct admission *admission, const char *id, enum priority priority,
+                            struct watch *watch, struct entrant **out, struct error *error) {
+    struct entrant *entrant = heap_allocate(sizeof *entrant);
+    entrant->ticket.priority = priority;
+    entrant->admission = admission;
+    entrant->watch = watch;
+    entrant->entered_us = clock_now_us();
+    pthread_cond_init(&entrant->woken, NULL);
+    if (id)
+        text_print(&entrant->owner, OWNER_PREFIX "%s", id);
+    else
+        text_print(&entrant->owner, OWNER_PREFIX "%08x-%" PRId64, admission->id_prefix,
+                   __atomic_add_fetch(&admission->last_id, 1, __ATOMIC_RELAXED));
+    utf8_repair(entrant->owner.data);
+
+    pthread_mutex_lock(&admission->lock);
+    bool is_stopped = admission->is_stopped;
+    if (id) cancel(admission, admission_id(entrant));
+    if (!is_stopped) TAILQ_INSERT_TAIL(&admission->entrants, entrant, link);
+    pthread_mutex_unlock(&admission->lock);
+
+    *out = is_stopped ? NULL : entrant;
+    if (!is_stopped) return STATUS_OK;
+    destroy(entrant);
+    return error_set(error, STATUS_BUSY, "The server is shutting down. Try again shortly.");
+}
+
+// Follows every event. Needs the lock.
+static void admit(struct admission *admission) {
+    if (!admission->scheduler.waiting) return;
+    int64_t now_us = clock_now_us();
+    for (struct ticket *ticket; (ticket = scheduler_admit(&admission->scheduler, now_us));)
+        pthread_cond_signal(&((struct entrant *)ticket)->woken);
+}
+
+static void release(struct entrant *entrant) {
+    scheduler_release(&entrant->admission->scheduler, &entrant->ticket);
+    admit(entrant->admission);
+}
+
+void admission_release(struct entrant *entrant) {
+    pthread_mutex_lock(&entrant->admission->lock);
+    release(entrant);
+    pthread_mutex_unlock(&entrant->admission->lock);
+}
+
+void admission_leave(struct entrant *entrant) {
+    if (!entrant) return;
+    struct admission *admission = entrant->admission;
+    pthread_mutex_lock(&admission->lock);
+    release(entrant);
+    TAILQ_REMOVE(&admission->entrants, entrant, link);
+    pthread_mutex_unlock(&admission->lock);
+    destroy(entrant);
+}
+
+// Called, and returns, with the lock held. The watch is checked without it, as that may be a
+// system call.
+static enum status await_turn(struct entrant *entrant, int64_t asked_us, struct error *error) {
+    pthread_mutex_t *lock = &entrant->admission->lock;
+    const struct watch *watch = entrant->watch;
+    enum status status = STATUS_OK;
+    while (status == STATUS_OK && entrant->ticket.state == TICKET_WAITING) {
+        int64_t wait_us = watch->deadline_us ? watch->deadline_us - clock_now_us() : WATCH_US;
+        if (wait_us > 0 && !__atomic_load_n(&watch->cancelled, __ATOMIC_RELAXED))
+            timed_wait(&entrant->woken, lock, LESSER(wait_us, WATCH_US));
+        pthread_mutex_unlock(lock);
+        status = watch_check(watch, error);
+        pthread_mutex_lock(lock);
+    }
+    entrant->queued_us += clock_now_us() - asked_us;
+    if (status != STATUS_OK) release(entrant);
+    return status;
+}
+
+enum status admission_reserve(struct entrant *entrant, int64_t size_bytes, const char *name,
+                              struct error *error) {
+    struct admission *admission = entrant->admission;
+    enum status status = STATUS_OK;
+    pthread_mutex_lock(&admission->lock);
+    int64_t now_us = clock_now_us();
+    scheduler_release(&admission->scheduler, &entrant->ticket);
+    enum verdict verdict =
+        scheduler_request(&admission->scheduler, &entrant->ticket, size_bytes, now_us);
+    admit(admission);
+    if (entrant->ticket.state == TICKET_WAITING) status = await_turn(entrant, now_us, error);
+    pthread_mutex_unlock(&admission->lock);
+
+    if (verdict == VERDICT_NEVER_FITS)
+        return pool_refuse(
+            admission->pool, size_bytes,
+            (struct label){entrant->owner.data, name ? name : "working memory", "reservation"},
+            error);
+    if (verdict == VERDICT_QUEUE_FULL)
+        return error_set(error, STATUS_BUSY,
+                         "%d plans are already queued, which is the limit. Try again shortly.",
+                         QUEUED_PLANS);
+    return status;
+}
+
+bool admission_resize(struct entrant *entrant, int64_t size_bytes) {
+    struct admission *admission = entrant->admission;
+    pthread_mutex_lock(&admission->lock);
+    bool is_resized = entrant->ticket.state == TICKET_RUNNING &&
+                      scheduler_resize(&admission->scheduler, &entrant->ticket, size_bytes);
+    admit(admission);
+    pthread_mutex_unlock(&admission->lock);
+    return is_resized;
+}
+
+bool admission_should_yield(struct entrant *entrant) {
+    struct admission *admission = entrant->admission;
+    pthread_mutex_lock(&admission->lock);
+    bool should = scheduler_should_yield(&admission->scheduler, &entrant->ticket, clock_now_us());
+    pthread_mutex_unlock(&admission->lock);
+    return should;
+}
+
+int64_t admission_unreserved_bytes(struct admission *admission) {
+    pthread_mutex_lock(&admission->lock);
+    const struct scheduler *scheduler = &admission->scheduler;
+    int64_t size_bytes = scheduler->limits.size_bytes - scheduler->running.size_bytes;
+    pthread_mutex_unlock(&admission->lock);
+    return size_bytes;
+}
+
+const char *admission_owner(const struct entrant *entrant) { return entrant->owner.data; }
+
+const char *admission_id(const struct entrant *entrant) {
+    return entrant->owner.data + strlen(OWNER_PREFIX);
+}
+
+int64_t admission_reserved_bytes(const struct entrant *entrant) {
+    return entrant->ticket.state == TICKET_RUNNING ? entrant->ticket.size_bytes : 0;
+}
+
+int64_t admission_queued_us(const struct entrant *entrant) { return entrant->queued_us; }
+
+void admission_progress(struct entrant *entrant, int64_t done_rows, int64_t total_rows) {
+    __atomic_store_n(&entrant->done_rows, done_rows, __ATOMIC_RELAXED);
+    __atomic_store_n(&entrant->total_rows, total_rows, __ATOMIC_RELAXED);
+}
+
+static json_t *describe(const struct entrant *entrant, int64_t now_us) {
+    static const char *const priorities[] = {"interactive", "normal", "batch"};
+    const struct ticket *ticket = &entrant->ticket;
+    bool is_queued = ticket->state == TICKET_WAITING;
+    json_int_t done_rows = __atomic_load_n(&entrant->done_rows, __ATOMIC_RELAXED);
+    json_int_t total_rows = __atomic_load_n(&entrant->total_rows, __ATOMIC_RELAXED);
+    double progress = total_rows > 0 ? LESSER((double)done_rows / (double)total_rows, 1) : 0;
+    json_int_t queued_us = entrant->queued_us + (is_queued ? now_us - ticket->since_us : 0);
+    return json_pack("{ss ss ss sf sI sI sI sI sI sI}", "id", admission_id(entrant), "state",
+                     is_queued ? "queued" : "running", "priority", priorities[ticket->priority],
+                     "progress", progress, "done_rows", done_rows, "total_rows", total_rows,
+                     "elapsed_us", (json_int_t)(now_us - entrant->entered_us), "queued_us",
+                     queued_us, "reserved_bytes", (json_int_t)admission_reserved_bytes(entrant),
+                     "wanted_bytes", (json_int_t)(is_queued ? ticket->size_bytes : 0));
+}
+
+json_t *admission_list(struct admission *admission) {
+    json_t *plans = json_array();
+    pthread_mutex_lock(&admission->lock);
+    int64_t now_us = clock_now_us();
+    const struct entrant *entrant;
+    TAILQ_FOREACH(entrant, &admission->entrants, link) {
+        json_array_append_new(plans, describe(entrant, now_us));
+    }
+    pthread_mutex_unlock(&admission->lock);
+    return json_pack("{so}", "plans", plans);
+}
