@@ -4,6 +4,7 @@
 # make test-gpu   the same plans on a real GPU
 # make bench      the benchmarks (BENCH="--help" lists their options)
 # make lint       formatting, static analysis and the direction of includes
+# make install    a copy under PREFIX (/usr/local), with the libraries it needs; make dist packs one
 #
 # CUDA=0          leave the GPU backend out
 # CUDA_ARCHS=     sm_NN for native code, compute_NN for PTX that the driver compiles
@@ -28,9 +29,11 @@ SETUP ?= 1
 
 include tools/setup.mk
 
+# Warnings are errors with the compiler that CI uses. Another's new ones should not stop a build.
+WERROR := $(if $(filter 12,$(shell $(CC) -dumpversion 2>/dev/null)),-Werror)
 OPTIMISE ?= $(if $(SANITIZE),-O1,-O2)
 CPPFLAGS += -I. -D_GNU_SOURCE -MMD -MP
-COMMON = $(OPTIMISE) -g1 -pthread -ffp-contract=off -fno-math-errno -fno-strict-aliasing -Wall -Wextra -Wshadow -Werror
+COMMON = $(OPTIMISE) -g1 -pthread -ffp-contract=off -fno-math-errno -fno-strict-aliasing -Wall -Wextra -Wshadow $(WERROR)
 ifdef SANITIZE
 COMMON += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
 endif
@@ -39,8 +42,9 @@ CXXFLAGS += -std=c++20 $(COMMON) -isystem $(ARROW)/include
 
 arrow_library = $(firstword $(sort $(wildcard $(foreach folder,. lib lib64,$(ARROW)/$(folder)/lib$(1).so.*))))
 ARROW_LIBRARIES = $(abspath $(call arrow_library,arrow) $(call arrow_library,parquet))
-RPATH ?= $(dir $(firstword $(ARROW_LIBRARIES)))
-LDLIBS += $(ARROW_LIBRARIES) -Wl,-rpath,'$(RPATH)' -ljansson -lm -ldl
+RPATH = $(dir $(firstword $(ARROW_LIBRARIES)))$(if $(filter 1,$(CUDA)),:$(CUDA_HOME)/lib64)
+# The older kind of search path also serves the libraries' own loads, which NVRTC needs.
+LDLIBS += $(ARROW_LIBRARIES) -Wl,--disable-new-dtags,-rpath,'$(RPATH)' -ljansson -lm -ldl
 SERVER_LIBS := -lmicrohttpd
 
 sources = $(sort $(shell find $(1) -name '*.c' -o -name '*.cc' -o -name '*.cu' 2>/dev/null))
@@ -81,7 +85,7 @@ run: all
 clean:
 	rm -rf $(BUILD)
 
-$(BUILD)/sluice: $(SERVER) $(BUILD)/libsluice.a
+$(BUILD)/sluice $(BUILD)/sluice-installed: $(SERVER) $(BUILD)/libsluice.a
 	$(CXX) $(COMMON) $(LDFLAGS) -o $@ $^ $(SERVER_LIBS) $(LDLIBS)
 $(BUILD)/libsluice.a: $(ENGINE) $(call setting,members,$(ENGINE))
 	@rm -f $@
@@ -96,6 +100,6 @@ $(BUILD)/%.cu.o: %.cu $(call setting,archs,$(CUDA_ARCHS))
 	@mkdir -p $(@D)
 	$(NVCC) $(CPPFLAGS) -DSLUICE_CUDA $(NVCCFLAGS) -c -o $@ $<
 
-include tests/tests.mk tools/lint.mk
+include tests/tests.mk tools/lint.mk tools/install.mk
 -include $(wildcard server/rules.mk engine/*/rules.mk tests/*/rules.mk)
 -include $(shell find $(addprefix $(BUILD)/,engine kernels server tests) -name '*.d' 2>/dev/null)

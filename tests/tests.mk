@@ -33,6 +33,9 @@ test-sanitized:
 test-gpu: setup-test $(BUILD)/sluice
 	$(pytest) --sluice=$(BUILD)/sluice --backend=cuda --tier=interpreted
 	$(pytest) --sluice=$(BUILD)/sluice --backend=cuda --tier=compiled
+	set -e; for tier in interpreted compiled; do \
+		$(pytest) --sluice=$(BUILD)/sluice --backend=cuda --tier=$$tier tests/cases \
+			--wrapper='$(COMPUTE_SANITIZER)' --server-flags='--device-memory 1GiB'; done
 
 bench: setup-test $(BUILD)/sluice
-	$(PYTHON) -m tests.bench --binary $(BUILD)/sluice $(BENCH)
+	$(PYTHON) -m bench --sluice=$(BUILD)/sluice $(BENCH)

@@ -32,7 +32,7 @@ def fault(source: str, header: str) -> str | None:
 def faults() -> Iterator[str]:
     for root in ("server", "engine", "kernels"):
         for path in sorted(Path(root).rglob("*")):
-            if path.suffix not in (".c", ".h", ".cc", ".cu", ".cuh"):
+            if path.suffix not in (".c", ".h", ".cc", ".hh", ".cu", ".cuh"):
                 continue
             for number, line in enumerate(path.read_text().splitlines(), 1):
                 if (match := INCLUDE.match(line)) and (why := fault(str(path), match[1])):

@@ -1,7 +1,7 @@
 # What each target needs on a fresh Debian or Ubuntu machine. Only what is missing is installed.
 
 PACKAGES_build := g++ libmicrohttpd-dev libjansson-dev python3-venv curl
-PACKAGES_test := libcmocka-dev openssl
+PACKAGES_test := libcmocka-dev libcurl4-openssl-dev nodejs openssl
 PACKAGES_lint := clang-format clang-tidy libcmocka-dev
 
 .PHONY: setup-test setup-lint

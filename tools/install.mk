@@ -1,0 +1,28 @@
+# A copy that runs without the checkout: the program, Arrow's libraries and, with CUDA, NVRTC.
+
+PREFIX ?= /usr/local
+VERSION := $(shell sed -n 's/^.define SLUICE_VERSION "\(.*\)"/\1/p' server/options.h)
+DIST := sluice-$(VERSION)-$(if $(filter 1,$(CUDA)),cuda,cpu)-linux-x86_64
+CARRIED_LIBRARIES = $(ARROW_LIBRARIES) \
+	$(if $(filter 1,$(CUDA)),$(wildcard $(addprefix $(CUDA_HOME)/lib64/,libnvrtc.so.?? libnvrtc-builtins.so.??.?)))
+ARROW_NOTICES = $(wildcard $(ARROW)-*.dist-info/licenses/* $(ARROW)/share/doc/arrow/*.txt)
+installed = $(DESTDIR)$(PREFIX)
+
+.PHONY: install uninstall dist
+
+$(BUILD)/sluice-installed: RPATH = $$ORIGIN/../lib/sluice
+
+install: $(BUILD)/sluice-installed
+	install -D $< "$(installed)/bin/sluice"
+	install -D -m 644 -t "$(installed)/lib/sluice" $(CARRIED_LIBRARIES)
+	install -D -m 644 -t "$(installed)/share/doc/sluice" README.md CHANGELOG.md LICENSE
+	install -D -m 644 -t "$(installed)/share/doc/sluice/docs" $(wildcard docs/*)
+	$(if $(ARROW_NOTICES),install -D -m 644 -t "$(installed)/share/doc/sluice/arrow" $(ARROW_NOTICES))
+
+uninstall:
+	rm -rf "$(installed)/bin/sluice" "$(installed)/lib/sluice" "$(installed)/share/doc/sluice"
+
+dist:
+	rm -rf $(BUILD)/$(DIST)
+	$(MAKE) install DESTDIR= PREFIX=$(BUILD)/$(DIST)
+	tar -C $(BUILD) --owner=0 --group=0 -czf $(BUILD)/$(DIST).tar.gz $(DIST)
