@@ -9,11 +9,13 @@
 #ifdef __CUDACC__
 typedef uint4 sixteen_bytes;
 INLINE void fence_for_host(void) { __threadfence_system(); }
+INLINE void tell_host(u8 *flag) { *(volatile u8 *)flag = 1; }
 #else
 typedef struct __attribute__((aligned(16), may_alias)) {
     u32 x, y, z, w;
 } sixteen_bytes;
-INLINE void fence_for_host(void) { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+INLINE void fence_for_host(void) {}
+INLINE void tell_host(u8 *flag) { __atomic_store_n(flag, 1, __ATOMIC_RELEASE); }
 #endif
 
 // One launch does what would take a driver call for each copy, and tells the host when it is done
@@ -39,7 +41,7 @@ INLINE void run_transfers(const struct transfers *transfers, u32 block) {
     if (!transfers->done) return;
     fence_for_host();
     block_sync();
-    if (thread_index() == 0) ((volatile u8 *)transfers->done)[block] = 1;
+    if (thread_index() == 0) tell_host(&transfers->done[block]);
 }
 
 INLINE void run_small_sum(const struct small_sum *job, u8 *shared) {

@@ -14,6 +14,10 @@ $(BUILD)/sluice-emulated: $(SERVER) $(TEST_DEVICE) $(BUILD)/tests/device/open.c.
 		$(BUILD)/tests/device/interpreter.o $(BUILD)/libsluice.a
 	$(CXX) $(COMMON) $(LDFLAGS) $(TEST_DEVICE_EXPORTS) -o $@ $^ $(SERVER_LIBS) $(LDLIBS)
 
-TEST_DEVICE_UNITS := $(patsubst %,$(BUILD)/tests/unit/%_test,device gpu pool)
+TEST_DEVICE_UNITS := $(patsubst %,$(BUILD)/tests/unit/%_test,device emulated pool)
 $(TEST_DEVICE_UNITS): $(TEST_DEVICE)
 $(TEST_DEVICE_UNITS): LDFLAGS += $(TEST_DEVICE_EXPORTS)
+
+# The speed of the device's own operations: build/device-speed [auto|cuda|cpu] [MiB] [threads]
+$(BUILD)/device-speed: $(BUILD)/tests/device/speed.c.o $(BUILD)/libsluice.a
+	$(CXX) $(COMMON) $(LDFLAGS) -o $@ $^ $(LDLIBS)
