@@ -128,6 +128,7 @@ struct plan {
     struct output *outputs;
     int column_count, expr_count, step_count;
     struct field *columns; // by column_id
+    struct step **steps;   // by number; each comes after its inputs
     struct plan_holdings *holdings;
     const struct watch *watch;
 };
@@ -146,4 +147,7 @@ MUST_CHECK enum status plan_check_view(struct catalog *catalog, const char *name
 // Loads one part of a table of this plan, and holds it until the plan is released.
 MUST_CHECK enum status plan_vector(struct plan *plan, struct table *table, int part,
                                    struct vector **out, struct error *error);
+// What the optimiser chose, for people: an array with a line of text for each step, inputs first.
+// The caller owns it.
+json_t *plan_describe(const struct plan *plan);
 void plan_release(struct plan *plan);

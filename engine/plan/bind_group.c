@@ -1,0 +1,149 @@
+// The steps that group rows: aggregate and histogram.
+#include "engine/plan/relation.h"
+
+struct keys {
+    struct planner *planner;
+    struct step *step;
+    struct lookup by_expr; // each is an expression and its column
+    struct scope scope;
+};
+
+static const struct definition *find_key(const struct keys *keys, const struct expr *expr) {
+    struct candidates candidates = {&keys->by_expr, lookup_mix(0, (uint64_t)expr->number), 0};
+    const struct definition *key = lookup_next(&candidates);
+    while (key && key->expr != expr) key = lookup_next(&candidates);
+    return key;
+}
+
+static struct keys bind_keys(struct relation *relation, const struct written *written,
+                             enum step_kind kind) {
+    struct planner *planner = written->planner;
+    struct keys keys = {.planner = planner, .step = stage_new(planner, kind, relation->step)};
+    struct binder binder = written_binder(written, &relation->scope);
+    for (size_t i = 0; i < written_count(written, "by"); i++) {
+        struct item item = written_item(written, "by", i, ITEM_NAMED);
+        const struct expr *expr = coerce_flat(planner, bind_expr(&binder, item.syntax), "by");
+        const char *name = relation_name(&binder, item);
+        if (!find_key(&keys, expr)) {
+            struct definition key = {stage_define(planner, keys.step, name, expr), expr};
+            lookup_add(planner->arena, &keys.by_expr, lookup_mix(0, (uint64_t)expr->number),
+                       arena_copy(planner->arena, &key, sizeof key));
+        }
+        relation_add(planner, &keys.scope, name, find_key(&keys, expr)->column);
+    }
+    return keys;
+}
+
+// Outside its aggregates, a value may read the input only through the keys.
+static const struct expr *key_in_place(void *context, const struct expr *expr) {
+    const struct keys *keys = context;
+    if (term_of(expr)->least_column >= stage_of(keys->step)->first_column) return expr;
+    const struct definition *key = find_key(keys, expr);
+    if (key) return term_column(keys->planner, key->column);
+    if (expr->kind != EXPR_COLUMN) return NULL;
+    planner_fail(keys->planner, STATUS_INVALID_EXPRESSION,
+                 "The column \"%s\" has many values in a group. Put it in \"by\", or inside an "
+                 "aggregate such as min or sum.",
+                 keys->planner->plan->columns[expr->column].name);
+}
+
+void relation_aggregate(struct relation *relation, const struct written *written) {
+    struct planner *planner = written->planner;
+    size_t count = written_count(written, "aggregate");
+    if (count + written_count(written, "by") == 0)
+        planner_fail(planner, STATUS_INVALID_PLAN,
+                     "This step has neither aggregates nor keys. Add one such as \"count(*) as "
+                     "n\", or \"by\".");
+    struct keys keys = bind_keys(relation, written, STEP_AGGREGATE);
+    struct grouping grouping = {.step = keys.step};
+    struct binder binder = written_binder(written, &relation->scope);
+    binder.aliases = &keys.scope;
+    binder.grouping = &grouping;
+    for (size_t i = 0; i < count; i++) {
+        struct item item = written_item(written, "aggregate", i, ITEM_NAMED);
+        const struct expr *value =
+            term_rewrite(planner, bind_expr(&binder, item.syntax), key_in_place, &keys);
+        relation_add(planner, &keys.scope, relation_name(&binder, item), 0)->value = value;
+    }
+
+    planner->pointer = written->pointer;
+    relation->step = stage_new(planner, STEP_PROJECT, keys.step);
+    relation->scope = keys.scope;
+    for (int i = 0; i < keys.scope.count; i++) {
+        struct named *entry = keys.scope.entries[i];
+        if (!entry->value) continue;
+        entry->column = relation_column(planner, relation->step, entry->name, entry->value);
+        planner->plan->columns[entry->column].name = entry->name;
+        entry->value = NULL;
+    }
+}
+
+// A number as float64, inside as many lists as it is.
+static const struct expr *as_reals(struct planner *planner, const struct expr *value,
+                                   const char *what, int *depth) {
+    const struct type *element = value->type, *wanted = type_of(TYPE_FLOAT64);
+    for (*depth = 0; element->kind == TYPE_LIST; ++*depth) {
+        element = element->fields[0].type;
+        wanted = type_list(planner->arena, wanted);
+    }
+    if (!type_is_number(element) && element->kind > TYPE_BOOL && element->kind != TYPE_DURATION)
+        planner_fail(planner, STATUS_TYPE_MISMATCH,
+                     "\"%s\" needs numbers or lists of them, but this is of type %s.%s", what,
+                     coerce_name(planner, value->type),
+                     type_is_dated(element) ? " Use epoch, or aggregate by time_bucket." : "");
+    return coerce_cast(planner, value, wanted, false);
+}
+
+static f64 range_end(const struct written *written, const json_t *end, f64 fallback) {
+    if (!(end = written_value(written, end))) return fallback;
+    if (json_is_number(end)) return json_number_value(end);
+    const struct expr *number = parameter_value(written->planner, end);
+    return json_is_string(end)
+               ? term_of(literal_beside(written->planner, number, type_of(TYPE_INT64)))->rough
+               : NAN;
+}
+
+static void bind_bins(struct step *step, const struct written *written) {
+    struct planner *planner = written->planner;
+    step->histogram.bins = written_whole(written, "bins", planner->checked_view != NULL);
+    if (step->histogram.bins < 1)
+        planner_fail(planner, STATUS_INVALID_PLAN, "\"bins\" must be at least 1.");
+    if (step->histogram.bins > MOST_BINS)
+        planner_fail(planner, STATUS_LIMIT_EXCEEDED,
+                     "\"bins\" passes the limit of 10 million bins. Use wider ones.");
+    const json_t *range = written_value(written, written_member(written, "range"));
+    if (!range) return;
+    const f64 far = 1e300;
+    f64 low = step->histogram.low = range_end(written, json_array_get(range, 0), -far);
+    f64 high = step->histogram.high = range_end(written, json_array_get(range, 1), far);
+    if (json_array_size(range) != 2 || !(low < high) || !isfinite(high - low))
+        planner_fail(planner, STATUS_INVALID_PLAN,
+                     "\"range\" must be [low, high]: two finite numbers, with low below high.");
+}
+
+static column_id add_result(struct planner *planner, struct scope *scope, const char *name,
+                            enum type_kind kind) {
+    return relation_add(planner, scope, name, planner_column(planner, name, type_of(kind)))->column;
+}
+
+void relation_histogram(struct relation *relation, const struct written *written) {
+    struct planner *planner = written->planner;
+    struct keys keys = bind_keys(relation, written, STEP_HISTOGRAM);
+    struct step *step = keys.step;
+    int depth = 0, weight_depth = 0;
+    step->histogram.value = as_reals(planner, written_expr(written, &relation->scope, "histogram"),
+                                     "histogram", &depth);
+    const struct expr *weight = written_expr(written, &relation->scope, "weight");
+    if (weight) step->histogram.weight = as_reals(planner, weight, "weight", &weight_depth);
+    if (weight_depth > depth)
+        planner_fail(planner, STATUS_TYPE_MISMATCH,
+                     "\"weight\" is a list where the values are not. Give one weight a row, or one "
+                     "an element.");
+    bind_bins(step, written);
+    written_member(written, "by");
+    step->histogram.low_column = add_result(planner, &keys.scope, "low", TYPE_FLOAT64);
+    step->histogram.high_column = add_result(planner, &keys.scope, "high", TYPE_FLOAT64);
+    step->histogram.count_column =
+        add_result(planner, &keys.scope, "count", weight ? TYPE_FLOAT64 : TYPE_INT64);
+    *relation = (struct relation){step, keys.scope};
+}

@@ -1,0 +1,54 @@
+// The rules by which types meet and values convert: DuckDB's, except that a string literal is never
+// rounded to meet a number or a time. Each call fails with TYPE_MISMATCH where no rule applies.
+#pragma once
+
+#include "engine/plan/term.h"
+
+static inline bool type_is_number(const struct type *type) {
+    return type_is_exact(type) || type_is_float(type);
+}
+static inline bool type_is_dated(const struct type *type) {
+    return type->kind == TYPE_DATE || type->kind == TYPE_TIMESTAMP;
+}
+static inline bool is_string_literal(const struct expr *expr) {
+    return expr->kind == EXPR_LITERAL && expr->type->kind == TYPE_STRING && !expr->literal.is_null;
+}
+
+// For messages.
+const char *coerce_name(struct planner *planner, const struct type *type);
+// Returns a list or struct type, once it is known to be within the limits.
+const struct type *coerce_checked(struct planner *planner, const struct type *type);
+
+// As `cast` or `try_cast` does.
+const struct expr *coerce_cast(struct planner *planner, const struct expr *expr,
+                               const struct type *type, bool is_lenient);
+const struct expr *coerce_to(struct planner *planner, const struct expr *expr, enum type_kind kind);
+// Where a function `what` wants a bool, int64, float64 or string.
+const struct expr *coerce_argument(struct planner *planner, const struct expr *expr,
+                                   enum type_kind kind, const char *what);
+// A number as it is; a duration or a null as int64.
+const struct expr *coerce_number(struct planner *planner, const struct expr *expr,
+                                 const char *what);
+// Fails for a list or a struct.
+const struct expr *coerce_flat(struct planner *planner, const struct expr *expr, const char *what);
+
+// The type that holds the values of both, or NULL.
+const struct type *coerce_common_type(struct planner *planner, const struct type *a,
+                                      const struct type *b);
+// Gives the values one type, in place, and returns it.
+const struct type *coerce_together(struct planner *planner, const struct expr **values, int count,
+                                   const char *what);
+// The same for values that are compared, but exact numbers keep their types.
+void coerce_compared(struct planner *planner, const struct expr **values, int count);
+
+// A number as SQL reads it: an integer or a decimal of the digits written, or a float64 if there
+// are too many, or if it has an exponent and is not `always_exact`. NULL if it is no number.
+const struct expr *literal_number(struct planner *planner, str text, bool always_exact,
+                                  const void *source);
+// A string literal as a value of `type`, or of a finer type if `type` would round it. Anything else
+// is returned as it is.
+const struct expr *literal_beside(struct planner *planner, const struct expr *expr,
+                                  const struct type *type);
+// A literal's cast, if that is sure to be exact and cheap; else NULL.
+const struct expr *literal_cast(struct planner *planner, const struct expr *literal,
+                                const struct type *type);

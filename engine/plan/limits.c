@@ -1,0 +1,51 @@
+// Sorts and limits.
+#include "engine/plan/optimise.h"
+
+static void drop_unseen_sorts(struct planner *planner) {
+    struct steps steps = stage_order(planner);
+    for (int i = 0; i < planner->plan->output_count; i++)
+        stage_of(planner->plan->outputs[i].step)->is_order_seen = true;
+    for (int i = steps.count - 1; i >= 0; i--) {
+        struct step *step = steps.items[i];
+        bool is_seen = stage_of(step)->is_order_seen || step->kind == STEP_LIMIT;
+        if (step->kind == STEP_SORT && !is_seen) stage_remove(step);
+        if (step->kind == STEP_AGGREGATE || step->kind == STEP_HISTOGRAM || step->kind == STEP_JOIN)
+            continue;
+        if (step->input) stage_of(step->input)->is_order_seen |= is_seen;
+        if (step->other) stage_of(step->other)->is_order_seen |= is_seen;
+    }
+}
+
+// Narrows the rows that `step` keeps to those of them that `limit` keeps.
+static void narrow(struct step *step, const struct step *limit) {
+    int64_t left = step->limit == NO_LIMIT ? NO_LIMIT : GREATER(step->limit - limit->offset, 0);
+    step->limit = LESSER(left, limit->limit);
+    step->offset = LESSER(step->offset + limit->offset, NO_LIMIT / 4);
+}
+
+static struct step *below_projections(const struct step *step) {
+    struct step *below = step->input;
+    while (below->kind == STEP_PROJECT) below = below->input;
+    return below;
+}
+
+static void fold_limit(struct step *limit) {
+    struct step *below = below_projections(limit);
+    if (below->kind == STEP_LIMIT || below->kind == STEP_SCAN) {
+        narrow(below, limit);
+        stage_remove(limit);
+        if (below->kind == STEP_LIMIT) fold_limit(below);
+        return;
+    }
+    if (below->kind == STEP_SORT && limit->limit != NO_LIMIT)
+        below->limit = LESSER(below->limit, limit->offset + limit->limit);
+    if (limit->offset == 0 && (below->kind == STEP_SORT || limit->limit == NO_LIMIT))
+        stage_remove(limit);
+}
+
+void optimise_limits(struct planner *planner) {
+    drop_unseen_sorts(planner);
+    struct steps steps = stage_order(planner);
+    for (int i = 0; i < steps.count; i++)
+        if (steps.items[i]->kind == STEP_LIMIT) fold_limit(steps.items[i]);
+}

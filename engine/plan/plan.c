@@ -1,0 +1,60 @@
+// The way from a request to a plan.
+#include "engine/plan/optimise.h"
+#include "engine/plan/relation.h"
+
+// Runs `work` to its end or to its first failure.
+static enum status attempt(struct planner *planner, const json_t *request,
+                           void (*work)(struct planner *, const json_t *)) {
+    planner->arena = &planner->plan->arena;
+    if (setjmp(planner->failure)) return planner->error->status;
+    work(planner, request);
+    return STATUS_OK;
+}
+
+static void read_options(struct planner *planner, const json_t *request) {
+    request_options(planner, request, &planner->plan->options);
+}
+
+enum status plan_read_options(const json_t *request, struct plan_options *out,
+                              struct error *error) {
+    struct plan plan = {0};
+    enum status status =
+        attempt(&(struct planner){.plan = &plan, .error = error}, request, read_options);
+    *out = plan.options;
+    plan_release(&plan);
+    return status;
+}
+
+static void build(struct planner *planner, const json_t *request) {
+    read_options(planner, request);
+    request_check(planner, request, true);
+    relation_bind_request(planner, request);
+    planner->position = 0;
+    optimise_filters(planner);
+    if (planner->plan->options.optimise) optimise_limits(planner);
+    optimise_prune(planner);
+    optimise_estimate(planner);
+    optimise_joins(planner);
+}
+
+enum status plan_build(struct catalog *catalog, const json_t *request, const char *owner,
+                       const struct watch *watch, struct plan *out, struct error *error) {
+    out->watch = watch;
+    struct planner planner = {.plan = out, .catalog = catalog, .owner = owner, .error = error};
+    return attempt(&planner, request, build);
+}
+
+static void check_view(struct planner *planner, const json_t *view) {
+    request_check(planner, view, false);
+    relation_bind_request(planner, view);
+}
+
+enum status plan_check_view(struct catalog *catalog, const char *name, const json_t *view,
+                            struct error *error) {
+    struct plan plan = {0};
+    struct planner planner = {
+        .plan = &plan, .catalog = catalog, .owner = "cache", .error = error, .checked_view = name};
+    enum status status = attempt(&planner, view, check_view);
+    plan_release(&plan);
+    return status;
+}

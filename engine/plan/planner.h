@@ -1,0 +1,78 @@
+// What the stages of building a plan share; private to engine/plan/. Everything they make lives in
+// the plan's arena and everything they borrow is in its holdings, so a failure has nothing to
+// release on its way out, and jumps straight back to the entry point.
+#pragma once
+
+#include "engine/base/text.h"
+#include "engine/plan/lookup.h"
+#include "engine/plan/plan.h"
+
+#include <setjmp.h>
+
+enum {
+    MOST_STEPS = 10000,
+    MOST_EXPRESSION_NODES = 1000000,
+    MOST_EXPRESSION_DEPTH = 1000,
+    MOST_VIEW_DEPTH = 64,
+    MOST_TYPE_DEPTH = 64,
+    MOST_COLUMNS = 16384,
+    MOST_BINS = 10000000,
+};
+
+// A view whose text is being bound.
+struct view_use {
+    const struct view_use *outer;
+    const char *name;
+    const char *pointer; // where the request names the outermost view
+    int depth;
+};
+
+struct planner {
+    struct plan *plan;
+    struct arena *arena;
+    struct catalog *catalog;
+    const char *owner;
+    struct error *error;
+    jmp_buf failure;
+
+    // What is being read. Inside a view, `pointer` is into the view's own text.
+    const char *pointer;
+    int position;
+    const struct view_use *view;
+
+    const char *checked_view; // set if the request is a view's definition
+    bool lacks_parameter;     // and one of its parameters has been taken as null
+    int64_t step_total, node_total;
+    struct lookup terms, sources, lambdas;
+    int walk, work; // count walks over expressions or steps, and calls of planner_poll
+};
+
+// Ends the build with an error at the planner's pointer and position.
+_Noreturn void planner_fail(struct planner *planner, enum status status, const char *format, ...)
+    PRINTF_LIKE(3);
+// Ends it with the error that a call has already set, unless `status` is OK.
+void planner_check(struct planner *planner, enum status status);
+// Lets a timeout, a cancellation or its own size end the build. Cheap enough for each unit of work.
+void planner_poll(struct planner *planner);
+// The planner's place, in terms of the request.
+struct origin planner_origin(const struct planner *planner);
+// " Did you mean ...?", or "" if nothing was close.
+const char *planner_hint(struct planner *planner, const struct suggestion *suggestion);
+// A JSON Pointer one level down.
+const char *planner_member(struct planner *planner, const char *pointer, const char *key);
+const char *planner_element(struct planner *planner, const char *pointer, size_t index);
+
+// Each counts towards a limit, and fails past it.
+void planner_count_steps(struct planner *planner, int64_t count);
+void planner_count_nodes(struct planner *planner, int64_t count);
+
+// Ids only rise, so the columns that a step makes come after all that it reads, and those of a
+// join's right side after those of its left. The optimiser tells them apart by that.
+column_id planner_column(struct planner *planner, const char *name, const struct type *type);
+
+// These take over a reference, which the plan's release gives up.
+void plan_keep_table(struct plan *plan, struct table *table);
+void plan_keep_view(struct plan *plan, json_t *view);
+// plan_vector for several parts, which are loaded together.
+MUST_CHECK enum status plan_load(struct plan *plan, struct table *table, const int *parts,
+                                 int count, struct error *error);

@@ -1,0 +1,74 @@
+// Makes expressions. Each is the first member of a term, which holds what the planner knows of it.
+// Equal expressions are made once, so comparing two is comparing their addresses.
+#pragma once
+
+#include "engine/plan/planner.h"
+
+#include <limits.h>
+
+struct term {
+    struct expr expr;
+    // The parameter that a literal came from. Two are never merged for holding equal values, so
+    // that the values sent do not change the plan's shape.
+    const void *source;
+    column_id least_column, greatest_column; // of those it reads; INT_MAX and -1 if none
+    int level; // of the outermost lambda whose parameter it reads, or INT_MAX
+    int depth;
+    bool has_lists; // it or something under it is a list or a struct
+    f64 magnitude;  // of an exact number: a bound on its absolute value, judging by types alone
+    f64 rough;      // a constant's value in the units of term_units, or NaN if that is not known
+    int walk;       // the last walk that came here, and what it made of this term
+    const struct expr *image;
+};
+
+// A growing array.
+struct exprs {
+    const struct expr **items;
+    int count;
+};
+#define EXPRS_PUSH(planner, exprs, item)                                                           \
+    (ARENA_PUSH((planner)->arena, (exprs)->items, (exprs)->count) = (item))
+
+static inline struct term *term_of(const struct expr *expr) { return (struct term *)expr; }
+
+// A stored integer as a number, or a date or a time as days.
+f64 term_units(const struct type *type, i128 stored);
+
+// `source` may be NULL. A text is borrowed.
+const struct expr *term_literal(struct planner *planner, const struct type *type,
+                                struct literal literal, const void *source);
+const struct expr *term_null(struct planner *planner, const struct type *type);
+const struct expr *term_integer(struct planner *planner, enum type_kind kind, i128 value);
+const struct expr *term_real(struct planner *planner, f64 value);
+const struct expr *term_string(struct planner *planner, const char *text);
+const struct expr *term_column(struct planner *planner, column_id column);
+// `level` counts the lambdas around the one in question.
+const struct expr *term_lambda_parameter(struct planner *planner, column_id column, int level);
+const struct expr *term_lambda(struct planner *planner, column_id column, int level,
+                               const struct expr *body);
+// Copies `arguments`.
+const struct expr *term_call(struct planner *planner, enum function function, int option,
+                             const struct type *type, int count,
+                             const struct expr *const *arguments);
+#define TERM_CALL(planner, function, type, ...)                                                    \
+    term_call(planner, function, 0, type, COUNT_OF(((const struct expr *[]){__VA_ARGS__})),        \
+              (const struct expr *[]){__VA_ARGS__})
+#define TERM_TEST(planner, function, ...)                                                          \
+    TERM_CALL(planner, function, type_of(TYPE_BOOL), __VA_ARGS__)
+// AND or OR of any number of operands; NULL for none.
+const struct expr *term_connect(struct planner *planner, enum function function,
+                                struct exprs operands);
+
+bool term_is_call(const struct expr *expr, enum function function);
+// Appends the operands of nested ANDs, or of nested ORs, in order and each once.
+void term_split(struct planner *planner, enum function function, const struct expr *expr,
+                struct exprs *operands);
+
+// Rebuilds `expr`, putting what `replace` gives in place of each part for which it is not NULL.
+// `replace` may not start a walk of its own.
+typedef const struct expr *term_replacer(void *context, const struct expr *expr);
+const struct expr *term_rewrite(struct planner *planner, const struct expr *expr,
+                                term_replacer *replace, void *context);
+
+// Fills in `magnitude`, `rough` and `may_fail` of a new term whose arguments have theirs.
+void term_judge(struct term *term);
