@@ -1,0 +1,26 @@
+// A file that is read as it was when first seen, or not at all. It holds no descriptor between
+// reads, so a table may have any number of them. Any thread may call.
+#pragma once
+
+#include "engine/base/file.h"
+
+// The strings are borrowed.
+struct input_file {
+    const char *path;
+    const char *title; // how messages begin: "The file trips/a.parquet", "The body"
+    struct file_stamp stamp;
+};
+
+// CONFLICT once the file has changed; INVALID_FILE if the bytes lie outside it or cannot be read.
+MUST_CHECK enum status input_read(const struct input_file *file, int64_t offset, void *out,
+                                  int64_t size_bytes, struct error *error);
+
+enum file_format { FORMAT_UNKNOWN, FORMAT_PARQUET, FORMAT_ARROW_FILE, FORMAT_ARROW_STREAM };
+enum { FORMAT_MAGIC_BYTES = 8 };
+
+// Knows a format by a file's first bytes.
+enum file_format format_of(const void *start, int64_t size_bytes);
+
+// Where a known extension of a Parquet, Arrow or CSV file starts in `name`, or NULL.
+const char *extension_of(const char *name);
+bool extension_is_csv(const char *extension);

@@ -1,0 +1,147 @@
+#include "engine/formats/read_ipc_index.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { METADATA_LIMIT_BYTES = 1 << 28, MESSAGE_LIMIT = 1 << 24 };
+// Fields of the tables in Arrow's Message.fbs and File.fbs, and the size of the struct Block.
+enum { MESSAGE_KIND = 1, MESSAGE_HEADER = 2, MESSAGE_BODY_BYTES = 3 };
+enum { BATCH_ROWS = 0, DICTIONARY_ID = 0, DICTIONARY_IS_DELTA = 2 };
+enum { FOOTER_BATCHES = 3, BLOCK_BYTES = 24 };
+
+// A read outside the bytes gives 0 and marks the whole as broken.
+struct flatbuffer {
+    char *data;
+    int64_t size_bytes;
+    bool is_broken;
+};
+
+static int64_t flat_unsigned(struct flatbuffer *flat, int64_t at, int size_bytes) {
+    int64_t value = 0;
+    if (at < 0 || at > flat->size_bytes - size_bytes)
+        flat->is_broken = true;
+    else
+        memcpy(&value, flat->data + at, (size_t)size_bytes);
+    return value;
+}
+
+// Where a table's field lies, or 0 if it has its default.
+static int64_t flat_field(struct flatbuffer *flat, int64_t table, int field) {
+    int64_t fields = table - (int32_t)flat_unsigned(flat, table, 4), entry = 4 + 2 * field;
+    if (entry >= flat_unsigned(flat, fields, 2)) return 0;
+    int64_t distance = flat_unsigned(flat, fields + entry, 2);
+    return distance ? table + distance : 0;
+}
+
+static int64_t flat_scalar(struct flatbuffer *flat, int64_t table, int field, int size_bytes) {
+    int64_t at = flat_field(flat, table, field);
+    return at ? flat_unsigned(flat, at, size_bytes) : 0;
+}
+
+static int64_t flat_child(struct flatbuffer *flat, int64_t table, int field) {
+    int64_t at = flat_field(flat, table, field);
+    return at ? at + flat_unsigned(flat, at, 4) : 0;
+}
+
+static enum status damaged(const struct input_file *file, struct error *error) {
+    return error_set(error, STATUS_INVALID_FILE,
+                     "%s is cut off or damaged: its Arrow messages do not add up. Write or copy it "
+                     "again.",
+                     file->title);
+}
+
+static enum status flat_read(const struct input_file *file, int64_t offset, int64_t size_bytes,
+                             struct flatbuffer *out, struct error *error) {
+    if (size_bytes <= 0 || size_bytes > METADATA_LIMIT_BYTES || offset < 0 ||
+        size_bytes > file->stamp.size_bytes - offset)
+        return damaged(file, error);
+    *out = (struct flatbuffer){heap_allocate((size_t)size_bytes), size_bytes, false};
+    return input_read(file, offset, out->data, size_bytes, error);
+}
+
+// At the marker that ends a stream, leaves out->metadata_bytes 0.
+static enum status read_message(const struct input_file *file, int64_t offset,
+                                struct ipc_message *out, struct error *error) {
+    int32_t prefix[2];
+    enum status status = input_read(file, offset, prefix, sizeof prefix, error);
+    if (status != STATUS_OK) return status;
+    // Before Arrow 0.15 the length came first, with no marker.
+    bool is_marked = prefix[0] == -1;
+    *out = (struct ipc_message){.metadata_offset = offset + (is_marked ? 8 : 4),
+                                .metadata_bytes = prefix[is_marked]};
+    if (is_marked && !out->metadata_bytes) return STATUS_OK;
+
+    struct flatbuffer flat = {0};
+    status = flat_read(file, out->metadata_offset, out->metadata_bytes, &flat, error);
+    if (status == STATUS_OK) {
+        int64_t root = flat_unsigned(&flat, 0, 4), header = flat_child(&flat, root, MESSAGE_HEADER);
+        out->kind = (enum ipc_kind)flat_scalar(&flat, root, MESSAGE_KIND, 1);
+        out->body_bytes = flat_scalar(&flat, root, MESSAGE_BODY_BYTES, 8);
+        if (out->kind == IPC_BATCH) out->rows = flat_scalar(&flat, header, BATCH_ROWS, 8);
+        if (out->kind == IPC_DICTIONARY) {
+            out->dictionary_id = flat_scalar(&flat, header, DICTIONARY_ID, 8);
+            out->is_delta = flat_scalar(&flat, header, DICTIONARY_IS_DELTA, 1);
+        }
+        int64_t room = file->stamp.size_bytes - out->metadata_offset - out->metadata_bytes;
+        if (flat.is_broken || !header || out->body_bytes < 0 || out->body_bytes > room)
+            status = damaged(file, error);
+    }
+    free(flat.data);
+    return status;
+}
+
+static enum status index_stream(const struct input_file *file, struct arena *arena,
+                                struct ipc_message **messages, int *count, struct error *error) {
+    for (int64_t offset = 0; offset < file->stamp.size_bytes;) {
+        struct ipc_message message;
+        enum status status = read_message(file, offset, &message, error);
+        if (status != STATUS_OK) return status;
+        offset = message.metadata_offset + message.metadata_bytes + message.body_bytes;
+        if (!message.metadata_bytes && offset < file->stamp.size_bytes)
+            return error_set(error, STATUS_INVALID_FILE,
+                             "%s goes on after the end of its Arrow stream. Give each stream its "
+                             "own file or request.",
+                             file->title);
+        if (!message.metadata_bytes) break;
+        bool is_expected = *count ? message.kind == IPC_DICTIONARY || message.kind == IPC_BATCH
+                                  : message.kind == IPC_SCHEMA;
+        if (!is_expected || *count == MESSAGE_LIMIT) return damaged(file, error);
+        ARENA_PUSH(arena, *messages, *count) = message;
+    }
+    return *count ? STATUS_OK : damaged(file, error);
+}
+
+static enum status index_file(const struct input_file *file, struct arena *arena,
+                              struct ipc_message **messages, int *count, struct error *error) {
+    struct __attribute__((packed)) {
+        int32_t footer_bytes;
+        char magic[6];
+    } tail;
+    int64_t end = file->stamp.size_bytes - (int64_t)sizeof tail;
+    enum status status = input_read(file, end, &tail, sizeof tail, error);
+    if (status != STATUS_OK) return status;
+    if (memcmp(tail.magic, "ARROW1", sizeof tail.magic) != 0) return damaged(file, error);
+
+    struct flatbuffer footer = {0};
+    status = flat_read(file, end - tail.footer_bytes, tail.footer_bytes, &footer, error);
+    int64_t blocks = flat_child(&footer, flat_unsigned(&footer, 0, 4), FOOTER_BATCHES);
+    int64_t block_count = blocks ? flat_unsigned(&footer, blocks, 4) : 0;
+    for (int64_t i = 0; status == STATUS_OK && i < block_count; i++) {
+        struct ipc_message message = {0};
+        status = read_message(file, flat_unsigned(&footer, blocks + 4 + i * BLOCK_BYTES, 8),
+                              &message, error);
+        if (status == STATUS_OK && (footer.is_broken || message.kind != IPC_BATCH))
+            status = damaged(file, error);
+        ARENA_PUSH(arena, *messages, *count) = message;
+    }
+    free(footer.data);
+    return status;
+}
+
+enum status ipc_index(const struct input_file *file, bool is_stream, struct arena *arena,
+                      struct ipc_message **messages, int *count, struct error *error) {
+    *messages = NULL;
+    *count = 0;
+    return is_stream ? index_stream(file, arena, messages, count, error)
+                     : index_file(file, arena, messages, count, error);
+}
