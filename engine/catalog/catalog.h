@@ -10,11 +10,17 @@ struct catalog_options {
     const char *data_directory, *store_directory; // either may be NULL
     struct pool *host;
     struct workers *workers;
+    int64_t cache_bytes; // the most that encoded columns take in the store; 0 to choose
 };
 
 MUST_CHECK enum status catalog_open(const struct catalog_options *options, struct catalog **out,
                                     struct error *error);
+// Every table has been released. NULL is fine.
 void catalog_close(struct catalog *catalog);
+
+// Drops vectors that nobody holds. catalog_open makes this the host pool's reclaimer; whoever
+// replaces that hook calls it from the new one.
+int64_t catalog_reclaim(void *catalog, int64_t wanted_bytes);
 
 // Exactly one of the two is set, and the caller releases it.
 struct catalog_entry {
@@ -31,3 +37,10 @@ MUST_CHECK enum status catalog_inline_table(struct catalog *catalog, const json_
                                             const char *pointer, const char *owner,
                                             const struct watch *watch, struct table **out,
                                             struct error *error);
+
+// Arrays sorted by name, as GET /tables and GET /views list them.
+json_t *catalog_tables(struct catalog *catalog);
+json_t *catalog_views(struct catalog *catalog);
+// A broken table is described too, with its `error`.
+MUST_CHECK enum status catalog_describe_table(struct catalog *catalog, const char *name,
+                                              json_t **out, struct error *error);

@@ -25,3 +25,5 @@ void table_unhold(struct table *table, const int *parts, int count);
 
 void table_retain(struct table *table);
 void table_release(struct table *table);
+// Whether its name now means something else, so that whoever caches it should let go.
+bool table_is_retired(const struct table *table);

@@ -1,0 +1,391 @@
+// A file is a header, an entry for each segment and for the dictionary, and then their bytes. It is
+// in this build's own layout, so its name depends on the build.
+#include "engine/catalog/cache.h"
+
+#include "engine/base/file.h"
+#include "engine/base/log.h"
+#include "engine/formats/checksum.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+enum { ALIGNMENT_BYTES = 128, KEY_DIGITS = 16 };
+static const char SUFFIX[] = ".vector";
+
+struct header {
+    uint64_t checksum; // of the rest of the header and the entries, seeded with the key
+    int64_t segment_count, has_dictionary;
+    int64_t distinct_estimate, longest_list;
+    struct statistics statistics;
+};
+
+struct entry {
+    int64_t offset, size_bytes, length;
+    uint64_t checksum;
+    struct statistics statistics;
+};
+
+struct directory {
+    struct header header;
+    struct entry entries[];
+};
+
+struct cache {
+    int folder;
+    uint64_t build;
+    int64_t limit_bytes;
+    struct pool *host;
+    struct workers *workers;
+    pthread_mutex_t lock;
+    int64_t size_bytes; // never less than the files take
+    atomic_uint drafts;
+};
+
+struct name {
+    char text[48];
+};
+
+static struct name name_of(const struct cache *cache, uint64_t key) {
+    struct name name;
+    snprintf(name.text, sizeof name.text, "%016lx%s",
+             checksum_bytes(&key, sizeof key, cache->build), SUFFIX);
+    return name;
+}
+
+static int64_t directory_bytes(int64_t entry_count) {
+    return (int64_t)sizeof(struct header) + entry_count * (int64_t)sizeof(struct entry);
+}
+
+static uint64_t directory_checksum(const struct directory *directory, uint64_t key) {
+    const struct header *header = &directory->header;
+    return checksum_bytes(&header->segment_count,
+                          directory_bytes(header->segment_count + header->has_dictionary) - 8, key);
+}
+
+static int64_t aligned(int64_t size_bytes) {
+    return (size_bytes + ALIGNMENT_BYTES - 1) / ALIGNMENT_BYTES * ALIGNMENT_BYTES;
+}
+
+struct listed {
+    struct name name;
+    struct file_stamp stamp;
+};
+
+static int newest_first(const void *a, const void *b) {
+    int64_t left = ((const struct listed *)a)->stamp.modified_ns;
+    int64_t right = ((const struct listed *)b)->stamp.modified_ns;
+    return (left < right) - (left > right);
+}
+
+// Deletes the least recently used files beyond `kept_bytes`, and returns whether there were any.
+static bool trim(struct cache *cache, int64_t kept_bytes, bool drafts_too) {
+    struct arena arena = {0};
+    struct listed *files = NULL;
+    size_t count = 0;
+    DIR *listing = fdopendir(openat(cache->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    for (struct dirent *at; listing && (at = readdir(listing));) {
+        struct listed file;
+        struct stat status;
+        if (strspn(at->d_name, "0123456789abcdef") != KEY_DIGITS ||
+            strncmp(at->d_name + KEY_DIGITS, SUFFIX, strlen(SUFFIX)) != 0)
+            continue;
+        if (at->d_name[KEY_DIGITS + strlen(SUFFIX)]) {
+            if (drafts_too) unlinkat(cache->folder, at->d_name, 0);
+        } else if (fstatat(cache->folder, at->d_name, &status, 0) == 0) {
+            memcpy(file.name.text, at->d_name, KEY_DIGITS + sizeof SUFFIX);
+            file.stamp = file_stamp_of(&status);
+            ARENA_PUSH(&arena, files, count) = file;
+        }
+    }
+    if (listing) closedir(listing);
+    if (count) qsort(files, count, sizeof *files, newest_first);
+    bool deleted = false;
+    cache->size_bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (cache->size_bytes + files[i].stamp.size_bytes <= kept_bytes)
+            cache->size_bytes += files[i].stamp.size_bytes;
+        else
+            deleted |= unlinkat(cache->folder, files[i].name.text, 0) == 0;
+    }
+    arena_release(&arena);
+    return deleted;
+}
+
+static int64_t free_bytes(const struct cache *cache) {
+    struct statvfs disk;
+    return fstatvfs(cache->folder, &disk) == 0 ? (int64_t)(disk.f_bavail * disk.f_frsize) : 0;
+}
+
+struct cache *cache_open(const char *folder, int64_t limit_bytes, struct pool *host,
+                         struct workers *workers) {
+    struct cache *cache = heap_allocate(sizeof *cache);
+    struct stat program = {0};
+    (void)stat("/proc/self/exe", &program);
+    int64_t build[] = {program.st_size, program.st_mtim.tv_sec, program.st_mtim.tv_nsec};
+    cache->build = checksum_bytes(build, sizeof build, 0);
+    cache->folder = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    cache->host = host;
+    cache->workers = workers;
+    pthread_mutex_init(&cache->lock, NULL);
+    trim(cache, INT64_MAX, true);
+    cache->limit_bytes = limit_bytes ? limit_bytes : (free_bytes(cache) + cache->size_bytes) / 4;
+    if (cache->size_bytes > cache->limit_bytes) trim(cache, cache->limit_bytes, false);
+    return cache;
+}
+
+void cache_close(struct cache *cache) {
+    if (!cache) return;
+    close(cache->folder);
+    pthread_mutex_destroy(&cache->lock);
+    free(cache);
+}
+
+void cache_remove(struct cache *cache, uint64_t key) {
+    unlinkat(cache->folder, name_of(cache, key).text, 0);
+}
+
+bool cache_clear(struct cache *cache) {
+    pthread_mutex_lock(&cache->lock);
+    bool deleted = trim(cache, 0, false);
+    pthread_mutex_unlock(&cache->lock);
+    return deleted;
+}
+
+void loaded_release(struct loaded *loaded) {
+    vector_release(loaded->vector);
+    if (loaded->mapping) munmap(loaded->mapping, (size_t)loaded->mapping_bytes);
+    *loaded = (struct loaded){0};
+}
+
+struct reading {
+    struct cache *cache;
+    int descriptor;
+    const struct directory *directory;
+    struct label label;
+    const struct watch *watch;
+    struct loaded *out;
+};
+
+static enum status damaged(struct error *error) {
+    return error_set(error, STATUS_INVALID_FILE, "A file of the store's cache is damaged.");
+}
+
+static enum status read_segment(void *context, int64_t index, struct error *error) {
+    struct reading *reading = context;
+    const struct entry *entry = &reading->directory->entries[index];
+    struct vector *vector = reading->out->vector;
+    struct segment *segment =
+        index < vector->segment_count ? &vector->segments[index] : &vector->dictionary->strings;
+    struct buffer *bytes = &segment->bytes.host;
+    enum status status = watch_check(reading->watch, error);
+    if (status != STATUS_OK) return status;
+    if (reading->out->mapping) {
+        status = pool_charge(reading->cache->host, 0, reading->label, bytes, error);
+        bytes->data = (char *)reading->out->mapping + entry->offset;
+        bytes->size_bytes = entry->size_bytes;
+    } else {
+        status =
+            pool_acquire(reading->cache->host, entry->size_bytes, reading->label, bytes, error);
+        if (status == STATUS_OK &&
+            !file_read(reading->descriptor, entry->offset, bytes->data, entry->size_bytes))
+            return damaged(error);
+    }
+    if (status != STATUS_OK) return status;
+    segment->length = entry->length;
+    segment->statistics = entry->statistics;
+    return checksum_bytes(bytes->data, entry->size_bytes, 0) == entry->checksum ? STATUS_OK
+                                                                                : damaged(error);
+}
+
+// NULL unless it is whole, and its entries lie within the file.
+static struct directory *read_directory(int descriptor, int64_t file_bytes, uint64_t key) {
+    struct header header;
+    if (!file_read(descriptor, 0, &header, sizeof header) || header.has_dictionary >> 1 ||
+        header.segment_count < 0 ||
+        header.segment_count > file_bytes / (int64_t)sizeof(struct entry))
+        return NULL;
+    int64_t count = header.segment_count + header.has_dictionary;
+    struct directory *directory = heap_allocate((size_t)directory_bytes(count));
+    directory->header = header;
+    bool is_whole = file_read(descriptor, sizeof header, directory->entries,
+                              count * (int64_t)sizeof(struct entry)) &&
+                    directory_checksum(directory, key) == header.checksum;
+    for (int64_t i = 0; is_whole && i < count; i++) {
+        const struct entry *entry = &directory->entries[i];
+        is_whole = entry->offset >= 0 && entry->size_bytes >= (int64_t)sizeof(struct node) &&
+                   entry->size_bytes <= file_bytes - entry->offset;
+    }
+    if (is_whole) return directory;
+    free(directory);
+    return NULL;
+}
+
+static enum status read_vector(struct reading reading, uint64_t key, bool map,
+                               struct error *error) {
+    struct stat file;
+    struct loaded *out = reading.out;
+    if (fstat(reading.descriptor, &file) != 0) return damaged(error);
+    struct directory *directory = read_directory(reading.descriptor, file.st_size, key);
+    if (!directory) return damaged(error);
+    const struct header *header = &directory->header;
+    reading.directory = directory;
+
+    struct vector *vector = out->vector = vector_new(header->segment_count);
+    if (header->has_dictionary)
+        vector->dictionary = ARENA_NEW(&vector->arena, struct dictionary, 1);
+    vector->statistics = header->statistics;
+    vector->distinct_estimate = header->distinct_estimate;
+    vector->longest_list = header->longest_list;
+    out->is_cached = true;
+
+    enum status status = STATUS_OK;
+    void *mapping =
+        map ? mmap(NULL, (size_t)file.st_size, PROT_READ, MAP_SHARED, reading.descriptor, 0) : NULL;
+    if (mapping == MAP_FAILED) {
+        status = file_error("map a file of the store's cache", error);
+    } else {
+        out->mapping = mapping;
+        out->mapping_bytes = file.st_size;
+        status = workers_run(reading.cache->workers, header->segment_count + header->has_dictionary,
+                             read_segment, &reading, error);
+    }
+    if (status == STATUS_OK)
+        vector_complete(vector);
+    else
+        loaded_release(out);
+    free(directory);
+    return status;
+}
+
+enum status cache_load(struct cache *cache, uint64_t key, struct label label, bool map,
+                       const struct watch *watch, struct loaded *out, struct error *error) {
+    *out = (struct loaded){0};
+    int descriptor = openat(cache->folder, name_of(cache, key).text, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) return STATUS_OK;
+    struct reading reading = {cache, descriptor, NULL, label, watch, out};
+    enum status status = read_vector(reading, key, map, error);
+    futimens(descriptor, NULL);
+    close(descriptor);
+    if (status != STATUS_INVALID_FILE) return status;
+    log_line("the cached column %s of %s is damaged, and is encoded again", label.name,
+             label.owner);
+    cache_remove(cache, key);
+    error_release(error);
+    return STATUS_OK;
+}
+
+struct cache_writer {
+    struct cache *cache;
+    uint64_t key;
+    struct name draft;
+    int descriptor;
+    struct directory *directory;
+    pthread_mutex_t lock;
+    int64_t size_bytes;
+};
+
+static enum status write_error(struct error *error) {
+    return file_error("write an encoded column to the store's cache", error);
+}
+
+enum status cache_writer_open(struct cache *cache, uint64_t key, int64_t segment_count,
+                              struct cache_writer **out, struct error *error) {
+    struct cache_writer *writer = *out = heap_allocate(sizeof *writer);
+    writer->cache = cache;
+    writer->key = key;
+    writer->draft = name_of(cache, key);
+    snprintf(strchr(writer->draft.text, '\0'), 12, ".%u", cache->drafts++);
+    writer->size_bytes = aligned(directory_bytes(segment_count + 1));
+    writer->directory = heap_allocate((size_t)writer->size_bytes);
+    writer->directory->header.segment_count = segment_count;
+    pthread_mutex_init(&writer->lock, NULL);
+    writer->descriptor =
+        openat(cache->folder, writer->draft.text, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    return writer->descriptor < 0 ? write_error(error) : STATUS_OK;
+}
+
+static bool write_at(int descriptor, int64_t offset, const void *data, int64_t size_bytes) {
+    return lseek(descriptor, offset, SEEK_SET) >= 0 && file_write(descriptor, data, size_bytes);
+}
+
+enum status cache_writer_add(struct cache_writer *writer, int64_t index,
+                             const struct segment *segment, struct error *error) {
+    const struct buffer *bytes = &segment->bytes.host;
+    struct entry *entry = &writer->directory->entries[index];
+    entry->size_bytes = bytes->size_bytes;
+    entry->length = segment->length;
+    entry->statistics = segment->statistics;
+    entry->checksum = checksum_bytes(bytes->data, bytes->size_bytes, 0);
+    pthread_mutex_lock(&writer->lock);
+    entry->offset = writer->size_bytes;
+    writer->size_bytes += aligned(bytes->size_bytes);
+    enum status status = write_at(writer->descriptor, entry->offset, bytes->data, bytes->size_bytes)
+                             ? STATUS_OK
+                             : write_error(error);
+    pthread_mutex_unlock(&writer->lock);
+    return status;
+}
+
+// Gives the draft its name, if the cache has room for it.
+static void publish(struct cache_writer *writer) {
+    struct cache *cache = writer->cache;
+    int64_t room_bytes = cache->limit_bytes - writer->size_bytes;
+    if (room_bytes < 0) return;
+    pthread_mutex_lock(&cache->lock);
+    // Further than needed, so that the folder is not listed again for each file.
+    if (cache->size_bytes > room_bytes) trim(cache, room_bytes - room_bytes / 8, false);
+    if (!renameat(cache->folder, writer->draft.text, cache->folder,
+                  name_of(cache, writer->key).text))
+        cache->size_bytes += writer->size_bytes;
+    pthread_mutex_unlock(&cache->lock);
+}
+
+enum status cache_writer_finish(struct cache_writer *writer, const struct vector *summary,
+                                struct label label, struct loaded *out, struct error *error) {
+    struct header *header = &writer->directory->header;
+    header->has_dictionary = summary->dictionary != NULL;
+    header->statistics = summary->statistics;
+    header->distinct_estimate = summary->distinct_estimate;
+    header->longest_list = summary->longest_list;
+    if (summary->dictionary &&
+        cache_writer_add(writer, header->segment_count, &summary->dictionary->strings, error))
+        return error->status;
+    header->checksum = directory_checksum(writer->directory, writer->key);
+    if (!write_at(writer->descriptor, 0, header, directory_bytes(header->segment_count + 1)))
+        return write_error(error);
+    publish(writer);
+    if (!out) return STATUS_OK;
+    struct reading reading = {writer->cache, writer->descriptor, NULL, label, NULL, out};
+    return read_vector(reading, writer->key, true, error);
+}
+
+void cache_writer_close(struct cache_writer *writer) {
+    if (!writer) return;
+    if (writer->descriptor >= 0) close(writer->descriptor);
+    unlinkat(writer->cache->folder, writer->draft.text, 0);
+    pthread_mutex_destroy(&writer->lock);
+    free(writer->directory);
+    free(writer);
+}
+
+void cache_save(struct cache *cache, uint64_t key, const struct vector *vector) {
+    if (vector->size_bytes > LESSER(cache->limit_bytes, free_bytes(cache) / 2)) return;
+    struct error error = {0};
+    struct cache_writer *writer;
+    enum status status = cache_writer_open(cache, key, vector->segment_count, &writer, &error);
+    for (int64_t i = 0; status == STATUS_OK && i < vector->segment_count; i++)
+        status = cache_writer_add(writer, i, &vector->segments[i], &error);
+    if (status == STATUS_OK)
+        status = cache_writer_finish(writer, vector, (struct label){0}, NULL, &error);
+    if (status != STATUS_OK) log_line("%s", error.detail);
+    cache_writer_close(writer);
+    error_release(&error);
+}

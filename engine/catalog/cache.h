@@ -1,0 +1,48 @@
+// Encoded vectors on disk, one file each, so that a restart need not encode them again. Any file
+// may be lost or damaged at any time: it is checked when read, and a bad one is a miss. Any thread
+// may call.
+#pragma once
+
+#include "engine/base/watch.h"
+#include "engine/base/workers.h"
+#include "engine/column/vector.h"
+
+struct cache;
+
+struct loaded {
+    struct vector *vector;
+    bool is_cached;
+    // If set, the segments lie in this map of the file, and take nothing from the host's budget.
+    void *mapping;
+    int64_t mapping_bytes;
+};
+
+void loaded_release(struct loaded *loaded);
+
+// `folder` exists. A limit of 0 stands for a quarter of the room on its disk.
+struct cache *cache_open(const char *folder, int64_t limit_bytes, struct pool *host,
+                         struct workers *workers);
+void cache_close(struct cache *cache);
+
+// A miss is OK, with a NULL out->vector.
+MUST_CHECK enum status cache_load(struct cache *cache, uint64_t key, struct label label, bool map,
+                                  const struct watch *watch, struct loaded *out,
+                                  struct error *error);
+// Does nothing if there is no room. Takes no memory from the pool.
+void cache_save(struct cache *cache, uint64_t key, const struct vector *vector);
+void cache_remove(struct cache *cache, uint64_t key);
+// Returns whether that freed anything.
+bool cache_clear(struct cache *cache);
+
+// Writes a vector a segment at a time, for one that does not fit in memory. Any thread may add.
+struct cache_writer;
+MUST_CHECK enum status cache_writer_open(struct cache *cache, uint64_t key, int64_t segment_count,
+                                         struct cache_writer **out, struct error *error);
+MUST_CHECK enum status cache_writer_add(struct cache_writer *writer, int64_t index,
+                                        const struct segment *segment, struct error *error);
+// Takes from `summary` all but its segments, and maps the result. `out` may be NULL.
+MUST_CHECK enum status cache_writer_finish(struct cache_writer *writer,
+                                           const struct vector *summary, struct label label,
+                                           struct loaded *out, struct error *error);
+// NULL is fine.
+void cache_writer_close(struct cache_writer *writer);

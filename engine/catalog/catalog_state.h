@@ -1,0 +1,76 @@
+// The inside of a catalog, for the files of this folder.
+#pragma once
+
+#include "engine/catalog/registry.h"
+#include "engine/catalog/store.h"
+#include "engine/catalog/table_state.h"
+
+struct data_folder {
+    char *path; // NULL if there is none
+    struct registry registry;
+    int notifier; // inotify, or -1
+
+    pthread_mutex_t lock; // of what follows
+    uint64_t generation;  // rises when anything in the folder may have changed
+    uint64_t listed_generation;
+    int64_t relist_us;
+    json_t *listing; // from each name to the paths that have it
+};
+
+struct catalog {
+    struct shelf shelf;
+    struct store store;
+    struct registry stored;
+    struct data_folder data;
+};
+
+// The two calls that find take an exact name, and are OK with nothing in *out if it is not theirs.
+
+// data.c
+MUST_CHECK enum status data_open(struct catalog *catalog, const char *path, struct error *error);
+void data_close(struct data_folder *data);
+MUST_CHECK enum status data_find(struct catalog *catalog, const char *name,
+                                 struct catalog_entry *out, json_t **detected, struct error *error);
+// Whether the name is that of a table, broken or not. It opens no file.
+bool data_has(struct catalog *catalog, const char *name);
+// Appends the names of its files and folders, of which some may turn out not to be tables.
+void data_names(struct catalog *catalog, json_t *names);
+
+// data_walk.c
+struct data_file {
+    struct input_file input;
+    json_t *partition; // see partition_row
+    bool is_csv;
+};
+
+// Set `catalog` and zero the rest.
+struct walk {
+    struct catalog *catalog;
+    struct arena arena;
+    struct data_file *files; // in the order of their rows
+    int count;
+    bool is_unwatched; // a change to one of them may go unnoticed
+};
+
+// Adds the files of one table at `relative`, a file or folder of the data folder.
+MUST_CHECK enum status walk_table(struct walk *walk, const char *relative, struct error *error);
+void walk_release(struct walk *walk);
+// Lists the data folder as data_folder.listing.
+json_t *walk_names(struct walk *walk);
+
+// data_table.c: opens the files that were found, but for those that entry->table has unchanged.
+MUST_CHECK enum status data_open_table(struct walk *walk, const struct entry *entry,
+                                       struct table **out, json_t **detected, struct error *error);
+
+// stored.c
+void stored_open(struct catalog *catalog);
+MUST_CHECK enum status stored_find(struct catalog *catalog, const char *name,
+                                   struct catalog_entry *out, struct error *error);
+// Sets entry->table, if it is a table. The caller holds entry->opening.
+MUST_CHECK enum status stored_open_table(struct catalog *catalog, struct entry *entry,
+                                         struct error *error);
+// The title of one of the store's files.
+const char *stored_title(struct arena *arena, const char *table, const char *file);
+
+// catalog.c: the error for a name that means nothing.
+enum status catalog_unknown(struct catalog *catalog, const char *name, struct error *error);

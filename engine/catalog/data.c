@@ -1,0 +1,203 @@
+// The tables of the data folder. The kernel reports local changes, so a request normally costs one
+// look at its queue. Because it cannot report those on a network disk, the files are also looked at
+// again every second or so.
+#include "engine/catalog/catalog_state.h"
+
+#include "engine/base/log.h"
+#include "engine/formats/checksum.h"
+
+#include <dirent.h>
+#include <stdlib.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+// Looking again takes at most one part in this many of the time.
+enum { RECHECK_US = 1000000, RECHECK_SHARE = 200 };
+
+static int64_t next_check_us(const struct walk *walk, int64_t started_us) {
+    int64_t now_us = clock_now_us();
+    return walk->is_unwatched ? 0
+                              : now_us + GREATER(RECHECK_US, (now_us - started_us) * RECHECK_SHARE);
+}
+
+enum status data_open(struct catalog *catalog, const char *path, struct error *error) {
+    struct data_folder *data = &catalog->data;
+    data->generation = 1;
+    data->listing = json_object();
+    if (!path) return STATUS_OK;
+    DIR *folder = opendir(path);
+    if (!folder)
+        return error_set(error, STATUS_INVALID_FILE,
+                         "The data folder %s cannot be read: %m. Name a folder with --data.", path);
+    closedir(folder);
+    data->path = heap_string(path);
+    data->notifier = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    return STATUS_OK;
+}
+
+void data_close(struct data_folder *data) {
+    if (data->path && data->notifier >= 0) close(data->notifier);
+    json_decref(data->listing);
+    free(data->path);
+}
+
+// Brings the listing up to date, and returns the names that have left it, if any may have. With
+// data->lock held.
+static json_t *relist(struct catalog *catalog) {
+    struct data_folder *data = &catalog->data;
+    char events[4096];
+    while (data->notifier >= 0 && read(data->notifier, events, sizeof events) > 0)
+        data->generation++;
+    int64_t now_us = clock_now_us();
+    if (data->listed_generation == data->generation && now_us < data->relist_us) return NULL;
+
+    struct walk walk = {.catalog = catalog};
+    json_t *listing = walk_names(&walk), *gone = NULL, *paths;
+    if (listing) {
+        const char *name;
+        gone = json_array();
+        json_object_foreach(data->listing, name, paths) {
+            if (!json_object_get(listing, name)) json_array_append_new(gone, json_string(name));
+        }
+        json_decref(data->listing);
+        data->listing = listing;
+        data->listed_generation = data->generation;
+        data->relist_us = next_check_us(&walk, now_us);
+    }
+    walk_release(&walk);
+    return gone;
+}
+
+static void forget(struct entry *entry) {
+    table_retire(entry->table);
+    entry->table = NULL;
+    entry->fingerprint = 0;
+    json_decref(entry->detected);
+    entry->detected = NULL;
+    error_release(&entry->failure);
+}
+
+// Takes `gone`. Without data->lock, because an entry may be busy opening.
+static void forget_all(struct data_folder *data, json_t *gone) {
+    for (size_t i = 0; i < json_array_size(gone); i++) {
+        const char *name = json_string_value(json_array_get(gone, i));
+        struct entry *entry = registry_take(&data->registry, name, false);
+        if (!entry) continue;
+        pthread_mutex_lock(&entry->opening);
+        forget(entry);
+        registry_define(&data->registry, entry, NULL);
+        pthread_mutex_unlock(&entry->opening);
+        registry_give_back(&data->registry, entry);
+    }
+    json_decref(gone);
+}
+
+void data_names(struct catalog *catalog, json_t *names) {
+    struct data_folder *data = &catalog->data;
+    if (!data->path) return;
+    const char *name;
+    json_t *paths;
+    pthread_mutex_lock(&data->lock);
+    json_t *gone = relist(catalog);
+    json_object_foreach(data->listing, name, paths) json_array_append_new(names, json_string(name));
+    pthread_mutex_unlock(&data->lock);
+    forget_all(data, gone);
+}
+
+static enum status find_files(struct walk *walk, const char *name, const json_t *paths,
+                              struct error *error) {
+    const char *chosen = NULL;
+    for (size_t i = 0; i < json_array_size(paths); i++) {
+        const char *relative = json_string_value(json_array_get(paths, i));
+        int before = walk->count;
+        enum status status = walk_table(walk, relative, error);
+        if (status != STATUS_OK) return status;
+        if (walk->count == before) continue;
+        if (chosen)
+            return error_set(error, STATUS_INVALID_FILE,
+                             "Both %s and %s in the data folder would be the table \"%s\". Rename "
+                             "or remove one.",
+                             chosen, relative, name);
+        chosen = relative;
+    }
+    return STATUS_OK;
+}
+
+// With entry->opening held. A failure that will last is kept in the entry; any other is returned.
+static enum status refresh(struct catalog *catalog, struct entry *entry, struct error *error) {
+    struct walk walk = {.catalog = catalog};
+    int64_t started_us = clock_now_us();
+    enum status status = find_files(&walk, entry->name, entry->definition, error);
+    entry->recheck_us = next_check_us(&walk, started_us);
+
+    uint64_t fingerprint = 0;
+    for (int i = 0; status == STATUS_OK && i < walk.count; i++) {
+        uint64_t own = source_fingerprint(&walk.files[i].input);
+        fingerprint = checksum_bytes(&own, sizeof own, fingerprint);
+    }
+    if (!fingerprint || fingerprint != entry->fingerprint) {
+        struct table *table = NULL;
+        json_t *detected = NULL;
+        if (fingerprint) status = data_open_table(&walk, entry, &table, &detected, error);
+        forget(entry);
+        entry->table = table;
+        entry->detected = detected;
+        if (failure_is_lasting(status)) {
+            error_move(error, &entry->failure);
+            status = STATUS_OK;
+        }
+        if (status == STATUS_OK) entry->fingerprint = fingerprint;
+    }
+    if (status != STATUS_OK) entry->recheck_us = 0;
+    walk_release(&walk);
+    return status;
+}
+
+// The paths that have this name now, for the caller to release; or NULL.
+static json_t *paths_of(struct catalog *catalog, const char *name, uint64_t *generation) {
+    struct data_folder *data = &catalog->data;
+    if (!data->path) return NULL;
+    pthread_mutex_lock(&data->lock);
+    json_t *gone = relist(catalog), *paths = json_incref(json_object_get(data->listing, name));
+    *generation = data->generation;
+    pthread_mutex_unlock(&data->lock);
+    forget_all(data, gone);
+    return paths;
+}
+
+bool data_has(struct catalog *catalog, const char *name) {
+    uint64_t generation;
+    struct walk walk = {.catalog = catalog};
+    struct error error = {0};
+    json_t *paths = paths_of(catalog, name, &generation);
+    bool found = find_files(&walk, name, paths, &error) != STATUS_OK || walk.count;
+    json_decref(paths);
+    error_release(&error);
+    walk_release(&walk);
+    return found;
+}
+
+enum status data_find(struct catalog *catalog, const char *name, struct catalog_entry *out,
+                      json_t **detected, struct error *error) {
+    struct data_folder *data = &catalog->data;
+    uint64_t generation = 0;
+    json_t *paths = paths_of(catalog, name, &generation);
+    if (!paths) return STATUS_OK;
+
+    struct entry *entry = registry_take(&data->registry, name, true);
+    enum status status = STATUS_OK;
+    pthread_mutex_lock(&entry->opening);
+    if (!entry->definition || entry->generation < generation ||
+        clock_now_us() >= entry->recheck_us) {
+        registry_define(&data->registry, entry, json_incref(paths));
+        entry->generation = generation;
+        status = refresh(catalog, entry, error);
+    }
+    if (entry->failure.status != STATUS_OK) status = failure_copy(&entry->failure, error);
+    if (entry->table) table_retain(out->table = entry->table);
+    if (detected) *detected = json_incref(entry->detected);
+    pthread_mutex_unlock(&entry->opening);
+    registry_give_back(&data->registry, entry);
+    json_decref(paths);
+    return status;
+}

@@ -1,0 +1,124 @@
+// Finds the files in the data folder, and asks the kernel to tell of changes to them.
+#include "engine/catalog/catalog_state.h"
+
+#include "engine/base/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/inotify.h>
+
+// A folder on the way down, so that a link back to it is not followed.
+struct ancestor {
+    const struct ancestor *parent;
+    dev_t device;
+    ino_t inode;
+};
+
+static void watch_path(struct walk *walk, const char *path) {
+    const uint32_t changes =
+        IN_MODIFY | IN_ATTRIB | IN_CREATE | IN_DELETE | IN_MOVE | IN_DELETE_SELF | IN_MOVE_SELF;
+    if (inotify_add_watch(walk->catalog->data.notifier, path, changes) < 0)
+        walk->is_unwatched = true;
+}
+
+static int is_visible(const struct dirent *entry) {
+    return entry->d_name[0] != '.' && entry->d_name[0] != '_';
+}
+
+static bool is_store(const struct walk *walk, const struct stat *folder) {
+    struct stat store;
+    return walk->catalog->store.path && stat(walk->catalog->store.path, &store) == 0 &&
+           store.st_dev == folder->st_dev && store.st_ino == folder->st_ino;
+}
+
+static enum status unreadable(const char *relative, struct error *error) {
+    return error_set(error, errno == EMFILE || errno == ENFILE ? STATUS_BUSY : STATUS_INVALID_FILE,
+                     "%s in the data folder cannot be read: %m.", relative);
+}
+
+// NOLINTBEGIN(misc-no-recursion): bounded by the longest path that the system opens
+static enum status visit(struct walk *walk, const char *relative, const struct ancestor *parent,
+                         json_t *partition, struct error *error);
+
+static enum status visit_folder(struct walk *walk, const char *relative, const char *path,
+                                const struct ancestor *self, json_t *partition,
+                                struct error *error) {
+    for (const struct ancestor *at = self->parent; at; at = at->parent)
+        if (at->device == self->device && at->inode == self->inode) return STATUS_OK;
+    watch_path(walk, path);
+    struct dirent **names;
+    int count = scandir(path, &names, is_visible, versionsort);
+    if (count < 0) return errno == ENOENT ? STATUS_OK : unreadable(relative, error);
+    partition = json_copy(partition);
+    if (self->parent) partition_parse(strrchr(relative, '/') + 1, partition);
+    enum status status = STATUS_OK;
+    for (int i = 0; i < count; i++) {
+        if (status == STATUS_OK)
+            status = visit(walk, arena_print(&walk->arena, "%s/%s", relative, names[i]->d_name),
+                           self, partition, error);
+        free(names[i]);
+    }
+    free((void *)names);
+    json_decref(partition);
+    return status;
+}
+
+static enum status visit(struct walk *walk, const char *relative, const struct ancestor *parent,
+                         json_t *partition, struct error *error) {
+    const char *path = arena_print(&walk->arena, "%s/%s", walk->catalog->data.path, relative);
+    const char *extension = extension_of(relative);
+    struct stat status;
+    if (lstat(path, &status) != 0) return errno == ENOENT ? STATUS_OK : unreadable(relative, error);
+    // Its folder hears nothing of a write through another name.
+    if (extension && (S_ISLNK(status.st_mode) || status.st_nlink > 1)) {
+        watch_path(walk, path);
+        if (stat(path, &status) != 0) return unreadable(relative, error);
+    } else if (S_ISLNK(status.st_mode) && stat(path, &status) != 0) {
+        return STATUS_OK;
+    }
+    if (S_ISDIR(status.st_mode) && !is_store(walk, &status))
+        return visit_folder(walk, relative, path,
+                            &(struct ancestor){parent, status.st_dev, status.st_ino}, partition,
+                            error);
+    if (!S_ISREG(status.st_mode) || !extension) return STATUS_OK;
+    const char *title = arena_print(&walk->arena, "The file %s", relative);
+    ARENA_PUSH(&walk->arena, walk->files, walk->count) = (struct data_file){
+        {path, title, file_stamp_of(&status)}, json_incref(partition), extension_is_csv(extension)};
+    return STATUS_OK;
+}
+// NOLINTEND(misc-no-recursion)
+
+enum status walk_table(struct walk *walk, const char *relative, struct error *error) {
+    json_t *none = json_object();
+    enum status status = visit(walk, relative, NULL, none, error);
+    json_decref(none);
+    return status;
+}
+
+void walk_release(struct walk *walk) {
+    for (int i = 0; i < walk->count; i++) json_decref(walk->files[i].partition);
+    arena_release(&walk->arena);
+}
+
+json_t *walk_names(struct walk *walk) {
+    const char *root = walk->catalog->data.path;
+    watch_path(walk, root);
+    struct dirent **names;
+    int count = scandir(root, &names, is_visible, versionsort);
+    if (count < 0) return errno == ENOENT ? json_object() : NULL;
+    json_t *listing = json_object();
+    for (int i = 0; i < count; i++) {
+        const char *file = names[i]->d_name, *extension = extension_of(file);
+        if (extension || names[i]->d_type != DT_REG) {
+            int length = (int)(extension ? (size_t)(extension - file) : strlen(file));
+            char *name = arena_print(&walk->arena, "%.*s", length, file);
+            utf8_repair(name);
+            if (!json_object_get(listing, name)) json_object_set_new(listing, name, json_array());
+            json_array_append_new(json_object_get(listing, name), json_string_nocheck(file));
+        }
+        free(names[i]);
+    }
+    free((void *)names);
+    return listing;
+}

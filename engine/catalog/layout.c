@@ -1,0 +1,63 @@
+// Segments are whole row groups where they can be, because only those can be read in parallel.
+#include "engine/catalog/table_state.h"
+
+enum {
+    SPLIT_FOR_THREADS_FROM_ROWS = 1 << 17,
+    // Reading and encoding a segment takes a few times the size of its plain values.
+    BUDGET_SHARES_A_THREAD = 16,
+    LEAST_SEGMENT_BYTES = 1 << 16,
+    MOST_SEGMENT_BYTES = 1 << 27,
+};
+
+struct layout_state {
+    struct table_state *table;
+    int64_t *starts, start_count, stretch_count;
+    int64_t target_rows, limit_bytes;
+    int64_t open_rows, open_bytes; // of the last segment, if it can take more
+};
+
+static int64_t divide_up(int64_t a, int64_t b) { return a / b + (a % b != 0); }
+
+static void add_group(struct layout_state *layout, struct stretch stretch, struct row_group group) {
+    struct table_state *table = layout->table;
+    int64_t size_bytes = GREATER(LESSER(group.column_bytes, 1L << 50), group.rows * 8);
+    if (layout->open_rows && layout->open_rows + group.rows <= layout->target_rows &&
+        layout->open_bytes + size_bytes <= layout->limit_bytes) {
+        layout->open_rows += group.rows;
+        layout->open_bytes += size_bytes;
+    } else {
+        int64_t count =
+            LESSER(divide_up(size_bytes, layout->limit_bytes), divide_up(group.rows, 64));
+        count = GREATER(count, divide_up(group.rows, SEGMENT_ROWS));
+        ARENA_PUSH(&table->arena, table->runs, table->run_count) =
+            (struct run){layout->stretch_count, layout->start_count, count};
+        for (int64_t i = 0; i < count; i++)
+            ARENA_PUSH(&table->arena, layout->starts, layout->start_count) =
+                table->table.rows + (int64_t)((i128)group.rows * i / count);
+        layout->open_rows = count == 1 ? group.rows : 0;
+        layout->open_bytes = size_bytes;
+    }
+    ARENA_PUSH(&table->arena, table->stretches, layout->stretch_count) = stretch;
+    table->table.rows += group.rows;
+}
+
+void table_lay_out(struct table_state *table) {
+    int threads = workers_count(table->shelf->workers);
+    int64_t rows = 0;
+    for (int i = 0; i < table->member_count; i++) rows += source_rows(table->members[i].source);
+    int64_t share_bytes = pool_limit_bytes(table->shelf->host) / threads / BUDGET_SHARES_A_THREAD;
+    struct layout_state layout = {
+        .table = table,
+        .target_rows =
+            LESSER(GREATER(divide_up(rows, threads), SPLIT_FOR_THREADS_FROM_ROWS), SEGMENT_ROWS),
+        .limit_bytes = LESSER(GREATER(share_bytes, LEAST_SEGMENT_BYTES), MOST_SEGMENT_BYTES)};
+    for (int i = 0; i < table->member_count; i++) {
+        struct reader_contents contents = table->members[i].source->contents;
+        for (int group = 0; group < contents.group_count; group++)
+            if (contents.groups[group].rows)
+                add_group(&layout, (struct stretch){i, group}, contents.groups[group]);
+    }
+    table->table.segment_count = layout.start_count;
+    ARENA_PUSH(&table->arena, layout.starts, layout.start_count) = rows;
+    table->table.segment_start = layout.starts;
+}

@@ -1,0 +1,180 @@
+// Makes vectors from a table's files. A task reads one leaf over one run, which also gives the
+// lists and structs above that leaf.
+#include "engine/catalog/scan.h"
+#include "engine/column/encode.h"
+
+#include <stdlib.h>
+
+// A leaf to read, and the parts on its path that are wanted.
+struct reading {
+    int leaf;
+    int first, count; // in load->parts
+};
+
+struct spare_gather {
+    struct gather gather;
+    struct spare_gather *next;
+};
+
+struct load {
+    struct table_state *table;
+    const struct watch *watch;
+    struct arena arena;
+    const int *parts;
+    struct loaded *out;
+    struct encoder **encoders; // for each of `parts`; NULL if it came from the cache
+    struct reading *readings;
+    int reading_count;
+    // Tasks pass their buffers on, because touching fresh memory costs as much as decoding.
+    pthread_mutex_t lock;
+    struct spare_gather *spares;
+};
+
+static struct spare_gather *take_gather(struct load *load) {
+    pthread_mutex_lock(&load->lock);
+    struct spare_gather *spare = load->spares;
+    if (spare) load->spares = spare->next;
+    pthread_mutex_unlock(&load->lock);
+    if (spare) return spare;
+    spare = heap_allocate(sizeof *spare);
+    spare->gather.host = load->table->shelf->host;
+    spare->gather.is_for_encoder = true;
+    return spare;
+}
+
+static void return_gather(struct load *load, struct spare_gather *spare) {
+    pthread_mutex_lock(&load->lock);
+    spare->next = load->spares;
+    load->spares = spare;
+    pthread_mutex_unlock(&load->lock);
+}
+
+static bool needs_conversion(const struct table_state *table) {
+    for (int i = 0; i < table->member_count; i++)
+        if (table->members[i].columns) return true;
+    return false;
+}
+
+static enum status read_run(void *context, int64_t index, struct error *error) {
+    struct load *load = context;
+    struct table_state *table = load->table;
+    const struct reading *reading = &load->readings[index / table->run_count];
+    const struct run *run = &table->runs[index % table->run_count];
+    struct spare_gather *spare = take_gather(load);
+    struct gather *gather = reading->count || needs_conversion(table) ? &spare->gather : NULL;
+    spare->gather.label = part_label(&table->parts[reading->leaf], "reading");
+
+    struct scan scan;
+    scan_open(&scan, table, reading->leaf, run->first_stretch, load->watch);
+    enum status status = STATUS_OK;
+    for (int64_t i = 0; status == STATUS_OK && i < run->segment_count; i++) {
+        int64_t segment = run->first_segment + i;
+        const int64_t *start = &table->table.segment_start[segment];
+        status = scan_read(&scan, start[1] - start[0], gather, error);
+        for (int k = reading->first; status == STATUS_OK && k < reading->first + reading->count;
+             k++) {
+            if (!load->encoders[k]) continue;
+            struct array values = gather_array(gather, table->parts[load->parts[k]].depth);
+            status = encoder_add(load->encoders[k], segment, &values, 0, error);
+        }
+    }
+    scan_close(&scan);
+    return_gather(load, spare);
+    return status;
+}
+
+static enum status read_all(struct load *load, struct error *error) {
+    pthread_mutex_init(&load->lock, NULL);
+    enum status status =
+        workers_run(load->table->shelf->workers, load->reading_count * load->table->run_count,
+                    read_run, load, error);
+    pthread_mutex_destroy(&load->lock);
+    while (load->spares) {
+        struct spare_gather *spare = load->spares;
+        load->spares = spare->next;
+        gather_release(&spare->gather);
+        free(spare);
+    }
+    return status;
+}
+
+// The leaf to read for the sake of a part above it: a shallow one of a fixed width, if any is.
+static int cheapest_leaf(const struct table_state *table, int part) {
+    int best = part, least_cost = INT32_MAX;
+    for (int i = part; i < table->parts[part].end; i++) {
+        const struct part *leaf = &table->parts[i];
+        if (leaf->end != i + 1) continue;
+        int width = type_is_nested(leaf->type) ? 0 : storage_bytes(type_storage(leaf->type));
+        int cost = 32 * leaf->depth + (width && leaf->type->kind != TYPE_UNSUPPORTED ? width : 64);
+        if (cost < least_cost) best = i;
+        least_cost = LESSER(least_cost, cost);
+    }
+    return best;
+}
+
+// In rising order, the parts of one path follow each other, each below the one before.
+static void plan_readings(struct load *load, int count) {
+    const struct table_state *table = load->table;
+    for (int first = 0, end; first < count; first = end) {
+        bool is_wanted = load->encoders[first];
+        for (end = first + 1;
+             end < count && load->parts[end] < table->parts[load->parts[end - 1]].end; end++)
+            is_wanted |= load->encoders[end] != NULL;
+        if (is_wanted)
+            ARENA_PUSH(&load->arena, load->readings, load->reading_count) =
+                (struct reading){cheapest_leaf(table, load->parts[end - 1]), first, end - first};
+    }
+}
+
+static enum status try_cache(void *context, int64_t index, struct error *error) {
+    struct load *load = context;
+    const struct part *part = &load->table->parts[load->parts[index]];
+    const struct shelf *shelf = load->table->shelf;
+    enum status status = STATUS_OK;
+    if (load->table->fingerprint)
+        status = cache_load(shelf->cache, part_key(part), part_label(part, "column"), false,
+                            load->watch, &load->out[index], error);
+    if (status == STATUS_OK && !load->out[index].vector)
+        load->encoders[index] =
+            encoder_open(shelf->host, part_label(part, "column"), load->table->table.segment_count);
+    return status;
+}
+
+static enum status finish(void *context, int64_t index, struct error *error) {
+    struct load *load = context;
+    if (!load->encoders[index]) return STATUS_OK;
+    return encoder_finish(load->encoders[index], load->table->shelf->workers, load->watch,
+                          &load->out[index].vector, error);
+}
+
+enum status table_load(struct table_state *table, const int *parts, int count,
+                       const struct watch *watch, struct loaded *out, struct error *error) {
+    struct load load = {.table = table, .watch = watch, .parts = parts, .out = out};
+    struct workers *workers = table->shelf->workers;
+    load.encoders = ARENA_NEW(&load.arena, struct encoder *, count);
+    for (int i = 0; i < count; i++) out[i] = (struct loaded){0};
+
+    enum status status = workers_run(workers, count, try_cache, &load, error);
+    if (status != STATUS_OK) goto done;
+    plan_readings(&load, count);
+    status = read_all(&load, error);
+    if (status == STATUS_OK) status = workers_run(workers, count, finish, &load, error);
+done:
+    for (int i = 0; i < count; i++) {
+        encoder_close(load.encoders[i]);
+        if (status != STATUS_OK) loaded_release(&out[i]);
+    }
+    arena_release(&load.arena);
+    return status;
+}
+
+enum status table_verify(struct table *table, const struct watch *watch, struct error *error) {
+    struct load load = {.table = table_state_of(table), .watch = watch};
+    for (int i = 0; i < load.table->part_count; i++)
+        if (load.table->parts[i].end == i + 1)
+            ARENA_PUSH(&load.arena, load.readings, load.reading_count) =
+                (struct reading){.leaf = i};
+    enum status status = read_all(&load, error);
+    arena_release(&load.arena);
+    return status;
+}

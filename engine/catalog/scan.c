@@ -1,0 +1,89 @@
+#include "engine/catalog/scan.h"
+
+void scan_open(struct scan *scan, struct table_state *table, int leaf, int64_t first_stretch,
+               const struct watch *watch) {
+    *scan = (struct scan){.table = table,
+                          .watch = watch,
+                          .depth = table->parts[leaf].depth + 1,
+                          .next_stretch = first_stretch};
+    for (int at = leaf; at >= 0; at = table->parts[at].parent) {
+        scan->fields[table->parts[at].depth] = table->parts[at].field;
+        scan->types[table->parts[at].depth] = table->parts[at].type;
+    }
+}
+
+// Follows the table's path through a file as far as the file has it, and from there to any leaf:
+// the lists and structs above still come from that. Returns the length of the path.
+static int find_path(struct scan *scan, const struct member *member) {
+    const struct type *type = member->source->contents.row;
+    const struct mapping *mappings = member->columns;
+    int depth = 0;
+    for (; depth < scan->depth && type->field_count; depth++) {
+        int field = scan->fields[depth];
+        scan->path[depth] = mappings ? mappings[field].field : field;
+        if (scan->path[depth] < 0) break;
+        mappings = mappings ? mappings[field].fields : NULL;
+        type = scan->source.types[depth] = type->fields[scan->path[depth]].type;
+    }
+    scan->source.depth = depth;
+    scan->source.title = member->source->file.title;
+    for (; depth && type->field_count; type = type->fields[0].type) scan->path[depth++] = 0;
+    return depth;
+}
+
+static enum status enter_stretch(struct scan *scan, int64_t batch_rows, struct error *error) {
+    struct stretch stretch = scan->table->stretches[scan->next_stretch++];
+    const struct member *member = &scan->table->members[stretch.member];
+    scan_close(scan);
+    scan->rows_left = member->source->contents.groups[stretch.group].rows;
+    int depth = find_path(scan, member);
+    if (depth)
+        return cursor_open(member->source->reader, stretch.group, scan->path, depth, batch_rows,
+                           &scan->cursor, error);
+    scan->constant = member->columns[scan->fields[0]].constant;
+    return STATUS_OK;
+}
+
+// Takes at most *count rows, and says how many.
+static enum status take_rows(struct scan *scan, struct gather *gather, int64_t *count,
+                             struct error *error) {
+    if (!scan->cursor && !gather) return STATUS_OK;
+    if (!scan->cursor)
+        return scan->constant ? gather_repeat(gather, scan->constant, *count, error)
+                              : gather_nulls(gather, *count, error);
+    if (!scan->batch || scan->batch_rows_taken == scan->batch->length) {
+        scan->batch_rows_taken = 0;
+        enum status status = cursor_next(scan->cursor, &scan->batch, error);
+        if (status != STATUS_OK) return status;
+    }
+    int64_t start = scan->batch_rows_taken;
+    *count = LESSER(*count, scan->batch->length - start);
+    scan->batch_rows_taken += *count;
+    return gather ? gather_rows(gather, &scan->source, scan->batch, start, *count, error)
+                  : STATUS_OK;
+}
+
+enum status scan_read(struct scan *scan, int64_t rows, struct gather *gather, struct error *error) {
+    if (gather) {
+        gather->expected_rows = rows;
+        gather_start(gather, scan->types, scan->depth);
+    }
+    for (int64_t left = rows; left > 0;) {
+        enum status status = watch_check(scan->watch, error);
+        if (status == STATUS_OK && !scan->rows_left) status = enter_stretch(scan, rows, error);
+        int64_t count = LESSER(left, scan->rows_left);
+        if (status == STATUS_OK) status = take_rows(scan, gather, &count, error);
+        if (status != STATUS_OK) return status;
+        scan->rows_left -= count;
+        left -= count;
+    }
+    // Arrow's buffers make room for the encoder's.
+    if (!scan->rows_left) scan_close(scan);
+    return STATUS_OK;
+}
+
+void scan_close(struct scan *scan) {
+    cursor_close(scan->cursor);
+    scan->cursor = NULL;
+    scan->batch = NULL;
+}

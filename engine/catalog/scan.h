@@ -1,0 +1,29 @@
+// Reads one leaf of a table from its files, in order, in the table's types. One thread at a time.
+#pragma once
+
+#include "engine/catalog/table_state.h"
+#include "engine/formats/read_gather.h"
+
+struct scan {
+    struct table_state *table;
+    const struct watch *watch;
+    int depth;
+    int fields[TYPE_DEPTH_LIMIT + 1];               // the way down from the table's columns
+    const struct type *types[TYPE_DEPTH_LIMIT + 1]; // and the type at each step
+
+    int64_t next_stretch, rows_left; // of the current one
+    int path[TYPE_DEPTH_LIMIT + 1];  // the way down in the current file
+    struct gather_source source;
+    struct cursor *cursor;        // NULL if the file lacks the column,
+    const struct array *constant; // which then has this value, or is null
+    const struct level *batch;
+    int64_t batch_rows_taken;
+};
+
+// `leaf` is a part with none below it.
+void scan_open(struct scan *scan, struct table_state *table, int leaf, int64_t first_stretch,
+               const struct watch *watch);
+// Empties `gather` and fills it with the next rows. With a NULL gather they are only decoded.
+MUST_CHECK enum status scan_read(struct scan *scan, int64_t rows, struct gather *gather,
+                                 struct error *error);
+void scan_close(struct scan *scan);

@@ -1,0 +1,135 @@
+// The inside of a table, for the files of this folder.
+#pragma once
+
+#include "engine/base/workers.h"
+#include "engine/catalog/cache.h"
+#include "engine/catalog/schema.h"
+#include "engine/catalog/source.h"
+#include "engine/catalog/table.h"
+
+#include <pthread.h>
+#include <sys/queue.h>
+
+// One of a table's files.
+struct member {
+    struct source *source;
+    const struct mapping *columns; // NULL if its columns are exactly the table's
+};
+
+// A row group that has rows.
+struct stretch {
+    int member, group;
+};
+
+// Segments that start where a row group does, and so are read by one task. There are several only
+// if one row group is too large for a segment.
+struct run {
+    int64_t first_stretch, first_segment, segment_count;
+};
+
+struct part {
+    struct table_state *table;
+    const struct type *type;
+    const char *name; // "column" or "column.field"
+    int parent;       // or -1
+    int field;        // its place in the parent, or among the columns
+    int depth, end;   // the parts below it come before `end`
+
+    // Under the shelf's lock.
+    struct loaded loaded;
+    int holds;
+    bool is_loading, is_unsaved;
+    TAILQ_ENTRY(part) idle_link, unsaved_link;
+};
+
+struct table_state {
+    struct table table;
+    struct shelf *shelf;
+    struct arena arena;
+    const char *owner;
+    const struct type *row;
+    atomic_int references;
+    atomic_bool is_retired;
+    bool is_inline; // its vectors cannot be loaded again
+
+    struct part *parts;
+    int part_count;
+    struct member *members;
+    int member_count;
+    struct stretch *stretches;
+    struct run *runs;
+    int64_t run_count;
+    uint64_t fingerprint; // of all that its vectors depend on; 0 if they are not worth caching
+};
+
+static inline struct table_state *table_state_of(struct table *table) {
+    return (struct table_state *)table;
+}
+
+TAILQ_HEAD(parts, part);
+
+// What all tables share: the means to load vectors, and the lists of those that are loaded.
+struct shelf {
+    struct pool *host;
+    struct workers *workers;
+    struct cache *cache; // or NULL
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct parts idle;    // loaded and not held, least recently used first
+    struct parts unsaved; // loaded and not yet in the cache
+    struct part *saving;
+    pthread_t saver;
+    bool has_saver, is_closing;
+};
+
+// shelf.c. All tables are released before it closes.
+void shelf_open(struct shelf *shelf);
+// Waits until the cache has what is loaded.
+void shelf_flush(struct shelf *shelf);
+void shelf_close(struct shelf *shelf);
+int64_t shelf_reclaim(void *shelf, int64_t wanted_bytes);
+// Releases the vectors of a table that nobody holds.
+void shelf_remove(struct table_state *table);
+// How long a thread may wait before it checks its watch again.
+struct timespec watch_next_check(void);
+
+// table.c
+struct table_recipe {
+    const char *name;
+    struct source *const *sources; // at least one
+    json_t *const *partitions;     // one for each source (see partition_row), or NULL
+    int count;
+    enum schema_rule rule;
+    const struct type *row; // if set, the first source is merged into this
+};
+
+MUST_CHECK enum status table_open(struct shelf *shelf, const struct table_recipe *recipe,
+                                  struct table **out, struct error *error);
+// With no columns yet, and one reference.
+struct table_state *table_new(struct shelf *shelf, const char *name, const char *owner);
+// `row` must live as long as the table.
+void table_set_columns(struct table_state *table, const struct type *row);
+// Releases the catalog's reference to a table that it no longer lists. NULL is fine.
+void table_retire(struct table *table);
+// As GET /tables/NAME gives it.
+json_t *table_describe(struct table *table);
+
+// layout.c: cuts the members' rows into segments.
+void table_lay_out(struct table_state *table);
+
+// load.c. `parts` rise. On failure nothing is left to release.
+MUST_CHECK enum status table_load(struct table_state *table, const int *parts, int count,
+                                  const struct watch *watch, struct loaded *out,
+                                  struct error *error);
+// Reads every value once, and keeps none.
+MUST_CHECK enum status table_verify(struct table *table, const struct watch *watch,
+                                    struct error *error);
+
+static inline uint64_t part_key(const struct part *part) {
+    return part->table->fingerprint + (uint64_t)(part - part->table->parts);
+}
+
+static inline struct label part_label(const struct part *part, const char *kind) {
+    return (struct label){part->table->owner, part->name, kind};
+}
