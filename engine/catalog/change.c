@@ -90,7 +90,12 @@ enum status change_table(struct change *change, struct table **out, struct error
     return status;
 }
 
-json_t *change_describe(struct change *change) { return table_describe(change->entry->table); }
+enum status change_describe(struct change *change, json_t **out, struct error *error) {
+    struct table *table;
+    enum status status = change_table(change, &table, error);
+    if (status == STATUS_OK) *out = table_describe(table);
+    return status;
+}
 
 static bool contains(const json_t *names, const json_t *name) {
     for (size_t i = 0; i < json_array_size(names); i++)
@@ -247,6 +252,9 @@ static enum status open_rows(struct change *change, const struct new_rows *rows,
     enum status status = draft_place(rows->draft, extension_for(rows->draft), error);
     if (status == STATUS_OK)
         status = source_open_path(rows->draft->path, "The body", shelf->host, name, out, error);
+    if (status == STATUS_OK && !(*out)->contents.row->field_count)
+        status = error_set(error, STATUS_INVALID_FILE,
+                           "The body has no columns, and a table needs one.");
     struct table_recipe recipe = {name, out, NULL, 1, SCHEMA_KEEP, old ? old->row : NULL};
     if (status == STATUS_OK) status = table_open(shelf, &recipe, &trial, error);
     if (status == STATUS_OK && (!rows->is_ours || table_state_of(trial)->members[0].columns))

@@ -27,7 +27,7 @@ const struct store *catalog_store(struct catalog *catalog);
 
 // The table as it is now, borrowed until the next commit.
 MUST_CHECK enum status change_table(struct change *change, struct table **out, struct error *error);
-json_t *change_describe(struct change *change);
+MUST_CHECK enum status change_describe(struct change *change, json_t **out, struct error *error);
 
 // An idempotency key, and a checksum of the body that came with it.
 struct append_key {

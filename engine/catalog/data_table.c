@@ -1,5 +1,8 @@
-// Makes a table of files in the data folder.
+// Makes a table of files in the data folder. CSV files are converted into the store's scratch
+// space.
 #include "engine/catalog/catalog_state.h"
+
+#include "engine/catalog/rewrite.h"
 
 #include <stdlib.h>
 
@@ -7,6 +10,8 @@ struct opening {
     struct walk *walk;
     const char *name;
     struct source **sources;
+    const char *owner;
+    struct csv **csvs; // for each file that is one
 };
 
 static int compare_sources(const void *a, const void *b) {
@@ -26,32 +31,80 @@ static void keep_unchanged(struct opening *opening, const struct table_state *ol
         struct source *key = &wanted;
         struct source **found = (struct source **)bsearch((void *)&key, (void *)known, count,
                                                           sizeof(void *), compare_sources);
-        if (found) opening->sources[i] = source_retain(*found);
+        // A CSV file's types depend on the other files.
+        if (found && !walk->files[i].is_csv) opening->sources[i] = source_retain(*found);
     }
 }
 
 static enum status open_file(void *context, int64_t index, struct error *error) {
     struct opening *opening = context;
+    const struct shelf *shelf = &opening->walk->catalog->shelf;
     const struct data_file *file = &opening->walk->files[index];
     if (opening->sources[index]) return STATUS_OK;
-    return source_open(&file->input, opening->walk->catalog->shelf.host, opening->name,
-                       &opening->sources[index], error);
+    if (!file->is_csv)
+        return source_open(&file->input, shelf->host, opening->name, &opening->sources[index],
+                           error);
+    struct csv_options options = {
+        .host = shelf->host, .owner = opening->owner, .workers = shelf->workers};
+    return csv_open(&file->input, &options, &opening->csvs[index], error);
+}
+
+static enum status convert_file(struct opening *opening, int index, struct error *error) {
+    struct catalog *catalog = opening->walk->catalog;
+    const struct input_file *original = &opening->walk->files[index].input;
+    struct source **source = &opening->sources[index];
+    if (!opening->csvs[index]) return STATUS_OK;
+    struct draft draft;
+    enum status status = draft_open(&catalog->store, &draft, error);
+    if (status == STATUS_OK)
+        status =
+            rewrite_csv(opening->csvs[index], catalog->shelf.host, opening->owner, &draft, error);
+    if (status == STATUS_OK)
+        status = source_open_path(draft.path, original->title, catalog->shelf.host, opening->name,
+                                  source, error);
+    if (status == STATUS_OK) {
+        (*source)->fingerprint = source_fingerprint(original);
+        (*source)->is_doomed = draft.is_kept = true;
+    }
+    draft_close(&draft);
+    return status;
+}
+
+static enum status convert_csvs(struct opening *opening, json_t **detected, struct error *error) {
+    struct walk *walk = opening->walk;
+    struct csv **csvs = ARENA_NEW(&walk->arena, struct csv *, walk->count);
+    int count = 0;
+    for (int i = 0; i < walk->count; i++)
+        if (opening->csvs[i]) csvs[count++] = opening->csvs[i];
+    if (!count) return STATUS_OK;
+    if (count > 1) csv_pool(csvs, count);
+    enum status status = STATUS_OK;
+    // Each file already has a chunk in memory for every thread.
+    for (int i = 0; status == STATUS_OK && i < walk->count; i++)
+        status = convert_file(opening, i, error);
+    if (status == STATUS_OK) *detected = csv_detected(csvs[0]);
+    return status;
 }
 
 enum status data_open_table(struct walk *walk, const struct entry *entry, struct table **out,
                             json_t **detected, struct error *error) {
     struct shelf *shelf = &walk->catalog->shelf;
     struct opening opening = {walk, entry->name,
-                              ARENA_NEW(&walk->arena, struct source *, walk->count)};
+                              ARENA_NEW(&walk->arena, struct source *, walk->count),
+                              arena_print(&walk->arena, "table %s", entry->name),
+                              ARENA_NEW(&walk->arena, struct csv *, walk->count)};
     json_t **partitions = ARENA_NEW(&walk->arena, json_t *, walk->count);
     for (int i = 0; i < walk->count; i++) partitions[i] = walk->files[i].partition;
     if (entry->table) keep_unchanged(&opening, table_state_of(entry->table));
-    *detected = NULL;
 
     enum status status = workers_run(shelf->workers, walk->count, open_file, &opening, error);
+    if (status == STATUS_OK) status = convert_csvs(&opening, detected, error);
     struct table_recipe recipe = {entry->name, opening.sources, partitions,
                                   walk->count, SCHEMA_WIDEN,    NULL};
     if (status == STATUS_OK) status = table_open(shelf, &recipe, out, error);
-    for (int i = 0; i < walk->count; i++) source_release(opening.sources[i]);
+    for (int i = 0; i < walk->count; i++) {
+        source_release(opening.sources[i]);
+        csv_close(opening.csvs[i]);
+    }
     return status;
 }

@@ -1,10 +1,17 @@
 #include "engine/catalog/rewrite.h"
 
 #include "engine/catalog/scan.h"
+#include "engine/formats/write.h"
 
 #include <stdlib.h>
 
 enum { MERGED_FROM_FILES = 16, TINY_ROWS = 256, MERGE_LIMIT_BYTES = 64 << 20, BUDGET_SHARE = 16 };
+
+struct row_sink {
+    struct draft *draft;
+    struct write_buffer buffer;
+    struct writer *writer;
+};
 
 static enum status drain(struct row_sink *sink, enum status status, struct error *error) {
     if (status == STATUS_OK) status = write_buffer_check(&sink->buffer, error);
@@ -14,8 +21,8 @@ static enum status drain(struct row_sink *sink, enum status status, struct error
     return status;
 }
 
-enum status sink_open(struct row_sink *sink, struct draft *draft, struct pool *host,
-                      const char *owner, const struct type *row, struct error *error) {
+static enum status sink_open(struct row_sink *sink, struct draft *draft, struct pool *host,
+                             const char *owner, const struct type *row, struct error *error) {
     sink->draft = draft;
     sink->buffer = (struct write_buffer){.host = host, .label = {owner, "rows", "writing"}};
     sink->writer = writer_open_arrow(&sink->buffer);
@@ -23,25 +30,41 @@ enum status sink_open(struct row_sink *sink, struct draft *draft, struct pool *h
         sink, sink->writer->begin(sink->writer, NULL, row->fields, row->field_count, error), error);
 }
 
-enum status sink_write(struct row_sink *sink, const struct array *columns, int64_t rows,
-                       struct error *error) {
+static enum status sink_write(struct row_sink *sink, const struct array *columns, int64_t rows,
+                              struct error *error) {
     enum status status = STATUS_OK;
     for (int64_t at = 0; status == STATUS_OK && at < rows;)
         status = drain(sink, sink->writer->rows(sink->writer, columns, &at, rows, error), error);
     return status;
 }
 
-enum status sink_finish(struct row_sink *sink, struct error *error) {
+static enum status sink_finish(struct row_sink *sink, struct error *error) {
     enum status status = sink->writer->end(sink->writer, error);
     if (status == STATUS_OK && sink->writer->finish)
         status = sink->writer->finish(sink->writer, NULL, error);
     return drain(sink, status, error);
 }
 
-void sink_close(struct row_sink *sink) {
+static void sink_close(struct row_sink *sink) {
     if (sink->writer) sink->writer->close(sink->writer);
     write_buffer_release(&sink->buffer);
     sink->writer = NULL;
+}
+
+enum status rewrite_csv(struct csv *csv, struct pool *host, const char *owner, struct draft *draft,
+                        struct error *error) {
+    struct row_sink sink = {0};
+    const struct type *row;
+    enum status status = csv_settle(csv, &row, error);
+    if (status == STATUS_OK) status = sink_open(&sink, draft, host, owner, row, error);
+    for (int64_t rows = 1; status == STATUS_OK && rows;) {
+        const struct array *columns = NULL;
+        status = csv_next(csv, &columns, &rows, error);
+        if (status == STATUS_OK) status = sink_write(&sink, columns, rows, error);
+    }
+    if (status == STATUS_OK) status = sink_finish(&sink, error);
+    sink_close(&sink);
+    return status;
 }
 
 int rewrite_first_member(const struct table_state *table) {

@@ -2,23 +2,13 @@
 #pragma once
 
 #include "engine/catalog/store.h"
-#include "engine/catalog/table_state.h"
-#include "engine/formats/write.h"
+#include "engine/formats/csv.h"
 
-// Starts zeroed, and stays at one address.
-struct row_sink {
-    struct draft *draft;
-    struct write_buffer buffer;
-    struct writer *writer;
-};
+struct table_state;
 
-// `row` is a struct of the columns, and is borrowed until sink_close, which is always owed.
-MUST_CHECK enum status sink_open(struct row_sink *sink, struct draft *draft, struct pool *host,
-                                 const char *owner, const struct type *row, struct error *error);
-MUST_CHECK enum status sink_write(struct row_sink *sink, const struct array *columns, int64_t rows,
-                                  struct error *error);
-MUST_CHECK enum status sink_finish(struct row_sink *sink, struct error *error);
-void sink_close(struct row_sink *sink);
+// Settles the types of an open CSV file, and writes its rows.
+MUST_CHECK enum status rewrite_csv(struct csv *csv, struct pool *host, const char *owner,
+                                   struct draft *draft, struct error *error);
 
 // The first of the table's last files that are worth merging into one; member_count if none are.
 // Merging then keeps the number of files, and how often a row is rewritten, logarithmic.

@@ -1,0 +1,292 @@
+// A request's body on its way into the store: spooled to disk, turned into a Parquet or Arrow file
+// if it is not one, and committed.
+#include "engine/catalog/change.h"
+#include "engine/catalog/rewrite.h"
+#include "engine/formats/checksum.h"
+#include "engine/run/result.h"
+#include "engine/run/state.h"
+
+#include <iconv.h>
+#include <stdlib.h>
+
+enum { SPOOL_BYTES = 256 << 10, KEY_LIMIT_BYTES = 255, PLAN_LIMIT_BYTES = 64 << 20 };
+
+struct upload {
+    struct engine *engine;
+    struct arena arena;
+    struct upload_options options; // with the table's own name, and the charset from anywhere
+    struct csv_options csv;
+    bool is_called_csv;
+    struct watch watch;
+
+    struct draft body;
+    // The body is written, and summed, in whole blocks, however it arrives.
+    struct buffer block;
+    size_t block_bytes;
+    uint64_t checksum;
+    json_t *detected;
+};
+
+static const char *copy(struct upload *upload, const char *string) {
+    return string ? arena_print(&upload->arena, "%s", string) : NULL;
+}
+
+static struct label label_of(const struct upload *upload) {
+    return (struct label){upload->csv.owner, "body", "upload"};
+}
+
+static void read_content_type(struct upload *upload, const char *header) {
+    static const char *const csv_types[] = {"text/csv", "application/csv",
+                                            "text/tab-separated-values"};
+    size_t length = strcspn(header, "; \t");
+    for (size_t i = 0; i < COUNT_OF(csv_types); i++)
+        upload->is_called_csv |=
+            length == strlen(csv_types[i]) && !strncasecmp(header, csv_types[i], length);
+    const char *charset = strcasestr(header, "charset=");
+    if (!charset || upload->options.charset) return;
+    charset += strlen("charset=");
+    charset += *charset == '"';
+    upload->options.charset =
+        arena_print(&upload->arena, "%.*s", (int)strcspn(charset, "\"; \t"), charset);
+}
+
+static void copy_options(struct upload *upload, const struct upload_options *from) {
+    const char *extension = extension_of(from->name);
+    size_t length = extension ? (size_t)(extension - from->name) : strlen(from->name);
+    const char *name = arena_print(&upload->arena, "%.*s", (int)length, from->name);
+    upload->options = (struct upload_options){
+        .name = name,
+        .append = from->append,
+        .idempotency_key = from->append ? copy(upload, from->idempotency_key) : NULL,
+        .charset = copy(upload, from->charset),
+        .parse_json = from->parse_json};
+    upload->csv = (struct csv_options){.delimiter = copy(upload, from->delimiter),
+                                       .date_format = copy(upload, from->date_format),
+                                       .decimal = copy(upload, from->decimal),
+                                       .header = copy(upload, from->header),
+                                       .types = copy(upload, from->types),
+                                       .is_uploaded = true,
+                                       .host = upload->engine->host_pool,
+                                       .owner = arena_print(&upload->arena, "table %s", name),
+                                       .workers = upload->engine->workers,
+                                       .watch = &upload->watch};
+    upload->is_called_csv = extension_is_csv(extension);
+    if (from->content_type) read_content_type(upload, from->content_type);
+}
+
+static enum change_kind kind_of(const struct upload *upload) {
+    return upload->options.append ? CHANGE_OLD_TABLE : CHANGE_PUT_TABLE;
+}
+
+static enum status check_key(const char *key, struct error *error) {
+    size_t size_bytes = key ? strlen(key) : 0;
+    if (!key || (size_bytes && size_bytes <= KEY_LIMIT_BYTES &&
+                 utf8_valid_bytes(key, size_bytes) == size_bytes))
+        return STATUS_OK;
+    return error_set(error, STATUS_INVALID_REQUEST, "An Idempotency-Key is 1 to %d bytes of UTF-8.",
+                     KEY_LIMIT_BYTES);
+}
+
+enum status upload_begin(struct engine *engine, const struct upload_options *options,
+                         struct upload **out, struct error *error) {
+    struct upload *upload = heap_allocate(sizeof *upload);
+    upload->engine = engine;
+    copy_options(upload, options);
+    enum status status =
+        change_check(engine->catalog, upload->options.name, kind_of(upload), error);
+    if (status == STATUS_OK) status = check_key(upload->options.idempotency_key, error);
+    if (status == STATUS_OK) status = csv_check_options(&upload->csv, error);
+    if (status == STATUS_OK)
+        status =
+            pool_acquire(engine->host_pool, SPOOL_BYTES, label_of(upload), &upload->block, error);
+    if (status == STATUS_OK)
+        status = draft_open(catalog_store(engine->catalog), &upload->body, error);
+    if (status != STATUS_OK) upload_close(upload);
+    *out = status == STATUS_OK ? upload : NULL;
+    return status;
+}
+
+static enum status flush(struct upload *upload, struct error *error) {
+    size_t size_bytes = upload->block_bytes;
+    upload->block_bytes = 0;
+    if (upload->options.idempotency_key)
+        upload->checksum =
+            checksum_bytes(upload->block.data, (int64_t)size_bytes, upload->checksum);
+    return draft_write(&upload->body, upload->block.data, size_bytes, error);
+}
+
+enum status upload_feed(struct upload *upload, const void *data, size_t size_bytes,
+                        struct error *error) {
+    for (size_t done = 0; done < size_bytes;) {
+        size_t count = LESSER(size_bytes - done, SPOOL_BYTES - upload->block_bytes);
+        memcpy((char *)upload->block.data + upload->block_bytes, (const char *)data + done, count);
+        upload->block_bytes += count;
+        done += count;
+        if (upload->block_bytes == SPOOL_BYTES && flush(upload, error) != STATUS_OK)
+            return error->status;
+    }
+    return STATUS_OK;
+}
+
+// Makes `made` the body, if all went well.
+static enum status replace_body(struct upload *upload, struct draft *made, enum status status) {
+    draft_close(status == STATUS_OK ? &upload->body : made);
+    if (status == STATUS_OK) upload->body = *made;
+    return status;
+}
+
+static enum status transcode(struct upload *upload, iconv_t converter, struct draft *made,
+                             struct error *error) {
+    const size_t half = SPOOL_BYTES / 2;
+    struct input_file body = draft_as_input(&upload->body, "The body");
+    enum status status = STATUS_OK;
+    for (int64_t at = 0; status == STATUS_OK && at < body.stamp.size_bytes;) {
+        char *start = upload->block.data, *in = start, *to = start + half;
+        size_t in_left = (size_t)LESSER((int64_t)half, body.stamp.size_bytes - at), to_left = half;
+        status = input_read(&body, at, in, (int64_t)in_left, error);
+        if (status != STATUS_OK) break;
+        // It stops at the end of either half, or at a wrong byte, where it then makes no progress.
+        iconv(converter, &in, &in_left, &to, &to_left);
+        if (in == start)
+            return error_set(
+                error, STATUS_INVALID_FILE,
+                "The body is not valid %s at byte %ld. Name the charset that it was saved in.",
+                upload->options.charset, at);
+        at += in - start;
+        if (at == body.stamp.size_bytes) iconv(converter, NULL, NULL, &to, &to_left);
+        status = draft_write(made, start + half, half - to_left, error);
+    }
+    return status;
+}
+
+static enum status convert_charset(struct upload *upload, struct error *error) {
+    const char *charset = upload->options.charset;
+    if (!charset || !strcasecmp(charset, "utf-8") || !strcasecmp(charset, "utf8")) return STATUS_OK;
+    // After a slash, iconv takes orders to drop what it cannot convert.
+    iconv_t converter = iconv_open("UTF-8", *charset && !strchr(charset, '/') ? charset : "?");
+    if ((intptr_t)converter == -1)
+        return error_set(error, STATUS_INVALID_FILE,
+                         "The charset \"%.60s\" is unknown. Name one such as utf-8, utf-16, "
+                         "iso-8859-1 or windows-1252.",
+                         charset);
+    struct draft made;
+    enum status status = draft_open(upload->body.store, &made, error);
+    if (status == STATUS_OK) status = transcode(upload, converter, &made, error);
+    iconv_close(converter);
+    return replace_body(upload, &made, status);
+}
+
+static enum status convert_csv(struct upload *upload, struct change *change, struct error *error) {
+    struct table *table = NULL;
+    struct csv *csv = NULL;
+    struct draft made = {0};
+    enum status status = convert_charset(upload, error);
+    if (status == STATUS_OK && upload->options.append) status = change_table(change, &table, error);
+    if (table) upload->csv.table = type_struct(&upload->arena, table->columns, table->column_count);
+    struct input_file body = draft_as_input(&upload->body, "The body");
+    if (status == STATUS_OK) status = csv_open(&body, &upload->csv, &csv, error);
+    if (status == STATUS_OK) status = draft_open(upload->body.store, &made, error);
+    if (status == STATUS_OK)
+        status = rewrite_csv(csv, upload->csv.host, upload->csv.owner, &made, error);
+    if (status == STATUS_OK) {
+        const char *charset = upload->options.charset;
+        upload->detected = csv_detected(csv);
+        json_object_set_new(upload->detected, "charset", json_string(charset ? charset : "utf-8"));
+    }
+    csv_close(csv);
+    return replace_body(upload, &made, status);
+}
+
+static enum status write_result(struct upload *upload, struct result *result, struct error *error) {
+    if (result_output_count(result) != 1 || !result_output(result, 0).column_count) {
+        result_close(result);
+        return error_set(error, STATUS_INVALID_PLAN,
+                         "A table holds one result with at least one column. Use \"from\" in place "
+                         "of \"outputs\".");
+    }
+    struct reply *reply = reply_open(upload->engine, result, REPLY_ARROW);
+    struct draft made;
+    enum status status = draft_open(upload->body.store, &made, error);
+    for (struct reply_piece piece = {0}; status == STATUS_OK && !piece.last;) {
+        status = reply_read(reply, &piece, error);
+        if (status == STATUS_OK) status = draft_write(&made, piece.data, piece.size_bytes, error);
+    }
+    reply_close(reply);
+    return replace_body(upload, &made, status);
+}
+
+static enum status run_plan(struct upload *upload, struct client client, struct error *error) {
+    struct input_file body = draft_as_input(&upload->body, "The body");
+    int64_t size_bytes = body.stamp.size_bytes;
+    if (size_bytes > PLAN_LIMIT_BYTES)
+        return error_set(error, STATUS_LIMIT_EXCEEDED,
+                         "The body is a plan of %s, and the limit on a JSON body is 64 MiB. Upload "
+                         "the rows as Parquet, Arrow or CSV.",
+                         size_text(size_bytes).text);
+    struct buffer text;
+    json_t *plan = NULL;
+    struct result *result = NULL;
+    enum status status = pool_acquire(upload->csv.host, size_bytes, label_of(upload), &text, error);
+    if (status == STATUS_OK) status = input_read(&body, 0, text.data, size_bytes, error);
+    if (status == STATUS_OK)
+        status = upload->options.parse_json(text.data, (size_t)size_bytes, &plan, error);
+    if (status == STATUS_OK) status = engine_submit(upload->engine, plan, client, &result, error);
+    if (status == STATUS_OK) status = write_result(upload, result, error);
+    json_decref(plan);
+    buffer_release(&text);
+    return status;
+}
+
+// Leaves a Parquet or Arrow file as the body. *is_ours says whether it was made here.
+static enum status convert(struct upload *upload, struct change *change, struct client client,
+                           bool *is_ours, struct error *error) {
+    char start[256] = "";
+    int64_t size_bytes = LESSER(upload->body.size_bytes, (int64_t)sizeof start - 1);
+    if (!file_read(upload->body.descriptor, 0, start, size_bytes))
+        return file_error("read the body back from the store", error);
+    *is_ours = format_of(start, size_bytes) == FORMAT_UNKNOWN;
+    if (!*is_ours) return STATUS_OK;
+    if (upload->is_called_csv) return convert_csv(upload, change, error);
+    if (start[strspn(start, " \t\r\n")] == '{') return run_plan(upload, client, error);
+    return error_set(
+        error, STATUS_INVALID_FILE,
+        "The body is %s. For CSV, send \"Content-Type: text/csv\" or end the name in .csv.",
+        size_bytes ? "not Parquet, Arrow IPC or a JSON plan" : "empty");
+}
+
+enum status upload_commit(struct upload *upload, struct client client, json_t **out,
+                          struct error *error) {
+    struct change change = {0};
+    bool is_repeated = false;
+    upload->watch = (struct watch){.client_left = client.left, .client = client.context};
+    *out = NULL;
+    enum status status = flush(upload, error);
+    struct new_rows rows = {.draft = &upload->body,
+                            .append = upload->options.append,
+                            .key = {upload->options.idempotency_key, upload->checksum}};
+    if (status == STATUS_OK)
+        status = change_begin(upload->engine->catalog, upload->options.name, kind_of(upload),
+                              &upload->watch, &change, error);
+    if (status == STATUS_OK) status = change_has_key(&change, rows.key, &is_repeated, error);
+    if (status == STATUS_OK && !is_repeated) {
+        status = convert(upload, &change, client, &rows.is_ours, error);
+        if (status == STATUS_OK) status = change_write_rows(&change, &rows, error);
+    }
+    if (status == STATUS_OK) status = change_describe(&change, out, error);
+    if (status == STATUS_OK && upload->detected)
+        json_object_set(*out, "detected", upload->detected);
+    change_end(&change);
+    // Before the reply, so that a client that hears of a failure finds the disk's room free again.
+    draft_close(&upload->body);
+    buffer_release(&upload->block);
+    return status;
+}
+
+void upload_close(struct upload *upload) {
+    if (!upload) return;
+    draft_close(&upload->body);
+    buffer_release(&upload->block);
+    json_decref(upload->detected);
+    arena_release(&upload->arena);
+    free(upload);
+}
