@@ -213,15 +213,15 @@ enum status change_has_key(struct change *change, struct append_key key, bool *o
 
 // May write `file`, which is then to be kept with the manifest.
 static enum status add_key(struct change *change, json_t *manifest, struct append_key key,
-                           struct draft *file, struct error *error) {
+                           struct spool *file, struct error *error) {
     json_t *keys = json_object_get(manifest, "keys"),
            *files = json_object_get(manifest, "key_files");
     json_object_set_new(keys, key.text, checksum_json(key.checksum));
     if (json_object_size(keys) < KEYS_IN_A_FILE) return STATUS_OK;
-    enum status status = draft_open(&change->catalog->store, file, error);
-    if (status == STATUS_OK) status = draft_write_json(file, keys, error);
-    if (status == STATUS_OK) status = draft_place(file, ".json", error);
-    if (status == STATUS_OK) status = draft_sync(file, error);
+    enum status status = spool_open(&change->catalog->store, file, error);
+    if (status == STATUS_OK) status = spool_write_json(file, keys, error);
+    if (status == STATUS_OK) status = spool_place(file, ".json", error);
+    if (status == STATUS_OK) status = spool_sync(file, error);
     if (status != STATUS_OK) return status;
     json_object_clear(keys);
     json_array_append_new(files, json_string(file->name));
@@ -232,9 +232,9 @@ static enum status add_key(struct change *change, json_t *manifest, struct appen
     return STATUS_OK;
 }
 
-static const char *extension_for(const struct draft *draft) {
+static const char *extension_for(const struct spool *spool) {
     char magic[FORMAT_MAGIC_BYTES] = {0};
-    (void)!pread(draft->descriptor, magic, sizeof magic, 0);
+    (void)!pread(spool->descriptor, magic, sizeof magic, 0);
     enum file_format format = format_of(magic, sizeof magic);
     return format == FORMAT_PARQUET      ? ".parquet"
            : format == FORMAT_ARROW_FILE ? ".arrow"
@@ -249,9 +249,9 @@ static enum status open_rows(struct change *change, const struct new_rows *rows,
     const char *name = change->entry->name;
     struct table *trial = NULL;
     struct arena arena = {0};
-    enum status status = draft_place(rows->draft, extension_for(rows->draft), error);
+    enum status status = spool_place(rows->spool, extension_for(rows->spool), error);
     if (status == STATUS_OK)
-        status = source_open_path(rows->draft->path, "The body", shelf->host, name, out, error);
+        status = source_open_path(rows->spool->path, "The body", shelf->host, name, out, error);
     if (status == STATUS_OK && !(*out)->contents.row->field_count)
         status = error_set(error, STATUS_INVALID_FILE,
                            "The body has no columns, and a table needs one.");
@@ -259,7 +259,7 @@ static enum status open_rows(struct change *change, const struct new_rows *rows,
     if (status == STATUS_OK) status = table_open(shelf, &recipe, &trial, error);
     if (status == STATUS_OK && (!rows->is_ours || table_state_of(trial)->members[0].columns))
         status = table_verify(trial, change->watch, error);
-    if (status == STATUS_OK) source_retitle(*out, stored_title(&arena, name, rows->draft->name));
+    if (status == STATUS_OK) source_retitle(*out, stored_title(&arena, name, rows->spool->name));
     table_release(trial);
     arena_release(&arena);
     return status;
@@ -273,7 +273,7 @@ static enum status commit_rows(struct change *change, const struct new_rows *row
     json_t *manifest = old ? json_deep_copy(entry->definition)
                            : json_pack("{s[] s{} s[]}", "files", "keys", "key_files");
     json_t *files = json_object_get(manifest, "files");
-    struct draft key_file = {0};
+    struct spool key_file = {0};
     struct table *table = NULL;
     for (int i = 0; i < kept; i++) sources[i] = old->members[i].source;
     while (json_array_size(files) > (size_t)kept)
@@ -285,18 +285,18 @@ static enum status commit_rows(struct change *change, const struct new_rows *row
     if (status == STATUS_OK && !rows->append && old &&
         !type_equal(old->row, table_state_of(table)->row))
         status = error_set(error, STATUS_INTERNAL, "Its types would change.");
-    if (status == STATUS_OK) status = draft_sync(rows->draft, error);
+    if (status == STATUS_OK) status = spool_sync(rows->spool, error);
     if (status == STATUS_OK && rows->key.text)
         status = add_key(change, manifest, rows->key, &key_file, error);
     if (status == STATUS_OK) {
-        json_array_append_new(files, json_string(rows->draft->name));
+        json_array_append_new(files, json_string(rows->spool->name));
         enum outcome outcome = commit(change, manifest, table, false, error);
-        rows->draft->is_kept = key_file.is_kept = outcome != OUTCOME_OLD;
+        rows->spool->is_kept = key_file.is_kept = outcome != OUTCOME_OLD;
         if (outcome >= OUTCOME_NEW_FOR_NOW && rows->key.text && entry->keys)
             json_object_set_new(entry->keys, rows->key.text, checksum_json(rows->key.checksum));
         status = status_of(outcome, error);
     }
-    draft_close(&key_file);
+    spool_close(&key_file);
     table_release(table);
     source_release(sources[kept]);
     json_decref(manifest);
@@ -310,16 +310,16 @@ static void compact(struct change *change) {
     int kept = rewrite_first_member(table);
     if (kept == table->member_count) return;
     struct error error = {0};
-    struct draft draft;
-    enum status status = draft_open(&change->catalog->store, &draft, &error);
-    if (status == STATUS_OK) status = rewrite_members(table, kept, &draft, &error);
+    struct spool spool;
+    enum status status = spool_open(&change->catalog->store, &spool, &error);
+    if (status == STATUS_OK) status = rewrite_members(table, kept, &spool, &error);
     if (status == STATUS_OK)
-        status = commit_rows(change, &(struct new_rows){.draft = &draft, .is_ours = true}, table,
+        status = commit_rows(change, &(struct new_rows){.spool = &spool, .is_ours = true}, table,
                              kept, &error);
     if (status != STATUS_OK)
         log_line("the small files of table %s were not merged: %s", change->entry->name,
                  error.detail);
-    draft_close(&draft);
+    spool_close(&spool);
     error_release(&error);
 }
 

@@ -40,7 +40,7 @@ MUST_CHECK enum status change_has_key(struct change *change, struct append_key k
                                       struct error *error);
 
 struct new_rows {
-    struct draft *draft; // Parquet or Arrow IPC
+    struct spool *spool; // Parquet or Arrow IPC
     bool is_ours;        // written by this program, so not in need of checking
     bool append;
     struct append_key key;

@@ -54,19 +54,19 @@ static enum status convert_file(struct opening *opening, int index, struct error
     const struct input_file *original = &opening->walk->files[index].input;
     struct source **source = &opening->sources[index];
     if (!opening->csvs[index]) return STATUS_OK;
-    struct draft draft;
-    enum status status = draft_open(&catalog->store, &draft, error);
+    struct spool spool;
+    enum status status = spool_open(&catalog->store, &spool, error);
     if (status == STATUS_OK)
         status =
-            rewrite_csv(opening->csvs[index], catalog->shelf.host, opening->owner, &draft, error);
+            rewrite_csv(opening->csvs[index], catalog->shelf.host, opening->owner, &spool, error);
     if (status == STATUS_OK)
-        status = source_open_path(draft.path, original->title, catalog->shelf.host, opening->name,
+        status = source_open_path(spool.path, original->title, catalog->shelf.host, opening->name,
                                   source, error);
     if (status == STATUS_OK) {
         (*source)->fingerprint = source_fingerprint(original);
-        (*source)->is_doomed = draft.is_kept = true;
+        (*source)->is_doomed = spool.is_kept = true;
     }
-    draft_close(&draft);
+    spool_close(&spool);
     return status;
 }
 

@@ -8,7 +8,7 @@
 enum { MERGED_FROM_FILES = 16, TINY_ROWS = 256, MERGE_LIMIT_BYTES = 64 << 20, BUDGET_SHARE = 16 };
 
 struct row_sink {
-    struct draft *draft;
+    struct spool *spool;
     struct write_buffer buffer;
     struct writer *writer;
 };
@@ -16,14 +16,14 @@ struct row_sink {
 static enum status drain(struct row_sink *sink, enum status status, struct error *error) {
     if (status == STATUS_OK) status = write_buffer_check(&sink->buffer, error);
     if (status == STATUS_OK)
-        status = draft_write(sink->draft, sink->buffer.data, sink->buffer.size_bytes, error);
+        status = spool_write(sink->spool, sink->buffer.data, sink->buffer.size_bytes, error);
     sink->buffer.size_bytes = 0;
     return status;
 }
 
-static enum status sink_open(struct row_sink *sink, struct draft *draft, struct pool *host,
+static enum status sink_open(struct row_sink *sink, struct spool *spool, struct pool *host,
                              const char *owner, const struct type *row, struct error *error) {
-    sink->draft = draft;
+    sink->spool = spool;
     sink->buffer = (struct write_buffer){.host = host, .label = {owner, "rows", "writing"}};
     sink->writer = writer_open_arrow(&sink->buffer);
     return drain(
@@ -51,12 +51,12 @@ static void sink_close(struct row_sink *sink) {
     sink->writer = NULL;
 }
 
-enum status rewrite_csv(struct csv *csv, struct pool *host, const char *owner, struct draft *draft,
+enum status rewrite_csv(struct csv *csv, struct pool *host, const char *owner, struct spool *spool,
                         struct error *error) {
     struct row_sink sink = {0};
     const struct type *row;
     enum status status = csv_settle(csv, &row, error);
-    if (status == STATUS_OK) status = sink_open(&sink, draft, host, owner, row, error);
+    if (status == STATUS_OK) status = sink_open(&sink, spool, host, owner, row, error);
     for (int64_t rows = 1; status == STATUS_OK && rows;) {
         const struct array *columns = NULL;
         status = csv_next(csv, &columns, &rows, error);
@@ -103,7 +103,7 @@ static enum status read_leaf(struct table_state *table, int leaf, int64_t first_
     return status;
 }
 
-enum status rewrite_members(struct table_state *table, int first, struct draft *draft,
+enum status rewrite_members(struct table_state *table, int first, struct spool *spool,
                             struct error *error) {
     int64_t rows = 0, first_stretch = 0;
     for (int i = first; i < table->member_count; i++) rows += source_rows(table->members[i].source);
@@ -125,7 +125,7 @@ enum status rewrite_members(struct table_state *table, int first, struct draft *
         status = read_leaf(table, i, first_stretch, rows, gathers[i], arrays, error);
     }
     if (status == STATUS_OK)
-        status = sink_open(&sink, draft, table->shelf->host, table->owner, table->row, error);
+        status = sink_open(&sink, spool, table->shelf->host, table->owner, table->row, error);
     if (status == STATUS_OK) status = sink_write(&sink, columns, rows, error);
     if (status == STATUS_OK) status = sink_finish(&sink, error);
     sink_close(&sink);

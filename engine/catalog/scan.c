@@ -38,8 +38,8 @@ static enum status enter_stretch(struct scan *scan, int64_t batch_rows, struct e
     scan->rows_left = member->source->contents.groups[stretch.group].rows;
     int depth = find_path(scan, member);
     if (depth)
-        return cursor_open(member->source->reader, stretch.group, scan->path, depth, batch_rows,
-                           &scan->cursor, error);
+        return leaf_cursor_open(member->source->reader, stretch.group, scan->path, depth,
+                                batch_rows, &scan->cursor, error);
     scan->constant = member->columns[scan->fields[0]].constant;
     return STATUS_OK;
 }
@@ -53,7 +53,7 @@ static enum status take_rows(struct scan *scan, struct gather *gather, int64_t *
                               : gather_nulls(gather, *count, error);
     if (!scan->batch || scan->batch_rows_taken == scan->batch->length) {
         scan->batch_rows_taken = 0;
-        enum status status = cursor_next(scan->cursor, &scan->batch, error);
+        enum status status = leaf_cursor_next(scan->cursor, &scan->batch, error);
         if (status != STATUS_OK) return status;
     }
     int64_t start = scan->batch_rows_taken;
@@ -83,7 +83,7 @@ enum status scan_read(struct scan *scan, int64_t rows, struct gather *gather, st
 }
 
 void scan_close(struct scan *scan) {
-    cursor_close(scan->cursor);
+    leaf_cursor_close(scan->cursor);
     scan->cursor = NULL;
     scan->batch = NULL;
 }

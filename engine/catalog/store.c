@@ -112,15 +112,15 @@ static bool made_room(const struct store *store) {
     return freed;
 }
 
-static void set_path(struct draft *draft, const char *path) {
-    free(draft->path);
-    draft->path = heap_string(path);
-    draft->name = strrchr(draft->path, '/') + 1;
+static void set_path(struct spool *spool, const char *path) {
+    free(spool->path);
+    spool->path = heap_string(path);
+    spool->name = strrchr(spool->path, '/') + 1;
 }
 
-enum status draft_open(const struct store *store, struct draft *out, struct error *error) {
+enum status spool_open(const struct store *store, struct spool *out, struct error *error) {
     uint64_t random[2];
-    *out = (struct draft){.store = store};
+    *out = (struct spool){.store = store};
     if (getrandom(random, sizeof random, 0) != sizeof random) return write_error(error);
     struct arena arena = {0};
     const char *name = arena_print(&arena, "%016lx%016lx", random[0], random[1]);
@@ -134,72 +134,72 @@ enum status draft_open(const struct store *store, struct draft *out, struct erro
     return status;
 }
 
-enum status draft_write(struct draft *draft, const void *data, size_t size_bytes,
+enum status spool_write(struct spool *spool, const void *data, size_t size_bytes,
                         struct error *error) {
-    while (!file_write(draft->descriptor, data, (int64_t)size_bytes))
-        if (!made_room(draft->store) || lseek(draft->descriptor, draft->size_bytes, SEEK_SET) < 0)
+    while (!file_write(spool->descriptor, data, (int64_t)size_bytes))
+        if (!made_room(spool->store) || lseek(spool->descriptor, spool->size_bytes, SEEK_SET) < 0)
             return write_error(error);
-    draft->size_bytes += (int64_t)size_bytes;
+    spool->size_bytes += (int64_t)size_bytes;
     return STATUS_OK;
 }
 
-enum status draft_write_json(struct draft *draft, const json_t *json, struct error *error) {
+enum status spool_write_json(struct spool *spool, const json_t *json, struct error *error) {
     char *text = json_dumps(json, JSON_COMPACT);
     if (!text) return error_set(error, STATUS_INTERNAL, "Cannot write JSON for the store.");
     size_t size_bytes = strlen(text);
     text[size_bytes] = '\n';
-    enum status status = draft_write(draft, text, size_bytes + 1, error);
+    enum status status = spool_write(spool, text, size_bytes + 1, error);
     free(text);
     return status;
 }
 
-struct input_file draft_as_input(const struct draft *draft, const char *title) {
+struct input_file spool_as_input(const struct spool *spool, const char *title) {
     struct stat status = {0};
-    (void)fstat(draft->descriptor, &status);
-    return (struct input_file){draft->path, title, file_stamp_of(&status)};
+    (void)fstat(spool->descriptor, &status);
+    return (struct input_file){spool->path, title, file_stamp_of(&status)};
 }
 
-enum status draft_place(struct draft *draft, const char *extension, struct error *error) {
+enum status spool_place(struct spool *spool, const char *extension, struct error *error) {
     struct arena arena = {0};
-    const char *name = arena_print(&arena, "%s%s", draft->name, extension);
-    const char *path = store_path(&arena, draft->store, "files", name);
-    enum status status = rename(draft->path, path) == 0 ? STATUS_OK : write_error(error);
-    if (status == STATUS_OK) set_path(draft, path);
+    const char *name = arena_print(&arena, "%s%s", spool->name, extension);
+    const char *path = store_path(&arena, spool->store, "files", name);
+    enum status status = rename(spool->path, path) == 0 ? STATUS_OK : write_error(error);
+    if (status == STATUS_OK) set_path(spool, path);
     // The disk starts on it while it is being checked.
-    if (draft->size_bytes > WRITE_BACK_BYTES)
-        sync_file_range(draft->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
+    if (spool->size_bytes > WRITE_BACK_BYTES)
+        sync_file_range(spool->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
     arena_release(&arena);
     return status;
 }
 
-enum status draft_sync(struct draft *draft, struct error *error) {
+enum status spool_sync(struct spool *spool, struct error *error) {
     struct arena arena = {0};
-    bool synced = fsync(draft->descriptor) == 0 &&
-                  file_sync_folder(store_path(&arena, draft->store, "files", NULL));
+    bool synced = fsync(spool->descriptor) == 0 &&
+                  file_sync_folder(store_path(&arena, spool->store, "files", NULL));
     enum status status = synced ? STATUS_OK : write_error(error);
     arena_release(&arena);
     return status;
 }
 
-void draft_close(struct draft *draft) {
-    if (!draft->path) return;
-    close(draft->descriptor);
-    if (!draft->is_kept) unlink(draft->path);
-    free(draft->path);
-    *draft = (struct draft){0};
+void spool_close(struct spool *spool) {
+    if (!spool->path) return;
+    close(spool->descriptor);
+    if (!spool->is_kept) unlink(spool->path);
+    free(spool->path);
+    *spool = (struct spool){0};
 }
 
 // Atomic, but not yet durable.
 static enum status replace(const struct store *store, const char *path, const json_t *json,
                            struct error *error) {
     if (!json) return unlink(path) == 0 || errno == ENOENT ? STATUS_OK : write_error(error);
-    struct draft draft;
-    enum status status = draft_open(store, &draft, error);
-    if (status == STATUS_OK) status = draft_write_json(&draft, json, error);
-    if (status == STATUS_OK && (fsync(draft.descriptor) != 0 || rename(draft.path, path) != 0))
+    struct spool spool;
+    enum status status = spool_open(store, &spool, error);
+    if (status == STATUS_OK) status = spool_write_json(&spool, json, error);
+    if (status == STATUS_OK && (fsync(spool.descriptor) != 0 || rename(spool.path, path) != 0))
         status = write_error(error);
-    draft.is_kept = status == STATUS_OK;
-    draft_close(&draft);
+    spool.is_kept = status == STATUS_OK;
+    spool_close(&spool);
     return status;
 }
 

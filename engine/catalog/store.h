@@ -24,28 +24,28 @@ bool store_made_name(const char *name);
 void store_sweep(const struct store *store, const char *folder, const json_t *kept);
 
 // A file being written. Starts zeroed; one thread at a time.
-struct draft {
+struct spool {
     const struct store *store;
     char *path;       // NULL unless it is open
     const char *name; // the end of `path`
     int descriptor;
     int64_t size_bytes;
-    bool is_kept; // else draft_close deletes it
+    bool is_kept; // else spool_close deletes it
 };
 
-MUST_CHECK enum status draft_open(const struct store *store, struct draft *out,
+MUST_CHECK enum status spool_open(const struct store *store, struct spool *out,
                                   struct error *error);
-MUST_CHECK enum status draft_write(struct draft *draft, const void *data, size_t size_bytes,
+MUST_CHECK enum status spool_write(struct spool *spool, const void *data, size_t size_bytes,
                                    struct error *error);
-MUST_CHECK enum status draft_write_json(struct draft *draft, const json_t *json,
+MUST_CHECK enum status spool_write_json(struct spool *spool, const json_t *json,
                                         struct error *error);
-// Valid until the draft changes.
-struct input_file draft_as_input(const struct draft *draft, const char *title);
+// Valid until the spool changes.
+struct input_file spool_as_input(const struct spool *spool, const char *title);
 // Moves it into files/, adding an extension to its name.
-MUST_CHECK enum status draft_place(struct draft *draft, const char *extension, struct error *error);
-// Makes a placed draft durable.
-MUST_CHECK enum status draft_sync(struct draft *draft, struct error *error);
-void draft_close(struct draft *draft);
+MUST_CHECK enum status spool_place(struct spool *spool, const char *extension, struct error *error);
+// Makes a placed spool durable.
+MUST_CHECK enum status spool_sync(struct spool *spool, struct error *error);
+void spool_close(struct spool *spool);
 
 // What the store holds after a commit that failed.
 enum outcome {

@@ -197,7 +197,7 @@ struct reader {
     const struct type *row = nullptr;
 };
 
-struct cursor {
+struct leaf_cursor {
     struct reader *source;
     const int *path;
     int depth;
@@ -263,17 +263,19 @@ struct reader_contents reader_get_contents(const struct reader *reader) {
     return {reader->row, groups.data(), static_cast<int>(groups.size())};
 }
 
-enum status cursor_open(struct reader *reader, int group, const int *path, int depth,
-                        int64_t batch_rows, struct cursor **out, struct error *error) {
+enum status leaf_cursor_open(struct reader *reader, int group, const int *path, int depth,
+                             int64_t batch_rows, struct leaf_cursor **out, struct error *error) {
     *out = nullptr;
     return guard(reader->file, error, [&]() -> Status {
         ARROW_ASSIGN_OR_RAISE(auto batches, reader->format->read(group, path, depth, batch_rows));
-        *out = new cursor{reader, path, depth, reader->format->groups[group].rows, batches, {}};
+        *out =
+            new leaf_cursor{reader, path, depth, reader->format->groups[group].rows, batches, {}};
         return Status::OK();
     });
 }
 
-enum status cursor_next(struct cursor *cursor, const struct level **out, struct error *error) {
+enum status leaf_cursor_next(struct leaf_cursor *cursor, const struct level **out,
+                             struct error *error) {
     struct reader *reader = cursor->source;
     return guard(reader->file, error, [&]() -> Status {
         cursor->levels.arrays.clear();
@@ -290,4 +292,4 @@ enum status cursor_next(struct cursor *cursor, const struct level **out, struct 
     });
 }
 
-void cursor_close(struct cursor *cursor) { delete cursor; }
+void leaf_cursor_close(struct leaf_cursor *cursor) { delete cursor; }

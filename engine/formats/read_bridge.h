@@ -9,7 +9,7 @@
 enum { COLUMN_LIMIT = 16384 };
 
 struct reader;
-struct cursor;
+struct leaf_cursor;
 
 // A row group or a record batch: what can only be read from its start.
 struct row_group {
@@ -53,10 +53,11 @@ struct level {
 
 // `path` is the index of a column, then of a field at each depth (0 for a list's element), down to
 // a type without fields. It must outlive the cursor.
-MUST_CHECK enum status cursor_open(struct reader *reader, int group, const int *path, int depth,
-                                   int64_t batch_rows, struct cursor **out, struct error *error);
+MUST_CHECK enum status leaf_cursor_open(struct reader *reader, int group, const int *path,
+                                        int depth, int64_t batch_rows, struct leaf_cursor **out,
+                                        struct error *error);
 // The next rows, borrowed until the next call: at least one, and where the format allows at most
 // `batch_rows`. Asking past the group's last row is an error.
-MUST_CHECK enum status cursor_next(struct cursor *cursor, const struct level **out,
-                                   struct error *error);
-void cursor_close(struct cursor *cursor);
+MUST_CHECK enum status leaf_cursor_next(struct leaf_cursor *cursor, const struct level **out,
+                                        struct error *error);
+void leaf_cursor_close(struct leaf_cursor *cursor);

@@ -19,7 +19,7 @@ struct upload {
     bool is_called_csv;
     struct watch watch;
 
-    struct draft body;
+    struct spool body;
     // The body is written, and summed, in whole blocks, however it arrives.
     struct buffer block;
     size_t block_bytes;
@@ -100,7 +100,7 @@ enum status upload_begin(struct engine *engine, const struct upload_options *opt
         status =
             pool_acquire(engine->host_pool, SPOOL_BYTES, label_of(upload), &upload->block, error);
     if (status == STATUS_OK)
-        status = draft_open(catalog_store(engine->catalog), &upload->body, error);
+        status = spool_open(catalog_store(engine->catalog), &upload->body, error);
     if (status != STATUS_OK) upload_close(upload);
     *out = status == STATUS_OK ? upload : NULL;
     return status;
@@ -112,7 +112,7 @@ static enum status flush(struct upload *upload, struct error *error) {
     if (upload->options.idempotency_key)
         upload->checksum =
             checksum_bytes(upload->block.data, (int64_t)size_bytes, upload->checksum);
-    return draft_write(&upload->body, upload->block.data, size_bytes, error);
+    return spool_write(&upload->body, upload->block.data, size_bytes, error);
 }
 
 enum status upload_feed(struct upload *upload, const void *data, size_t size_bytes,
@@ -129,16 +129,16 @@ enum status upload_feed(struct upload *upload, const void *data, size_t size_byt
 }
 
 // Makes `made` the body, if all went well.
-static enum status replace_body(struct upload *upload, struct draft *made, enum status status) {
-    draft_close(status == STATUS_OK ? &upload->body : made);
+static enum status replace_body(struct upload *upload, struct spool *made, enum status status) {
+    spool_close(status == STATUS_OK ? &upload->body : made);
     if (status == STATUS_OK) upload->body = *made;
     return status;
 }
 
-static enum status transcode(struct upload *upload, iconv_t converter, struct draft *made,
+static enum status transcode(struct upload *upload, iconv_t converter, struct spool *made,
                              struct error *error) {
     const size_t half = SPOOL_BYTES / 2;
-    struct input_file body = draft_as_input(&upload->body, "The body");
+    struct input_file body = spool_as_input(&upload->body, "The body");
     enum status status = STATUS_OK;
     for (int64_t at = 0; status == STATUS_OK && at < body.stamp.size_bytes;) {
         char *start = upload->block.data, *in = start, *to = start + half;
@@ -154,7 +154,7 @@ static enum status transcode(struct upload *upload, iconv_t converter, struct dr
                 upload->options.charset, at);
         at += in - start;
         if (at == body.stamp.size_bytes) iconv(converter, NULL, NULL, &to, &to_left);
-        status = draft_write(made, start + half, half - to_left, error);
+        status = spool_write(made, start + half, half - to_left, error);
     }
     return status;
 }
@@ -169,8 +169,8 @@ static enum status convert_charset(struct upload *upload, struct error *error) {
                          "The charset \"%.60s\" is unknown. Name one such as utf-8, utf-16, "
                          "iso-8859-1 or windows-1252.",
                          charset);
-    struct draft made;
-    enum status status = draft_open(upload->body.store, &made, error);
+    struct spool made;
+    enum status status = spool_open(upload->body.store, &made, error);
     if (status == STATUS_OK) status = transcode(upload, converter, &made, error);
     iconv_close(converter);
     return replace_body(upload, &made, status);
@@ -179,13 +179,13 @@ static enum status convert_charset(struct upload *upload, struct error *error) {
 static enum status convert_csv(struct upload *upload, struct change *change, struct error *error) {
     struct table *table = NULL;
     struct csv *csv = NULL;
-    struct draft made = {0};
+    struct spool made = {0};
     enum status status = convert_charset(upload, error);
     if (status == STATUS_OK && upload->options.append) status = change_table(change, &table, error);
     if (table) upload->csv.table = type_struct(&upload->arena, table->columns, table->column_count);
-    struct input_file body = draft_as_input(&upload->body, "The body");
+    struct input_file body = spool_as_input(&upload->body, "The body");
     if (status == STATUS_OK) status = csv_open(&body, &upload->csv, &csv, error);
-    if (status == STATUS_OK) status = draft_open(upload->body.store, &made, error);
+    if (status == STATUS_OK) status = spool_open(upload->body.store, &made, error);
     if (status == STATUS_OK)
         status = rewrite_csv(csv, upload->csv.host, upload->csv.owner, &made, error);
     if (status == STATUS_OK) {
@@ -205,18 +205,18 @@ static enum status write_result(struct upload *upload, struct result *result, st
                          "of \"outputs\".");
     }
     struct reply *reply = reply_open(upload->engine, result, REPLY_ARROW);
-    struct draft made;
-    enum status status = draft_open(upload->body.store, &made, error);
+    struct spool made;
+    enum status status = spool_open(upload->body.store, &made, error);
     for (struct reply_piece piece = {0}; status == STATUS_OK && !piece.last;) {
         status = reply_read(reply, &piece, error);
-        if (status == STATUS_OK) status = draft_write(&made, piece.data, piece.size_bytes, error);
+        if (status == STATUS_OK) status = spool_write(&made, piece.data, piece.size_bytes, error);
     }
     reply_close(reply);
     return replace_body(upload, &made, status);
 }
 
 static enum status run_plan(struct upload *upload, struct client client, struct error *error) {
-    struct input_file body = draft_as_input(&upload->body, "The body");
+    struct input_file body = spool_as_input(&upload->body, "The body");
     int64_t size_bytes = body.stamp.size_bytes;
     if (size_bytes > PLAN_LIMIT_BYTES)
         return error_set(error, STATUS_LIMIT_EXCEEDED,
@@ -261,7 +261,7 @@ enum status upload_commit(struct upload *upload, struct client client, json_t **
     upload->watch = (struct watch){.client_left = client.left, .client = client.context};
     *out = NULL;
     enum status status = flush(upload, error);
-    struct new_rows rows = {.draft = &upload->body,
+    struct new_rows rows = {.spool = &upload->body,
                             .append = upload->options.append,
                             .key = {upload->options.idempotency_key, upload->checksum}};
     if (status == STATUS_OK)
@@ -277,14 +277,14 @@ enum status upload_commit(struct upload *upload, struct client client, json_t **
         json_object_set(*out, "detected", upload->detected);
     change_end(&change);
     // Before the reply, so that a client that hears of a failure finds the disk's room free again.
-    draft_close(&upload->body);
+    spool_close(&upload->body);
     buffer_release(&upload->block);
     return status;
 }
 
 void upload_close(struct upload *upload) {
     if (!upload) return;
-    draft_close(&upload->body);
+    spool_close(&upload->body);
     buffer_release(&upload->block);
     json_decref(upload->detected);
     arena_release(&upload->arena);
