@@ -13,6 +13,7 @@ struct composer {
     struct scratch scratch;
     const struct watch *watch;
     u64 steps;
+    i64 charged_bytes; // of the scratch's arena
 };
 
 // Never changed once it is returned, so it may be shared.
@@ -26,7 +27,8 @@ struct composed {
     i64 longest_list;
 };
 
-// Counts one step of a long loop, and now and then asks the watch.
+// Counts one step of a long loop. Now and then it asks the watch, and charges the budget for
+// drafts.
 MUST_CHECK bool compose_step(struct composer *composer);
 
 // What reading all rows of integers or bools found.

@@ -2,11 +2,19 @@
 #include "engine/column/compose.h"
 #include "engine/column/tree.h"
 
-enum { STEPS_PER_CHECK = 1 << 12 };
+enum { STEPS_PER_CHECK = 1 << 12, CHARGE_BYTES = 1 << 20 };
 
 bool compose_step(struct composer *composer) {
-    return ++composer->steps % STEPS_PER_CHECK ||
-           watch_check(composer->watch, composer->scratch.error) == STATUS_OK;
+    struct scratch *scratch = &composer->scratch;
+    // A request's size does not bound its drafts: each chunk has one for every field of its type.
+    const i64 owed_bytes = (i64)scratch->arena.size_bytes - composer->charged_bytes;
+    if (owed_bytes >= CHARGE_BYTES) {
+        if (!scratch_charge(scratch, owed_bytes)) return false;
+        composer->charged_bytes += owed_bytes;
+    } else if (++composer->steps % STEPS_PER_CHECK) {
+        return true;
+    }
+    return watch_check(composer->watch, scratch->error) == STATUS_OK;
 }
 
 static void note_value(struct survey *survey, i128 value, i64 row) {

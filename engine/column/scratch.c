@@ -8,14 +8,26 @@ void *scratch_adopt(struct scratch *scratch, struct buffer buffer) {
     return buffer.data;
 }
 
+static struct label label_of(const struct scratch *scratch) {
+    return (struct label){scratch->label.owner, scratch->label.name, "scratch"};
+}
+
+bool scratch_charge(struct scratch *scratch, int64_t size_bytes) {
+    struct buffer charge;
+    if (pool_charge(scratch->host, size_bytes, label_of(scratch), &charge, scratch->error) !=
+        STATUS_OK)
+        return false;
+    scratch_adopt(scratch, charge);
+    return true;
+}
+
 void *scratch_take(struct scratch *scratch, int64_t size_bytes) {
     size_bytes = (GREATER(size_bytes, 1) + ALIGNMENT_BYTES - 1) & -ALIGNMENT_BYTES;
     if (!scratch->next || size_bytes > scratch->end - scratch->next) {
         bool is_shared = size_bytes < SHARED_BYTES / 4;
         struct buffer buffer;
-        struct label label = {scratch->label.owner, scratch->label.name, "scratch"};
-        if (pool_acquire(scratch->host, is_shared ? SHARED_BYTES : size_bytes, label, &buffer,
-                         scratch->error) != STATUS_OK)
+        if (pool_acquire(scratch->host, is_shared ? SHARED_BYTES : size_bytes, label_of(scratch),
+                         &buffer, scratch->error) != STATUS_OK)
             return NULL;
         scratch_adopt(scratch, buffer);
         if (!is_shared) return buffer.data;

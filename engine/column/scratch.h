@@ -18,6 +18,8 @@ struct scratch {
 
 // Uninitialised, 16-byte aligned and counted against the host's budget.
 MUST_CHECK void *scratch_take(struct scratch *scratch, int64_t size_bytes);
+// Counts memory that is held elsewhere for as long as the scratch.
+MUST_CHECK bool scratch_charge(struct scratch *scratch, int64_t size_bytes);
 // Takes over a buffer, and returns its data.
 void *scratch_adopt(struct scratch *scratch, struct buffer buffer);
 void scratch_release(struct scratch *scratch);

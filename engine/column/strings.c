@@ -41,7 +41,7 @@ static bool is_valid(const struct array *strings, i64 row) {
 }
 
 // A null row of coded strings is empty.
-static str string_at(const struct array *strings, i64 row) {
+INLINE str string_at(const struct array *strings, i64 row) {
     if (strings->dictionary) {
         if (!is_valid(strings, row)) return str_of(NULL, 0);
         row = ((const i32 *)strings->values)[row];

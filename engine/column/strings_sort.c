@@ -6,11 +6,12 @@
 
 #include <stdlib.h>
 
-enum { KEY_BYTES = 7, FEW_STRINGS = 12 };
+enum { KEY_BYTES = 7, FEW_STRINGS = 12, LOOK_AHEAD = 16 };
 
 // The next bytes, over how many of them there are, so that a shorter string sorts first.
 static void load_prefixes(struct ranked_string *strings, i64 count, i64 depth) {
     for (i64 i = 0; i < count; i++) {
+        __builtin_prefetch(strings[LESSER(i + LOOK_AHEAD, count - 1)].data + depth);
         i64 size_bytes = LESSER(strings[i].size_bytes - depth, KEY_BYTES);
         u64 word = size_bytes ? text_word_at(str_of(strings[i].data + depth, size_bytes), 0) : 0;
         strings[i].prefix = __builtin_bswap64(word) | (u64)size_bytes;
@@ -45,6 +46,12 @@ static i64 partition(struct ranked_string *strings, i64 count, u64 bound) {
     return below;
 }
 
+static i64 count_equal(const struct ranked_string *strings, i64 count, u64 prefix) {
+    i64 equal = 0;
+    for (i64 i = 0; i < count; i++) equal += strings[i].prefix == prefix;
+    return equal;
+}
+
 static u64 pick_pivot(const struct ranked_string *strings, i64 count) {
     u64 a = strings[count / 4].prefix, b = strings[count / 2].prefix;
     u64 c = strings[count - 1 - count / 4].prefix;
@@ -60,10 +67,17 @@ static void sort_from(struct ranked_string *strings, i64 count, i64 depth, int s
             return;
         }
         const u64 pivot = pick_pivot(strings, count);
-        const i64 below = partition(strings, count, pivot);
-        const i64 equal = partition(strings + below, count - below, pivot + 1);
-        sort_from(strings, below, depth, splits_left - 1);
-        sort_from(strings + below + equal, count - below - equal, depth, splits_left - 1);
+        i64 equal = count_equal(strings, count, pivot), below = 0;
+        if (equal < count) {
+            below = partition(strings, count, pivot);
+            sort_from(strings, below, depth, splits_left - 1);
+            // A few ties are not worth a pass of their own.
+            if (below && equal <= count / 8)
+                equal = 0;
+            else
+                partition(strings + below, count - below, pivot + 1);
+            sort_from(strings + below + equal, count - below - equal, depth, splits_left - 1);
+        }
         if ((pivot & 0xFF) < KEY_BYTES) return;
         strings += below;
         count = equal;
