@@ -64,8 +64,8 @@ struct signature {
 };
 
 // Each table ends with an entry that has no name.
-extern const struct signature operator_signatures[], scalar_signatures[], time_signatures[],
-    list_signatures[], aggregate_signatures[];
+extern const struct signature operator_signatures[], comparison_signatures[], scalar_signatures[],
+    time_signatures[], list_signatures[], aggregate_signatures[];
 
 // Binds an argument that was left unbound.
 const struct expr *call_bind(const struct call *call, int index);

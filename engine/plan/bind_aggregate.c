@@ -73,7 +73,8 @@ const struct type *bind_sum_type(struct planner *planner, const struct type *typ
     if (type_is_float(type)) return type_of(TYPE_FLOAT64);
     if (type_is_integer(type) && type->kind != TYPE_INT64 && type->kind != TYPE_UINT64)
         return type_of(TYPE_INT64);
-    return type_decimal(planner->arena, DECIMAL_DIGITS, type->scale);
+    return type_is_whole(type) ? &wide_integer
+                               : type_decimal(planner->arena, DECIMAL_DIGITS, type->scale);
 }
 
 // Floats are added up as float64.

@@ -23,8 +23,9 @@ struct known_lambda {
     column_id column;
 };
 
-static const struct signature *const tables[] = {
-    operator_signatures, aggregate_signatures, scalar_signatures, time_signatures, list_signatures};
+static const struct signature *const tables[] = {operator_signatures,  comparison_signatures,
+                                                 aggregate_signatures, scalar_signatures,
+                                                 time_signatures,      list_signatures};
 
 const json_t *parameter_find(struct planner *planner, const struct parameters *parameters,
                              const char *name) {
@@ -259,7 +260,9 @@ static const struct expr *bind_call(const struct binder *binder, const struct sy
 
 static const struct expr *bind_cast(const struct binder *binder, const struct syntax *syntax) {
     struct planner *planner = binder->planner;
-    const struct type *type = type_parse(planner->arena, syntax->name);
+    const struct type *type = strcasecmp(syntax->name, "hugeint") == 0
+                                  ? &wide_integer
+                                  : type_parse(planner->arena, syntax->name);
     if (!type)
         planner_fail(planner, STATUS_INVALID_EXPRESSION,
                      "\"%.200s\" is not a type. Types are bool, int8 to int64, uint8 to uint64, "

@@ -1,18 +1,51 @@
 // The steps that group rows: aggregate and histogram.
 #include "engine/plan/relation.h"
 
+// An expression over the rows that come in, and the same over the groups that go out.
+struct key {
+    const struct expr *before, *after;
+};
+
 struct keys {
     struct planner *planner;
     struct step *step;
-    struct lookup by_expr; // each is an expression and its column
+    struct lookup by_expr; // of struct key
     struct scope scope;
 };
 
-static const struct definition *find_key(const struct keys *keys, const struct expr *expr) {
+static const struct expr *find_key(const struct keys *keys, const struct expr *expr) {
     struct candidates candidates = {&keys->by_expr, lookup_mix(0, (uint64_t)expr->number), 0};
-    const struct definition *key = lookup_next(&candidates);
-    while (key && key->expr != expr) key = lookup_next(&candidates);
-    return key;
+    for (const struct key *key; (key = lookup_next(&candidates));)
+        if (key->before == expr) return key->after;
+    return NULL;
+}
+
+static const struct expr *add_key(struct keys *keys, const char *name, const struct expr *expr);
+
+// A struct groups by its fields, and is put together again afterwards.
+static const struct expr *add_struct_key(struct keys *keys, const struct expr *expr) {
+    struct planner *planner = keys->planner;
+    const struct type *type = expr->type;
+    const struct expr *is_null =
+        add_key(keys, "is_null", TERM_TEST(planner, FUNCTION_IS_NULL, expr));
+    const struct expr **fields = ARENA_NEW(planner->arena, const struct expr *, type->field_count);
+    for (int i = 0; i < type->field_count; i++)
+        fields[i] = add_key(keys, type->fields[i].name, term_field(planner, expr, i));
+    return TERM_CALL(planner, FUNCTION_CASE, type, is_null, term_null(planner, type),
+                     term_call(planner, FUNCTION_STRUCT, 0, type, type->field_count, fields));
+}
+
+static const struct expr *add_key(struct keys *keys, const char *name, const struct expr *expr) {
+    struct planner *planner = keys->planner;
+    struct key key = {expr, find_key(keys, expr)};
+    if (key.after) return key.after;
+    key.after = expr->type->kind == TYPE_STRUCT
+                    ? add_struct_key(keys, expr)
+                    : term_column(planner, stage_define(planner, keys->step, name,
+                                                        coerce_flat(planner, expr, "by")));
+    lookup_add(planner->arena, &keys->by_expr, lookup_mix(0, (uint64_t)expr->number),
+               arena_copy(planner->arena, &key, sizeof key));
+    return key.after;
 }
 
 static struct keys bind_keys(struct relation *relation, const struct written *written,
@@ -22,25 +55,34 @@ static struct keys bind_keys(struct relation *relation, const struct written *wr
     struct binder binder = written_binder(written, &relation->scope);
     for (size_t i = 0; i < written_count(written, "by"); i++) {
         struct item item = written_item(written, "by", i, ITEM_NAMED);
-        const struct expr *expr = coerce_flat(planner, bind_expr(&binder, item.syntax), "by");
         const char *name = relation_name(&binder, item);
-        if (!find_key(&keys, expr)) {
-            struct definition key = {stage_define(planner, keys.step, name, expr), expr};
-            lookup_add(planner->arena, &keys.by_expr, lookup_mix(0, (uint64_t)expr->number),
-                       arena_copy(planner->arena, &key, sizeof key));
-        }
-        relation_add(planner, &keys.scope, name, find_key(&keys, expr)->column);
+        const struct expr *key = add_key(&keys, name, bind_expr(&binder, item.syntax));
+        relation_add(planner, &keys.scope, name, 0)->value = key;
     }
     return keys;
+}
+
+// Gives each name that stands for an expression a column, in a projection of the groups.
+static struct relation groups_of(const struct keys *keys, const struct written *written) {
+    struct planner *planner = written->planner;
+    planner->pointer = written->pointer;
+    struct relation groups = {stage_new(planner, STEP_PROJECT, keys->step), keys->scope};
+    for (int i = 0; i < groups.scope.count; i++) {
+        struct named *entry = groups.scope.entries[i];
+        if (!entry->value) continue;
+        entry->column = relation_column(planner, groups.step, entry->name, entry->value);
+        planner->plan->columns[entry->column].name = entry->name;
+        entry->value = NULL;
+    }
+    return groups;
 }
 
 // Outside its aggregates, a value may read the input only through the keys.
 static const struct expr *key_in_place(void *context, const struct expr *expr) {
     const struct keys *keys = context;
     if (term_of(expr)->least_column >= stage_of(keys->step)->first_column) return expr;
-    const struct definition *key = find_key(keys, expr);
-    if (key) return term_column(keys->planner, key->column);
-    if (expr->kind != EXPR_COLUMN) return NULL;
+    const struct expr *key = find_key(keys, expr);
+    if (key || expr->kind != EXPR_COLUMN) return key;
     planner_fail(keys->planner, STATUS_INVALID_EXPRESSION,
                  "The column \"%s\" has many values in a group. Put it in \"by\", or inside an "
                  "aggregate such as min or sum.",
@@ -65,17 +107,7 @@ void relation_aggregate(struct relation *relation, const struct written *written
             term_rewrite(planner, bind_expr(&binder, item.syntax), key_in_place, &keys);
         relation_add(planner, &keys.scope, relation_name(&binder, item), 0)->value = value;
     }
-
-    planner->pointer = written->pointer;
-    relation->step = stage_new(planner, STEP_PROJECT, keys.step);
-    relation->scope = keys.scope;
-    for (int i = 0; i < keys.scope.count; i++) {
-        struct named *entry = keys.scope.entries[i];
-        if (!entry->value) continue;
-        entry->column = relation_column(planner, relation->step, entry->name, entry->value);
-        planner->plan->columns[entry->column].name = entry->name;
-        entry->value = NULL;
-    }
+    *relation = groups_of(&keys, written);
 }
 
 // A number as float64, inside as many lists as it is.
@@ -145,5 +177,5 @@ void relation_histogram(struct relation *relation, const struct written *written
     step->histogram.high_column = add_result(planner, &keys.scope, "high", TYPE_FLOAT64);
     step->histogram.count_column =
         add_result(planner, &keys.scope, "count", weight ? TYPE_FLOAT64 : TYPE_INT64);
-    *relation = (struct relation){step, keys.scope};
+    *relation = groups_of(&keys, written);
 }

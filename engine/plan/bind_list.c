@@ -53,8 +53,7 @@ const struct expr *bind_field(struct planner *planner, const struct expr *value,
         if (strcmp(type->fields[i].name, name) == 0 ||
             (found < 0 && strcasecmp(type->fields[i].name, name) == 0))
             found = i;
-    if (found >= 0)
-        return term_call(planner, FUNCTION_FIELD, found, type->fields[found].type, 1, &value);
+    if (found >= 0) return term_field(planner, value, found);
     struct suggestion suggestion = {.word = name};
     for (int i = 0; i < type->field_count; i++) suggestion_offer(&suggestion, type->fields[i].name);
     planner_fail(planner, STATUS_UNKNOWN_COLUMN, "There is no field \"%.200s\" in %s.%s", name,

@@ -1,4 +1,4 @@
-// Arithmetic, comparisons, logic and conditionals.
+// Arithmetic, logic and conditionals.
 #include "engine/plan/bind.h"
 
 static const struct type *exact_result(struct planner *planner, enum function function,
@@ -6,6 +6,7 @@ static const struct type *exact_result(struct planner *planner, enum function fu
     if (type_is_integer(a) && type_is_integer(b) && a->kind != TYPE_UINT64 &&
         b->kind != TYPE_UINT64)
         return type_of(TYPE_INT64);
+    if (type_is_whole(a) && type_is_whole(b)) return &wide_integer;
     int scale = function == FUNCTION_MULTIPLY ? a->scale + b->scale : GREATER(a->scale, b->scale);
     if (scale > DECIMAL_DIGITS)
         planner_fail(planner, STATUS_TYPE_MISMATCH,
@@ -57,10 +58,7 @@ const struct expr *bind_arithmetic(struct planner *planner, enum function functi
     }
     a = coerce_number(planner, a, symbols[function]);
     b = coerce_number(planner, b, symbols[function]);
-    // A decimal(38,0) is also what wide integer arithmetic and sums give, and divides as one.
-    bool are_whole =
-        (type_is_integer(a->type) || a->type->precision - a->type->scale == DECIMAL_DIGITS) &&
-        (type_is_integer(b->type) || b->type->precision - b->type->scale == DECIMAL_DIGITS);
+    bool are_whole = type_is_whole(a->type) && type_is_whole(b->type);
     bool is_real =
         function == FUNCTION_DIVIDE || (function == FUNCTION_INTEGER_DIVIDE && !are_whole);
     if (type_is_exact(a->type) && type_is_exact(b->type) && !is_real)
@@ -105,105 +103,6 @@ static const struct expr *sum_or_difference(const struct call *call) {
     struct interval interval = bind_interval(call->binder, sides[!moment]);
     call->planner->position = call->syntax->position;
     return bind_shifted(call->planner, first, interval, is_minus);
-}
-
-static enum function mirrored(enum function function) {
-    switch (function) {
-    case FUNCTION_LESS: return FUNCTION_GREATER;
-    case FUNCTION_LESS_EQUAL: return FUNCTION_GREATER_EQUAL;
-    case FUNCTION_GREATER: return FUNCTION_LESS;
-    case FUNCTION_GREATER_EQUAL: return FUNCTION_LESS_EQUAL;
-    default: return function;
-    }
-}
-
-// Compares days with days, so that the column is read as it is stored.
-static const struct expr *compare_date(struct planner *planner, enum function function,
-                                       const struct expr *date, const struct expr *moment) {
-    if (function == FUNCTION_EQUAL)
-        return TERM_TEST(planner, FUNCTION_AND,
-                         compare_date(planner, FUNCTION_GREATER_EQUAL, date, moment),
-                         compare_date(planner, FUNCTION_LESS_EQUAL, date, moment));
-    if (function == FUNCTION_NOT_EQUAL)
-        return TERM_TEST(planner, FUNCTION_NOT,
-                         compare_date(planner, FUNCTION_EQUAL, date, moment));
-    if (function == FUNCTION_LESS || function == FUNCTION_GREATER_EQUAL) {
-        const struct expr *zero = term_integer(planner, TYPE_INT64, 0);
-        struct interval tick = {zero, zero, term_integer(planner, TYPE_INT64, -1)};
-        moment = bind_shifted(planner, moment, tick, false);
-        function = function == FUNCTION_LESS ? FUNCTION_LESS_EQUAL : FUNCTION_GREATER;
-    }
-    return TERM_TEST(planner, function, date, coerce_to(planner, moment, TYPE_DATE));
-}
-
-const struct expr *bind_comparison(struct planner *planner, enum function function,
-                                   const struct expr *a, const struct expr *b) {
-    if (a->is_constant && !b->is_constant)
-        return bind_comparison(planner, mirrored(function), b, a);
-    b = literal_beside(planner, b, coerce_flat(planner, a, "comparison")->type);
-    coerce_flat(planner, b, "comparison");
-    if (a->type->kind == TYPE_DATE && b->type->kind == TYPE_TIMESTAMP && b->is_constant &&
-        b->type->scale <= 6 && function != FUNCTION_NOT_DISTINCT)
-        return compare_date(planner, function, a, b);
-    const struct expr *sides[] = {a, b};
-    // As in DuckDB, a string column is read as the other side's type, but only to test equality.
-    bool tests_equality = function == mirrored(function);
-    for (int i = 0; i < 2 && tests_equality; i++) {
-        const struct type *other = sides[!i]->type;
-        if (sides[i]->type->kind == TYPE_STRING && sides[i]->kind != EXPR_LITERAL &&
-            other->kind != TYPE_NULL)
-            sides[i] = coerce_cast(planner, sides[i], other, false);
-    }
-    coerce_compared(planner, sides, 2);
-    return TERM_TEST(planner, function, sides[0], sides[1]);
-}
-
-static const struct expr *comparison(const struct call *call) {
-    return bind_comparison(call->planner, call->signature->function, call->arguments[0],
-                           call->arguments[1]);
-}
-
-static const struct expr *between(const struct call *call) {
-    const struct expr **x = call->arguments;
-    return TERM_TEST(call->planner, FUNCTION_AND,
-                     bind_comparison(call->planner, FUNCTION_GREATER_EQUAL, x[0], x[1]),
-                     bind_comparison(call->planner, FUNCTION_LESS_EQUAL, x[0], x[2]));
-}
-
-static const struct expr *among(struct planner *planner, const struct expr **values, int count) {
-    if (count == 1) return term_integer(planner, TYPE_BOOL, false);
-    for (int i = 0; i < count; i++) coerce_flat(planner, values[i], "in");
-    const struct type *first = values[1]->type;
-    if (values[0]->type->kind == TYPE_STRING && values[0]->kind != EXPR_LITERAL &&
-        first->kind != TYPE_NULL)
-        values[0] = coerce_cast(planner, values[0], first, false);
-    coerce_compared(planner, values, count);
-    return term_call(planner, FUNCTION_IN, 0, type_of(TYPE_BOOL), count, values);
-}
-
-static const struct expr *in_list(const struct call *call) {
-    struct planner *planner = call->planner;
-    const struct syntax *list = call->syntax->arguments[1];
-    const json_t *array = list->kind == SYNTAX_PARAMETER
-                              ? parameter_find(planner, call->binder->parameters, list->name)
-                              : NULL;
-    if (!json_is_array(array))
-        return bind_list_contains(planner, call_bind(call, 1), call->arguments[0]);
-    int count = (int)json_array_size(array);
-    planner_count_nodes(planner, count);
-    const struct expr **values = ARENA_NEW(planner->arena, const struct expr *, count + 1);
-    values[0] = call->arguments[0];
-    for (int i = 0; i < count; i++)
-        values[i + 1] = parameter_value(planner, json_array_get(array, (size_t)i));
-    return among(planner, values, count + 1);
-}
-
-static const struct expr *in_values(const struct call *call) {
-    // `x in ($array)` is what many write for `x in $array`.
-    if (call->count == 2 && call->syntax->arguments[1]->kind == SYNTAX_PARAMETER &&
-        call->arguments[1]->type->kind == TYPE_LIST)
-        return in_list(call);
-    return among(call->planner, call->arguments, call->count);
 }
 
 static const struct expr *logic(const struct call *call) {
@@ -278,16 +177,6 @@ const struct signature operator_signatures[] = {
     {"//", arithmetic, 2, 2, .function = FUNCTION_INTEGER_DIVIDE},
     {"%", arithmetic, 2, 2, .function = FUNCTION_MODULO},
     {"mod", arithmetic, 2, 2, .function = FUNCTION_MODULO},
-    {"=", comparison, 2, 2, .function = FUNCTION_EQUAL},
-    {"<>", comparison, 2, 2, .function = FUNCTION_NOT_EQUAL},
-    {"<", comparison, 2, 2, .function = FUNCTION_LESS},
-    {"<=", comparison, 2, 2, .function = FUNCTION_LESS_EQUAL},
-    {">", comparison, 2, 2, .function = FUNCTION_GREATER},
-    {">=", comparison, 2, 2, .function = FUNCTION_GREATER_EQUAL},
-    {"IS NOT DISTINCT FROM", comparison, 2, 2, .function = FUNCTION_NOT_DISTINCT},
-    {"BETWEEN", between, 3, .most = 3},
-    {"IN", in_values, 2, .most = ANY_COUNT},
-    {"IN LIST", in_list, 2, 2, .unbound = 2},
     {"AND", logic, 2, ANY_COUNT, .function = FUNCTION_AND},
     {"OR", logic, 2, ANY_COUNT, .function = FUNCTION_OR},
     {"NOT", logic, 1, 1, .function = FUNCTION_NOT},

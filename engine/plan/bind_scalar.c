@@ -84,8 +84,7 @@ static const struct expr *rounded(const struct call *call) {
                             LESSER(type->precision + (type->scale == 0), DECIMAL_DIGITS),
                             (int)GREATER(kept, 0));
     else
-        type = type->kind == TYPE_UINT64 ? type_decimal(planner->arena, DECIMAL_DIGITS, 0)
-                                         : type_of(TYPE_INT64);
+        type = type->kind == TYPE_UINT64 ? &wide_integer : type_of(TYPE_INT64);
     return TERM_CALL(planner, FUNCTION_ROUND, type, value, digits);
 }
 

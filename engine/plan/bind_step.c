@@ -131,6 +131,23 @@ static const struct expr *column_at(struct planner *planner, const struct scope 
                  "No column is at this place, counting from 1. Sort by a name.");
 }
 
+// Structs are ordered by their fields, among which null is the greatest value.
+static void add_order(struct planner *planner, struct step *step, struct sort_order order) {
+    const struct expr *key = order.expr;
+    if (key->type->kind != TYPE_STRUCT) {
+        coerce_flat(planner, key, "sort");
+        ARENA_PUSH(planner->arena, step->orders, step->order_count) = order;
+        return;
+    }
+    add_order(
+        planner, step,
+        (struct sort_order){TERM_TEST(planner, FUNCTION_IS_NULL, key), order.nulls_first, false});
+    for (int i = 0; i < key->type->field_count; i++)
+        add_order(
+            planner, step,
+            (struct sort_order){term_field(planner, key, i), order.descending, order.descending});
+}
+
 static void bind_sort(struct relation *relation, const struct written *written) {
     struct planner *planner = written->planner;
     struct step *step = stage_new(planner, STEP_SORT, relation->step);
@@ -141,9 +158,8 @@ static void bind_sort(struct relation *relation, const struct written *written) 
         const struct expr *key = bind_expr(&binder, item.syntax);
         if (item.syntax->kind == SYNTAX_NUMBER && type_is_integer(key->type))
             key = column_at(planner, &relation->scope, key->literal.integer);
-        if (key->kind == EXPR_LITERAL) continue;
-        ARENA_PUSH(planner->arena, step->orders, step->order_count) = (struct sort_order){
-            coerce_flat(planner, key, "sort"), item.descending, item.nulls_first};
+        if (key->kind != EXPR_LITERAL)
+            add_order(planner, step, (struct sort_order){key, item.descending, item.nulls_first});
     }
     if (step->order_count) relation->step = step;
 }

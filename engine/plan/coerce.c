@@ -5,6 +5,8 @@
 
 enum { MOST_TYPE_PARTS = 4 * MOST_COLUMNS };
 
+const struct type wide_integer = {.kind = TYPE_DECIMAL, .precision = DECIMAL_DIGITS};
+
 const char *coerce_name(struct planner *planner, const struct type *type) {
     return arena_print(planner->arena, "%.200s", type_name(planner->arena, type));
 }
@@ -75,21 +77,17 @@ static bool are_aligned(const struct type *from, const struct type *to) {
 static const struct expr *rearrange(struct planner *planner, const struct expr *expr,
                                     const struct type *type, bool is_lenient) {
     if (type->kind == TYPE_LIST) {
-        // The body reads nothing else, so any level will do that is inside all others.
-        int level = INT_MAX - 1;
-        column_id column = planner_column(planner, "element", expr->type->fields[0].type);
-        planner_column(planner, "", type_of(TYPE_INT64));
-        const struct expr *element = term_lambda_parameter(planner, column, level);
-        element = coerce_cast(planner, element, type->fields[0].type, is_lenient);
+        struct made_lambda lambda = term_open_lambda(planner, expr);
+        const struct expr *body =
+            coerce_cast(planner, lambda.element, type->fields[0].type, is_lenient);
         return TERM_CALL(planner, FUNCTION_LIST_TRANSFORM, type, expr,
-                         term_lambda(planner, column, level, element));
+                         term_close_lambda(planner, lambda, body));
     }
     const struct expr **fields = ARENA_NEW(planner->arena, const struct expr *, type->field_count);
     for (int i = 0; i < type->field_count; i++) {
         int at = field_like(expr->type, type->fields[i].name, i);
         const struct expr *field =
-            at < 0 ? term_null(planner, type_of(TYPE_NULL))
-                   : term_call(planner, FUNCTION_FIELD, at, expr->type->fields[at].type, 1, &expr);
+            at < 0 ? term_null(planner, type_of(TYPE_NULL)) : term_field(planner, expr, at);
         fields[i] = coerce_cast(planner, field, type->fields[i].type, is_lenient);
     }
     return TERM_CALL(planner, FUNCTION_CASE, type, TERM_TEST(planner, FUNCTION_IS_NULL, expr),
@@ -170,13 +168,14 @@ static const struct type *common_number(struct planner *planner, const struct ty
                                         const struct type *b) {
     if (type_is_float(b)) return b;
     if (type_is_float(a) || a->kind == TYPE_BOOL) return type_is_float(a) ? a : b;
+    if (type_is_whole(a) && b == &wide_integer) return b;
     if (b->kind == TYPE_DECIMAL) {
         int scale = GREATER(a->scale, b->scale);
         int precision = GREATER(whole_digits(a), whole_digits(b)) + scale;
         return type_decimal(planner->arena, LESSER(precision, DECIMAL_DIGITS), scale);
     }
     if (a->kind >= TYPE_UINT8 || b->kind <= TYPE_INT64) return b;
-    if (b->kind == TYPE_UINT64) return type_decimal(planner->arena, DECIMAL_DIGITS, 0);
+    if (b->kind == TYPE_UINT64) return &wide_integer;
     enum type_kind holds_unsigned = b->kind - TYPE_UINT8 + TYPE_INT16;
     return type_of(GREATER(a->kind, holds_unsigned));
 }

@@ -14,6 +14,13 @@ static inline bool is_string_literal(const struct expr *expr) {
     return expr->kind == EXPR_LITERAL && expr->type->kind == TYPE_STRING && !expr->literal.is_null;
 }
 
+// The decimal(38,0) that integers widen to. It is known by its address, since `//` treats it as an
+// integer and any other decimal as a real number.
+extern const struct type wide_integer;
+static inline bool type_is_whole(const struct type *type) {
+    return type_is_integer(type) || type == &wide_integer;
+}
+
 // For messages.
 const char *coerce_name(struct planner *planner, const struct type *type);
 // Returns a list or struct type, once it is known to be within the limits.

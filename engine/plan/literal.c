@@ -9,10 +9,9 @@ static const struct expr *stored(struct planner *planner, const struct type *typ
 }
 
 static const struct expr *whole_number(struct planner *planner, i128 value, const void *source) {
-    const struct type *type = value >= I32_MIN && value <= I32_MAX ? type_of(TYPE_INT32)
-                              : value >= I64_MIN && value <= I64_MAX
-                                  ? type_of(TYPE_INT64)
-                                  : type_decimal(planner->arena, DECIMAL_DIGITS, 0);
+    const struct type *type = value >= I32_MIN && value <= I32_MAX   ? type_of(TYPE_INT32)
+                              : value >= I64_MIN && value <= I64_MAX ? type_of(TYPE_INT64)
+                                                                     : &wide_integer;
     return stored(planner, type, value, source);
 }
 
@@ -56,9 +55,12 @@ static const struct expr *moment_beside(struct planner *planner, const struct ex
     int scale = exact_scale(moment, type->scale);
     if (scale != type->scale) type = type_temporal(planner->arena, type->kind, scale, type->note);
     i64 ticks = ticks_of_nanoseconds(moment.nanoseconds, scale);
-    if (type->kind == TYPE_TIMESTAMP && !moment_ticks(moment, scale, type->note, &ticks))
-        return NULL;
-    return stored(planner, type, ticks, source);
+    if (type->kind == TYPE_TIME || moment_ticks(moment, scale, type->note, &ticks))
+        return stored(planner, type, ticks, source);
+    // Outside the centuries that nanoseconds span.
+    if (scale == 9 && moment_ticks(moment, 6, type->note, &ticks))
+        return stored(planner, type_of(TYPE_TIMESTAMP), ticks, source);
+    return NULL;
 }
 
 const struct expr *literal_beside(struct planner *planner, const struct expr *expr,

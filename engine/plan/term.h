@@ -46,6 +46,14 @@ const struct expr *term_column(struct planner *planner, column_id column);
 const struct expr *term_lambda_parameter(struct planner *planner, column_id column, int level);
 const struct expr *term_lambda(struct planner *planner, column_id column, int level,
                                const struct expr *body);
+// A lambda over `list` that nobody wrote: open it, make its body of the parameters, and close it.
+struct made_lambda {
+    const struct expr *element, *index;
+};
+struct made_lambda term_open_lambda(struct planner *planner, const struct expr *list);
+const struct expr *term_close_lambda(struct planner *planner, struct made_lambda lambda,
+                                     const struct expr *body);
+const struct expr *term_field(struct planner *planner, const struct expr *value, int number);
 // Copies `arguments`.
 const struct expr *term_call(struct planner *planner, enum function function, int option,
                              const struct type *type, int count,
