@@ -176,9 +176,9 @@ static enum status add_codes(struct gather *gather, struct collector *into, stru
     }
     if (status != STATUS_OK) return status;
     u32 *codes = (u32 *)into->codes.data + into->length, first = (u32)into->last_dictionary_start;
+    const u32 *narrow = (const u32 *)level->values + span.start;
     if (level->storage == STORAGE_I32)
-        for (int64_t i = 0; i < span.count; i++)
-            codes[i] = first + ((const u32 *)level->values)[span.start + i];
+        for (int64_t i = 0; i < span.count; i++) codes[i] = first + narrow[i];
     else
         for (int64_t i = 0; i < span.count; i++)
             codes[i] = first + (u32)integer_load(level->values, level->storage, span.start + i);

@@ -1,6 +1,7 @@
 // Parquet behind read_bridge.h. The footer is parsed once, and shared by all cursors.
 #include "engine/formats/read_bridge.hh"
 
+#include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
 
@@ -40,6 +41,9 @@ class parquet_format final : public bridge::format {
     Status open() {
         ARROW_ASSIGN_OR_RAISE(FileReader * reader, reader_for(false, PLAIN_BATCH_ROWS));
         ARROW_RETURN_NOT_OK(reader->GetSchema(&schema));
+        if (forget_arrow_schema()) {
+            ARROW_ASSIGN_OR_RAISE(reader, reader_for(false, PLAIN_BATCH_ROWS));
+        }
         manifest = &reader->manifest();
         for (int i = 0; i < footer->num_row_groups(); i++) {
             auto group = footer->RowGroup(i);
@@ -73,6 +77,16 @@ class parquet_format final : public bridge::format {
     }
 
   private:
+    // The Arrow schema in a footer tells zones and durations, which `schema` has by now. Left
+    // there, it would also force the writer's layouts on the decoder, such as views in place of
+    // dictionaries.
+    bool forget_arrow_schema() {
+        auto pairs = std::const_pointer_cast<arrow::KeyValueMetadata>(footer->key_value_metadata());
+        if (!pairs || !pairs->Delete("ARROW:schema").ok()) return false;
+        readers.clear();
+        return true;
+    }
+
     // Making a reader takes time for each column of the file, so they are kept.
     Result<FileReader *> reader_for(bool coded, int64_t batch_rows) {
         std::scoped_lock held(lock);
@@ -91,7 +105,8 @@ class parquet_format final : public bridge::format {
         arrays.set_batch_size(batch_rows);
         arrays.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
         arrays.set_smallest_decimal_enabled(true);
-        arrays.set_binary_type(arrow::Type::LARGE_BINARY);
+        // Arrow ignores the request for a dictionary of large strings.
+        if (!coded) arrays.set_binary_type(arrow::Type::LARGE_BINARY);
         for (int i = 0; coded && i < footer->num_columns(); i++)
             arrays.set_read_dictionary(i, true);
         ARROW_ASSIGN_OR_RAISE(reader, FileReader::Make(memory, std::move(pages), arrays));

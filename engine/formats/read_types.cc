@@ -198,6 +198,26 @@ array_pointer child_of(const arrow::Array &array, int field) {
     return as<arrow::StructArray>(array).field(array.num_fields() == 1 ? 0 : field);
 }
 
+template <typename integer> bool all_within(const arrow::ArrayData &data, integer most) {
+    const auto *values = data.GetValues<integer>(1);
+    bool outside = false;
+    for (int64_t i = 0; i < data.length; i++) outside |= (values[i] > most) | (values[i] < -most);
+    return !outside;
+}
+
+// Arrow takes longer over a decimal's precision than over decoding it.
+Status validate(const arrow::Array &array) {
+    Type::type id = array.type_id();
+    if (id == Type::DECIMAL32 || id == Type::DECIMAL64) {
+        ARROW_RETURN_NOT_OK(array.Validate());
+        i128 most = power_of_ten(as<arrow::DecimalType>(*array.type()).precision()) - 1;
+        if (id == Type::DECIMAL32 ? all_within(*array.data(), static_cast<int32_t>(most))
+                                  : all_within(*array.data(), static_cast<int64_t>(most)))
+            return Status::OK();
+    }
+    return array.ValidateFull();
+}
+
 } // namespace
 
 const struct type *bridge::row_type(struct arena *arena, const arrow::Schema &schema) {
@@ -207,7 +227,7 @@ const struct type *bridge::row_type(struct arena *arena, const arrow::Schema &sc
 Status bridge::levels::describe(array_pointer array, const struct type *type, const int *path,
                                 int depth, arrow::MemoryPool *memory) {
     static std::atomic<uint64_t> dictionaries_seen;
-    ARROW_RETURN_NOT_OK(array->ValidateFull());
+    ARROW_RETURN_NOT_OK(validate(*array));
     chain.clear();
     for (int at = 1;; at++) {
         if (type->kind == TYPE_UNSUPPORTED)
