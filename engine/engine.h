@@ -109,7 +109,10 @@ struct upload_options {
     int64_t size_bytes; // as announced, or 0
     // The query's parameters of these names.
     const char *delimiter, *date_format, *decimal, *header, *types, *charset;
-    // Parses a body that turns out to be a plan, under the limits on any other JSON body.
+    // For a body that turns out to be a plan: the first holds it to the limits on any other JSON
+    // body and estimates the memory that the second will take.
+    enum status (*measure_json)(const char *text, size_t size_bytes, int64_t *tree_bytes,
+                                struct error *error);
     enum status (*parse_json)(const char *text, size_t size_bytes, json_t **out,
                               struct error *error);
 };

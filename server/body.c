@@ -74,6 +74,7 @@ static enum status begin_upload(struct request *request, int64_t size_bytes, str
                                          request_header(request, MHD_HTTP_HEADER_CONTENT_TYPE),
                                      .idempotency_key = request_header(request, "Idempotency-Key"),
                                      .size_bytes = size_bytes,
+                                     .measure_json = json_input_measure,
                                      .parse_json = json_input_parse};
     MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, read_parameter,
                               &(struct upload_query){&options, error});

@@ -376,15 +376,16 @@ void cache_writer_close(struct cache_writer *writer) {
     free(writer);
 }
 
-void cache_save(struct cache *cache, uint64_t key, const struct vector *vector) {
-    if (vector->size_bytes > LESSER(cache->limit_bytes, free_bytes(cache) / 2)) return;
+void cache_save(struct cache *cache, uint64_t key, const struct vector *vector, struct label label,
+                struct loaded *mapped) {
+    if (vector->size_bytes > LESSER(mapped ? INT64_MAX : cache->limit_bytes, free_bytes(cache) / 2))
+        return;
     struct error error = {0};
     struct cache_writer *writer;
     enum status status = cache_writer_open(cache, key, vector->segment_count, &writer, &error);
     for (int64_t i = 0; status == STATUS_OK && i < vector->segment_count; i++)
         status = cache_writer_add(writer, i, &vector->segments[i], &error);
-    if (status == STATUS_OK)
-        status = cache_writer_finish(writer, vector, (struct label){0}, NULL, &error);
+    if (status == STATUS_OK) status = cache_writer_finish(writer, vector, label, mapped, &error);
     if (status != STATUS_OK) log_line("%s", error.detail);
     cache_writer_close(writer);
     error_release(&error);

@@ -28,8 +28,10 @@ void cache_close(struct cache *cache);
 MUST_CHECK enum status cache_load(struct cache *cache, uint64_t key, struct label label, bool map,
                                   const struct watch *watch, struct loaded *out,
                                   struct error *error);
-// Does nothing if there is no room. Takes no memory from the pool.
-void cache_save(struct cache *cache, uint64_t key, const struct vector *vector);
+// Does nothing if there is no room. If `mapped` is set, it receives a map of what was written; else
+// the call leaves the pool alone.
+void cache_save(struct cache *cache, uint64_t key, const struct vector *vector, struct label label,
+                struct loaded *mapped);
 void cache_remove(struct cache *cache, uint64_t key);
 // Returns whether that freed anything.
 bool cache_clear(struct cache *cache);

@@ -1,14 +1,23 @@
 // Makes vectors from a table's files. A task reads one leaf over one run, which also gives the
 // lists and structs above that leaf.
+#include "engine/catalog/overflow.h"
 #include "engine/catalog/scan.h"
 #include "engine/column/encode.h"
 
 #include <stdlib.h>
 
+enum { WORTH_MOVING_SHARE = 256 };
+
 // A leaf to read, and the parts on its path that are wanted.
 struct reading {
     int leaf;
     int first, count; // in load->parts
+};
+
+// Neither is set for a part that came from the cache.
+struct maker {
+    struct encoder *encoder;
+    struct overflow *overflow;
 };
 
 struct spare_gather {
@@ -22,7 +31,8 @@ struct load {
     struct arena arena;
     const int *parts;
     struct loaded *out;
-    struct encoder **encoders; // for each of `parts`; NULL if it came from the cache
+    bool is_overflowing;
+    struct maker *makers; // for each of `parts`
     struct reading *readings;
     int reading_count;
     // Tasks pass their buffers on, because touching fresh memory costs as much as decoding.
@@ -73,9 +83,10 @@ static enum status read_run(void *context, int64_t index, struct error *error) {
         status = scan_read(&scan, start[1] - start[0], gather, error);
         for (int k = reading->first; status == STATUS_OK && k < reading->first + reading->count;
              k++) {
-            if (!load->encoders[k]) continue;
+            const struct maker *maker = &load->makers[k];
             struct array values = gather_array(gather, table->parts[load->parts[k]].depth);
-            status = encoder_add(load->encoders[k], segment, &values, 0, error);
+            if (maker->encoder) status = encoder_add(maker->encoder, segment, &values, 0, error);
+            if (maker->overflow) status = overflow_add(maker->overflow, segment, &values, error);
         }
     }
     scan_close(&scan);
@@ -116,56 +127,91 @@ static int cheapest_leaf(const struct table_state *table, int part) {
 static void plan_readings(struct load *load, int count) {
     const struct table_state *table = load->table;
     for (int first = 0, end; first < count; first = end) {
-        bool is_wanted = load->encoders[first];
+        bool is_wanted = !load->out[first].vector;
         for (end = first + 1;
              end < count && load->parts[end] < table->parts[load->parts[end - 1]].end; end++)
-            is_wanted |= load->encoders[end] != NULL;
+            is_wanted |= !load->out[end].vector;
         if (is_wanted)
             ARENA_PUSH(&load->arena, load->readings, load->reading_count) =
                 (struct reading){cheapest_leaf(table, load->parts[end - 1]), first, end - first};
     }
 }
 
-static enum status try_cache(void *context, int64_t index, struct error *error) {
+static enum status begin(void *context, int64_t index, struct error *error) {
     struct load *load = context;
     const struct part *part = &load->table->parts[load->parts[index]];
     const struct shelf *shelf = load->table->shelf;
+    struct maker *maker = &load->makers[index];
     enum status status = STATUS_OK;
     if (load->table->fingerprint)
-        status = cache_load(shelf->cache, part_key(part), part_label(part, "column"), false,
-                            load->watch, &load->out[index], error);
-    if (status == STATUS_OK && !load->out[index].vector)
-        load->encoders[index] =
-            encoder_open(shelf->host, part_label(part, "column"), load->table->table.segment_count);
-    return status;
+        status = cache_load(shelf->cache, part_key(part), part_label(part, "column"),
+                            load->is_overflowing, load->watch, &load->out[index], error);
+    if (status != STATUS_OK || load->out[index].vector) return status;
+    if (load->is_overflowing) return overflow_open(part, &maker->overflow, error);
+    maker->encoder =
+        encoder_open(shelf->host, part_label(part, "column"), load->table->table.segment_count);
+    return STATUS_OK;
 }
 
 static enum status finish(void *context, int64_t index, struct error *error) {
     struct load *load = context;
-    if (!load->encoders[index]) return STATUS_OK;
-    return encoder_finish(load->encoders[index], load->table->shelf->workers, load->watch,
+    const struct maker *maker = &load->makers[index];
+    if (maker->overflow) return overflow_finish(maker->overflow, &load->out[index], error);
+    if (!maker->encoder) return STATUS_OK;
+    return encoder_finish(maker->encoder, load->table->shelf->workers, load->watch,
                           &load->out[index].vector, error);
 }
 
-enum status table_load(struct table_state *table, const int *parts, int count,
-                       const struct watch *watch, struct loaded *out, struct error *error) {
-    struct load load = {.table = table, .watch = watch, .parts = parts, .out = out};
-    struct workers *workers = table->shelf->workers;
-    load.encoders = ARENA_NEW(&load.arena, struct encoder *, count);
-    for (int i = 0; i < count; i++) out[i] = (struct loaded){0};
+static enum status attempt(struct load load, int count, struct error *error) {
+    struct workers *workers = load.table->shelf->workers;
+    load.makers = ARENA_NEW(&load.arena, struct maker, count);
+    for (int i = 0; i < count; i++) load.out[i] = (struct loaded){0};
 
-    enum status status = workers_run(workers, count, try_cache, &load, error);
+    enum status status = workers_run(workers, count, begin, &load, error);
     if (status != STATUS_OK) goto done;
     plan_readings(&load, count);
     status = read_all(&load, error);
     if (status == STATUS_OK) status = workers_run(workers, count, finish, &load, error);
 done:
     for (int i = 0; i < count; i++) {
-        encoder_close(load.encoders[i]);
-        if (status != STATUS_OK) loaded_release(&out[i]);
+        encoder_close(load.makers[i].encoder);
+        overflow_close(load.makers[i].overflow);
+        if (status != STATUS_OK) loaded_release(&load.out[i]);
     }
     arena_release(&load.arena);
     return status;
+}
+
+// Columns that are in use cannot be dropped, so they must not take the memory that plans work in.
+static void leave_working_room(const struct load *load, int count) {
+    struct shelf *shelf = load->table->shelf;
+    int64_t limit_bytes = pool_limit_bytes(shelf->host);
+    int64_t excess_bytes =
+        pool_in_use_bytes(shelf->host) - shelf_idle_bytes(shelf) - limit_bytes / 4 * 3;
+    for (int i = 0; i < count && excess_bytes > 0; i++) {
+        if (load->out[i].vector->size_bytes < limit_bytes / WORTH_MOVING_SHARE) continue;
+        excess_bytes -= load->out[i].vector->size_bytes;
+        overflow_move(&load->table->parts[load->parts[i]], &load->out[i]);
+    }
+}
+
+enum status table_load(struct table_state *table, const int *parts, int count,
+                       const struct watch *watch, struct loaded *out, struct error *error) {
+    struct load load = {.table = table, .watch = watch, .parts = parts, .out = out};
+    enum status status = attempt(load, count, error);
+    if (!table->fingerprint) return status;
+    if (status == STATUS_OK) leave_working_room(&load, count);
+    if (status != STATUS_OUT_OF_MEMORY) return status;
+
+    struct error second = {0};
+    load.is_overflowing = true;
+    status = attempt(load, count, &second);
+    if (status == STATUS_DISK_FULL || status == STATUS_INTERNAL) {
+        report_add_tried(error, "to keep the columns on disk: %s", second.detail);
+        error_release(&second);
+        return error->status;
+    }
+    return error_move(&second, error);
 }
 
 enum status table_verify(struct table *table, const struct watch *watch, struct error *error) {

@@ -16,8 +16,9 @@ struct timespec watch_next_check(void) {
     return until;
 }
 
+// Whether dropping it would free memory, and harm nobody.
 static bool is_idle(const struct part *part) {
-    return part->loaded.vector && !part->holds && !part->table->is_inline;
+    return part->loaded.vector && !part->loaded.mapping && !part->holds && !part->table->is_inline;
 }
 
 // These need the lock.
@@ -53,7 +54,8 @@ static void *save_vectors(void *argument) {
         }
         mark_saved(shelf, part);
         pthread_mutex_unlock(&shelf->lock);
-        cache_save(shelf->cache, part_key(part), part->loaded.vector);
+        cache_save(shelf->cache, part_key(part), part->loaded.vector, part_label(part, "column"),
+                   NULL);
         pthread_mutex_lock(&shelf->lock);
         shelf->saving = NULL;
         pthread_cond_broadcast(&shelf->changed);
@@ -87,6 +89,15 @@ void shelf_close(struct shelf *shelf) {
     pthread_mutex_destroy(&shelf->lock);
 }
 
+int64_t shelf_idle_bytes(struct shelf *shelf) {
+    int64_t size_bytes = 0;
+    const struct part *part;
+    pthread_mutex_lock(&shelf->lock);
+    TAILQ_FOREACH(part, &shelf->idle, idle_link) size_bytes += part->loaded.vector->size_bytes;
+    pthread_mutex_unlock(&shelf->lock);
+    return size_bytes;
+}
+
 int64_t shelf_reclaim(void *context, int64_t wanted_bytes) {
     struct shelf *shelf = context;
     int64_t freed_bytes = 0;
@@ -98,7 +109,7 @@ int64_t shelf_reclaim(void *context, int64_t wanted_bytes) {
             continue;
         }
         unlist(shelf, part);
-        if (!part->loaded.mapping) freed_bytes += part->loaded.vector->size_bytes;
+        freed_bytes += part->loaded.vector->size_bytes;
         // Under the lock, which keeps the table and so the buffers' labels alive.
         loaded_release(&part->loaded);
     }

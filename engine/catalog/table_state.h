@@ -88,6 +88,7 @@ void shelf_open(struct shelf *shelf);
 // Waits until the cache has what is loaded.
 void shelf_flush(struct shelf *shelf);
 void shelf_close(struct shelf *shelf);
+int64_t shelf_idle_bytes(struct shelf *shelf);
 int64_t shelf_reclaim(void *shelf, int64_t wanted_bytes);
 // Releases the vectors of a table that nobody holds.
 void shelf_remove(struct table_state *table);

@@ -59,6 +59,7 @@ static void copy_options(struct upload *upload, const struct upload_options *fro
         .append = from->append,
         .idempotency_key = from->append ? copy(upload, from->idempotency_key) : NULL,
         .charset = copy(upload, from->charset),
+        .measure_json = from->measure_json,
         .parse_json = from->parse_json};
     upload->csv = (struct csv_options){.delimiter = copy(upload, from->delimiter),
                                        .date_format = copy(upload, from->date_format),
@@ -223,17 +224,23 @@ static enum status run_plan(struct upload *upload, struct client client, struct 
                          "The body is a plan of %s, and the limit on a JSON body is 64 MiB. Upload "
                          "the rows as Parquet, Arrow or CSV.",
                          size_text(size_bytes).text);
-    struct buffer text;
+    struct buffer text, tree = {0};
+    int64_t tree_bytes = 0;
     json_t *plan = NULL;
     struct result *result = NULL;
     enum status status = pool_acquire(upload->csv.host, size_bytes, label_of(upload), &text, error);
     if (status == STATUS_OK) status = input_read(&body, 0, text.data, size_bytes, error);
     if (status == STATUS_OK)
+        status = upload->options.measure_json(text.data, (size_t)size_bytes, &tree_bytes, error);
+    if (status == STATUS_OK)
+        status = pool_charge(upload->csv.host, tree_bytes, label_of(upload), &tree, error);
+    if (status == STATUS_OK)
         status = upload->options.parse_json(text.data, (size_t)size_bytes, &plan, error);
+    buffer_release(&text);
     if (status == STATUS_OK) status = engine_submit(upload->engine, plan, client, &result, error);
     if (status == STATUS_OK) status = write_result(upload, result, error);
     json_decref(plan);
-    buffer_release(&text);
+    buffer_release(&tree);
     return status;
 }
 
