@@ -58,6 +58,7 @@ static void add_right(struct planner *planner, struct scope *scope, const struct
         if (entry->is_hidden || (entry->value && !alias)) continue;
         const char *name =
             alias ? arena_print(planner->arena, "%s.%s", alias, entry->name) : entry->name;
+        planner->plan->columns[entry->column].name = name;
         scope_add(planner, scope, name, entry->column)->is_hidden = entry->value != NULL;
     }
 }

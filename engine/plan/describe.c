@@ -70,8 +70,9 @@ static void add_details(struct line *line, const struct step *step) {
     switch (step->kind) {
     case STEP_SCAN:
         text_print(&line->text, " %s (", step->table->name);
-        for (int i = 0; i < step->outputs.count; i++)
-            add_name(line, i ? ", " : "", step->outputs.ids[i]);
+        for (int i = 0; i < step->outputs.count && line->text.size_bytes <= MOST_LINE_BYTES; i++)
+            text_print(&line->text, "%s%.200s", i ? ", " : "",
+                       step->table->columns[step->sources[i]].name);
         text_print(&line->text, ")");
         break;
     case STEP_FILTER: add_expr(line, " where ", step->condition); break;

@@ -5,6 +5,9 @@
 // The shares of rows that pass where statistics say nothing.
 static const f64 UNKNOWN_EQUAL = 0.05, UNKNOWN_RANGE = 0.4, UNKNOWN_PATTERN = 0.1,
                  UNKNOWN_TEST = 0.5;
+// A bound on a group's total is mostly there to find the few groups that stand out.
+static const f64 OUTSTANDING_GROUPS = 0.05;
+static const f64 CHOICES_PER_CHARACTER = 10, STRING_LENGTHS = 100;
 static const f64 LEAST_UNMATCHED = 0.1, LIST_LENGTH = 4;
 
 // What is known of an expression's values before any filter.
@@ -14,7 +17,7 @@ struct spread {
     f64 table_rows; // of the table that it comes from
     f64 low, high;  // in the units of term_units; NaN if not known
     f64 share;      // of a condition: how many rows pass
-    bool is_whole, may_be_null;
+    bool is_whole, may_be_null, is_aggregate;
 };
 
 struct estimator {
@@ -93,6 +96,7 @@ static int direction_of(const struct expr *test) {
 static f64 range_share(struct estimator *estimator, const struct expr *test) {
     const struct spread *values = spread_of(estimator, test->arguments[0]);
     f64 width = values->high - values->low + values->is_whole;
+    if (values->is_aggregate && direction_of(test) > 0) return OUTSTANDING_GROUPS;
     if (!direction_of(test) || !(width > 0) || isinf(width)) return UNKNOWN_RANGE;
     bool takes_bound = test->function == FUNCTION_LESS_EQUAL || test->function == FUNCTION_GREATER;
     f64 below = clamped(
@@ -176,29 +180,51 @@ static f64 part_distinct(const struct expr *call, f64 days) {
     return call->function == FUNCTION_DATE_PART && cycle > 0 ? fmin(count, cycle) : count;
 }
 
+// For functions that map many values to one; else NaN.
+static f64 most_distinct(struct estimator *estimator, const struct expr *call) {
+    const struct spread *first = spread_of(estimator, call->arguments[0]);
+    const struct expr *last = call->arguments[call->argument_count - 1];
+    f64 width = first->high - first->low, constant = fabs(term_of(last)->rough), results = 0;
+    if (call->type->kind == TYPE_BOOL) return 2;
+    switch (call->function) {
+    case FUNCTION_MODULO: return type_is_integer(call->type) ? constant : NAN;
+    case FUNCTION_INTEGER_DIVIDE: return width / constant + 1;
+    case FUNCTION_FLOOR:
+    case FUNCTION_CEIL:
+    case FUNCTION_CAST: return width + 1;
+    case FUNCTION_SIGN: return 3;
+    case FUNCTION_LENGTH:
+    case FUNCTION_STRLEN: return STRING_LENGTHS;
+    case FUNCTION_SUBSTRING:
+        return call->argument_count == 3 ? pow(CHOICES_PER_CHARACTER, fmin(constant, 18)) : NAN;
+    case FUNCTION_DATE_PART:
+    case FUNCTION_DATE_TRUNC: return part_distinct(call, width);
+    case FUNCTION_TIME_BUCKET:
+        return width /
+                   (30 * term_of(call->arguments[1])->rough + term_of(call->arguments[2])->rough +
+                    term_of(call->arguments[3])->rough / 864e8) +
+               2;
+    case FUNCTION_CASE:
+        for (int i = 1; i < call->argument_count; i += 2)
+            results += spread_of(estimator, call->arguments[i])->distinct;
+        return results + spread_of(estimator, last)->distinct;
+    default: return NAN;
+    }
+}
+
 static struct spread spread_of_call(struct estimator *estimator, const struct expr *call) {
     struct spread spread = unknown();
     if (call->argument_count == 0 || term_of(call)->has_lists) return spread;
     const struct spread *first = spread_of(estimator, call->arguments[0]);
-    if (call->function == FUNCTION_CAST && call->arguments[0]->type->kind != TYPE_TIMESTAMP)
+    if (call->function == FUNCTION_CAST && (call->type->kind != TYPE_DATE || first->is_whole))
         return *first;
     spread.distinct = 1;
     for (int i = 0; i < call->argument_count; i++)
         spread.distinct = fmin(spread.distinct * spread_of(estimator, call->arguments[i])->distinct,
                                (f64)I64_MAX);
-    f64 most = NAN, days = first->high - first->low;
-    if (call->type->kind == TYPE_BOOL) most = 2;
-    if (call->function == FUNCTION_MODULO && type_is_integer(call->type))
-        most = fabs(term_of(call->arguments[1])->rough);
-    if (call->function == FUNCTION_CAST && call->type->kind == TYPE_DATE) most = days + 1;
-    if (call->function == FUNCTION_DATE_PART || call->function == FUNCTION_DATE_TRUNC)
-        most = part_distinct(call, days);
-    if (call->function == FUNCTION_CASE) {
-        most = spread_of(estimator, call->arguments[call->argument_count - 1])->distinct;
-        for (int i = 1; i < call->argument_count; i += 2)
-            most += spread_of(estimator, call->arguments[i])->distinct;
-    }
-    if (most >= 1) spread.distinct = spread.distinct > 0 ? fmin(spread.distinct, most) : most;
+    f64 most = most_distinct(estimator, call);
+    if (most >= 1 && isfinite(most))
+        spread.distinct = spread.distinct > 0 ? fmin(spread.distinct, most) : most;
     if (call->type->kind == TYPE_BOOL) spread.share = call_share(estimator, call);
     return spread;
 }
@@ -271,6 +297,15 @@ static f64 join_rows(struct estimator *estimator, const struct step *join) {
     }
 }
 
+static f64 aggregate_rows(struct estimator *estimator, const struct step *step) {
+    struct spread spread = unknown();
+    spread.distinct = group_count(estimator, step);
+    spread.is_aggregate = true;
+    for (int i = 0; i < step->aggregate_count; i++)
+        estimator->columns[step->aggregates[i].column] = spread;
+    return spread.distinct;
+}
+
 static void carry_sources(struct estimator *estimator, const struct step *step) {
     for (int i = 0; i < step->outputs.count; i++) {
         struct spread spread = estimator->columns[step->sources[i]];
@@ -293,7 +328,7 @@ static f64 step_rows(struct estimator *estimator, struct step *step) {
     if (step->sources) carry_sources(estimator, step);
     switch (step->kind) {
     case STEP_FILTER: return rows * share_of(estimator, step->condition);
-    case STEP_AGGREGATE: return group_count(estimator, step);
+    case STEP_AGGREGATE: return aggregate_rows(estimator, step);
     case STEP_HISTOGRAM: return group_count(estimator, step) * (f64)(step->histogram.bins + 2);
     case STEP_JOIN: return join_rows(estimator, step);
     case STEP_UNNEST: return rows * LIST_LENGTH;

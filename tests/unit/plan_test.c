@@ -356,7 +356,7 @@ static void an_entry_used_twice_runs_once(void **state) {
         described(build(
             "small",
             "{`select`: [`n`]}, {`join`: `small`, `how`: `anti`, `as`: `r`, `on`: `n = r.v`}")),
-        "scan inline (n); scan inline (v); join #0 #1 (anti, builds #1) on n = v");
+        "scan inline (n); scan inline (v); join #0 #1 (anti, builds #1) on n = r.v");
 }
 
 static void the_smaller_side_is_built(void **state) {
