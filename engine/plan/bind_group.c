@@ -1,5 +1,5 @@
 // The steps that group rows: aggregate and histogram.
-#include "engine/plan/relation.h"
+#include "engine/plan/bind_step.h"
 
 // An expression over the rows that come in, and the same over the groups that go out.
 struct key {
@@ -55,9 +55,9 @@ static struct keys bind_keys(struct relation *relation, const struct written *wr
     struct binder binder = written_binder(written, &relation->scope);
     for (size_t i = 0; i < written_count(written, "by"); i++) {
         struct item item = written_item(written, "by", i, ITEM_NAMED);
-        const char *name = relation_name(&binder, item);
+        const char *name = bind_result_name(&binder, item);
         const struct expr *key = add_key(&keys, name, bind_expr(&binder, item.syntax));
-        relation_add(planner, &keys.scope, name, 0)->value = key;
+        bind_result(planner, &keys.scope, name, 0)->value = key;
     }
     return keys;
 }
@@ -70,7 +70,7 @@ static struct relation groups_of(const struct keys *keys, const struct written *
     for (int i = 0; i < groups.scope.count; i++) {
         struct named *entry = groups.scope.entries[i];
         if (!entry->value) continue;
-        entry->column = relation_column(planner, groups.step, entry->name, entry->value);
+        entry->column = bind_column_for(planner, groups.step, entry->name, entry->value);
         planner->plan->columns[entry->column].name = entry->name;
         entry->value = NULL;
     }
@@ -89,7 +89,7 @@ static const struct expr *key_in_place(void *context, const struct expr *expr) {
                  keys->planner->plan->columns[expr->column].name);
 }
 
-void relation_aggregate(struct relation *relation, const struct written *written) {
+void bind_aggregate_step(struct relation *relation, const struct written *written) {
     struct planner *planner = written->planner;
     size_t count = written_count(written, "aggregate");
     if (count + written_count(written, "by") == 0)
@@ -105,7 +105,7 @@ void relation_aggregate(struct relation *relation, const struct written *written
         struct item item = written_item(written, "aggregate", i, ITEM_NAMED);
         const struct expr *value =
             term_rewrite(planner, bind_expr(&binder, item.syntax), key_in_place, &keys);
-        relation_add(planner, &keys.scope, relation_name(&binder, item), 0)->value = value;
+        bind_result(planner, &keys.scope, bind_result_name(&binder, item), 0)->value = value;
     }
     *relation = groups_of(&keys, written);
 }
@@ -155,10 +155,10 @@ static void bind_bins(struct step *step, const struct written *written) {
 
 static column_id add_result(struct planner *planner, struct scope *scope, const char *name,
                             enum type_kind kind) {
-    return relation_add(planner, scope, name, planner_column(planner, name, type_of(kind)))->column;
+    return bind_result(planner, scope, name, planner_column(planner, name, type_of(kind)))->column;
 }
 
-void relation_histogram(struct relation *relation, const struct written *written) {
+void bind_histogram_step(struct relation *relation, const struct written *written) {
     struct planner *planner = written->planner;
     struct keys keys = bind_keys(relation, written, STEP_HISTOGRAM);
     struct step *step = keys.step;

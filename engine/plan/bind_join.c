@@ -1,6 +1,6 @@
 // The steps with two inputs: join and union. A join gets its whole condition here, and the
 // optimiser finds the keys in it.
-#include "engine/plan/relation.h"
+#include "engine/plan/bind_step.h"
 
 enum { HOW_CROSS = JOIN_ANTI + 1 };
 
@@ -77,9 +77,10 @@ static void merge_keys(struct planner *planner, struct relation *relation,
     }
 }
 
-void relation_join(struct relation *relation, const struct written *written) {
+void bind_join_step(struct relation *relation, const struct written *written) {
     struct planner *planner = written->planner;
-    struct step *step = relation->step;
+    struct step *step = relation->step = stage_new(planner, STEP_JOIN, relation->step);
+    stage_of(step)->first_column = written->first_column;
     int how = bind_kind(written);
     step->join = how == HOW_CROSS ? JOIN_INNER : how;
     step->other = written->other->step;
@@ -140,7 +141,7 @@ static const struct type *union_type(struct planner *planner, const char *name,
         name, coerce_name(planner, values[0]->type), coerce_name(planner, values[1]->type));
 }
 
-void relation_union(struct relation *relation, const struct written *written) {
+void bind_union_step(struct relation *relation, const struct written *written) {
     struct planner *planner = written->planner;
     int count = 0;
     written_member(written, "union");
@@ -155,7 +156,7 @@ void relation_union(struct relation *relation, const struct written *written) {
                                                 : term_null(planner, type_of(TYPE_NULL));
         const struct type *type = union_type(planner, pairs[i].name, values);
         for (int side = 0; side < 2; side++)
-            sources[side][i] = relation_column(planner, casts[side], pairs[i].name,
+            sources[side][i] = bind_column_for(planner, casts[side], pairs[i].name,
                                                coerce_cast(planner, values[side], type, false));
     }
     planner->pointer = written->pointer;

@@ -1,6 +1,6 @@
 // Sources: tables, views, `with` entries, nested plans and inline columns. This recurses once for
 // each plan that reads another, so its frames stay small, and steps are bound elsewhere.
-#include "engine/plan/relation.h"
+#include "engine/plan/bind_step.h"
 
 #include <strings.h>
 
@@ -28,6 +28,9 @@ struct subplan {
     int64_t step_total, node_total;
 };
 
+// Keeps a function's locals out of the frames that recurse.
+#define APART static __attribute__((noinline))
+
 static struct relation *bind_source(struct planner *planner, const struct surroundings *around,
                                     const json_t *source, const char *pointer);
 
@@ -48,8 +51,8 @@ static struct relation *scan(struct planner *planner, struct table *table) {
     return relation;
 }
 
-static struct relation *inline_columns(struct planner *planner, const json_t *columns,
-                                       const char *pointer) {
+APART struct relation *inline_columns(struct planner *planner, const json_t *columns,
+                                      const char *pointer) {
     struct table *table = NULL;
     planner->pointer = planner_member(planner, pointer, "columns");
     planner_check(planner,
@@ -73,7 +76,7 @@ static struct relation *use_first(struct planner *planner, struct subplan *subpl
     return relation;
 }
 
-static struct relation *use_again(struct planner *planner, const struct subplan *subplan) {
+APART struct relation *use_again(struct planner *planner, const struct subplan *subplan) {
     struct relation *relation = ARENA_NEW(planner->arena, struct relation, 1);
     struct step *first = subplan->first_use;
     if (first->kind == STEP_SCAN) {
@@ -133,9 +136,9 @@ with_defaults(struct planner *planner, const struct parameters *given, const jso
     }
 }
 
-static const struct surroundings *open_plan(struct planner *planner,
-                                            const struct surroundings *outer, const json_t *plan,
-                                            const char *pointer) {
+APART const struct surroundings *open_plan(struct planner *planner,
+                                           const struct surroundings *outer, const json_t *plan,
+                                           const char *pointer) {
     const json_t *with = json_object_get(plan, "with"), *values = json_object_get(plan, "params");
     if (!with && !values) return outer;
     struct surroundings *around = inside(planner, outer);
@@ -162,6 +165,15 @@ static const struct surroundings *open_plan(struct planner *planner,
     return around;
 }
 
+APART struct written *step_at(struct planner *planner, const struct surroundings *around,
+                              const json_t *json, const char *pointer) {
+    struct written *written = ARENA_NEW(planner->arena, struct written, 1);
+    *written = (struct written){planner, around->parameters, json, pointer,
+                                .first_column = planner->plan->column_count};
+    written->verb = request_verb(planner, json, &written->key);
+    return written;
+}
+
 static struct relation *bind_plan(struct planner *planner, const struct surroundings *outer,
                                   const json_t *plan, const char *pointer) {
     const struct surroundings *around = open_plan(planner, outer, plan, pointer);
@@ -172,21 +184,13 @@ static struct relation *bind_plan(struct planner *planner, const struct surround
     struct relation *relation = bind_source(planner, around, json_object_get(plan, "from"),
                                             planner_member(planner, pointer, "from"));
     for (size_t i = 0; i < json_array_size(steps); i++) {
-        struct written written = {planner, around->parameters, json_array_get(steps, i),
-                                  planner_element(planner, steps_pointer, i), NULL};
-        const char *name = NULL;
-        enum verb verb = request_verb(planner, written.json, &name);
-        column_id first_other = planner->plan->column_count;
-        if (verb == VERB_JOIN || verb == VERB_UNION)
-            written.other = bind_source(planner, around, json_object_get(written.json, name),
-                                        planner_member(planner, written.pointer, name));
-        planner->pointer = written.pointer;
-        if (verb == VERB_JOIN) {
-            relation->step = stage_new(planner, STEP_JOIN, relation->step);
-            stage_of(relation->step)->first_column = first_other;
-        }
-        relation_apply(relation, &written, verb);
-        planner->position = 0;
+        struct written *written = step_at(planner, around, json_array_get(steps, i),
+                                          planner_element(planner, steps_pointer, i));
+        if (written->verb == VERB_JOIN || written->verb == VERB_UNION)
+            written->other =
+                bind_source(planner, around, json_object_get(written->json, written->key),
+                            planner_member(planner, written->pointer, written->key));
+        bind_step(relation, written);
     }
     return relation;
 }
@@ -210,7 +214,7 @@ static struct view_use *enter_view(struct planner *planner, const char *name) {
     return use;
 }
 
-static struct relation *use_view(struct planner *planner, struct subplan *view) {
+APART struct relation *use_view(struct planner *planner, struct subplan *view) {
     struct view_use *use = enter_view(planner, view->name);
     if (view->first_use) {
         planner_count_steps(planner, view->step_total);
@@ -254,8 +258,8 @@ static _Noreturn void fail_unknown(struct planner *planner, const struct surroun
 }
 
 // Asks the catalog once for each name, so that the plan sees one version of it.
-static struct subplan *find_stored(struct planner *planner, const struct surroundings *around,
-                                   const char *name) {
+APART struct subplan *find_stored(struct planner *planner, const struct surroundings *around,
+                                  const char *name) {
     struct candidates candidates = {&planner->sources, lookup_hash_name(name), 0};
     const struct subplan *seen = NULL, *twin = NULL;
     for (struct subplan *known; (known = lookup_next(&candidates));) {
@@ -337,7 +341,7 @@ static void add_output(struct planner *planner, const char *name, const struct r
     ARENA_PUSH(planner->arena, plan->outputs, plan->output_count) = output;
 }
 
-void relation_bind_request(struct planner *planner, const json_t *request) {
+void bind_request(struct planner *planner, const json_t *request) {
     static const struct surroundings nothing;
     const json_t *outputs = json_object_get(request, "outputs");
     if (!outputs) {

@@ -1,17 +1,17 @@
 // The steps that keep their input's rows apart: filter, select, derive, sort, limit and unnest.
-#include "engine/plan/relation.h"
+#include "engine/plan/bind_step.h"
 
 #include <strings.h>
 
-const char *relation_name(const struct binder *binder, struct item item) {
+const char *bind_result_name(const struct binder *binder, struct item item) {
     if (item.name) return item.name;
     const char *path = bind_path(binder->planner, item.syntax);
     const struct named *column = path ? scope_find(binder->planner, binder->scope, path) : NULL;
     return column ? column->name : item.text;
 }
 
-struct named *relation_add(struct planner *planner, struct scope *scope, const char *name,
-                           column_id column) {
+struct named *bind_result(struct planner *planner, struct scope *scope, const char *name,
+                          column_id column) {
     planner->position = 0;
     if (scope_count_exact(scope, name))
         planner_fail(planner, STATUS_INVALID_PLAN,
@@ -20,7 +20,7 @@ struct named *relation_add(struct planner *planner, struct scope *scope, const c
     return scope_add(planner, scope, name, column);
 }
 
-column_id relation_column(struct planner *planner, struct step *projection, const char *name,
+column_id bind_column_for(struct planner *planner, struct step *projection, const char *name,
                           const struct expr *expr) {
     return expr->kind == EXPR_COLUMN ? expr->column : stage_define(planner, projection, name, expr);
 }
@@ -74,8 +74,8 @@ static void select_star(struct planner *planner, const struct scope *scope, stru
             continue;
         has_alias = true;
         if (scope_count_exact(&excluded, entry->name)) continue;
-        relation_add(planner, selected, entry->name,
-                     scope_find(planner, scope, entry->name)->column);
+        bind_result(planner, selected, entry->name,
+                    scope_find(planner, scope, entry->name)->column);
     }
     if (star.alias && !has_alias)
         planner_fail(planner, STATUS_UNKNOWN_COLUMN,
@@ -96,8 +96,8 @@ static void bind_select(struct relation *relation, const struct written *written
             continue;
         }
         const struct expr *expr = bind_expr(&binder, item.syntax);
-        const char *name = relation_name(&binder, item);
-        relation_add(planner, &selected, name, relation_column(planner, step, name, expr));
+        const char *name = bind_result_name(&binder, item);
+        bind_result(planner, &selected, name, bind_column_for(planner, step, name, expr));
     }
     if (selected.count == 0) {
         written_member(written, "select");
@@ -115,8 +115,8 @@ static void bind_derive(struct relation *relation, const struct written *written
     for (size_t i = 0; i < written_count(written, "derive"); i++) {
         struct item item = written_item(written, "derive", i, ITEM_NAMED);
         const struct expr *expr = bind_expr(&binder, item.syntax);
-        const char *name = relation_name(&binder, item);
-        scope_set(planner, &relation->scope, name, relation_column(planner, step, name, expr));
+        const char *name = bind_result_name(&binder, item);
+        scope_set(planner, &relation->scope, name, bind_column_for(planner, step, name, expr));
     }
     if (step->definition_count) relation->step = step;
 }
@@ -189,17 +189,19 @@ static void bind_unnest(struct relation *relation, const struct written *written
     scope_set(planner, &relation->scope, name, column);
 }
 
-void relation_apply(struct relation *relation, const struct written *written, enum verb verb) {
-    static void (*const binders[])(struct relation *,
-                                   const struct written *) = {[VERB_FILTER] = bind_filter,
-                                                              [VERB_SELECT] = bind_select,
-                                                              [VERB_DERIVE] = bind_derive,
-                                                              [VERB_AGGREGATE] = relation_aggregate,
-                                                              [VERB_HISTOGRAM] = relation_histogram,
-                                                              [VERB_JOIN] = relation_join,
-                                                              [VERB_SORT] = bind_sort,
-                                                              [VERB_LIMIT] = bind_limit,
-                                                              [VERB_UNNEST] = bind_unnest,
-                                                              [VERB_UNION] = relation_union};
-    binders[verb](relation, written);
+void bind_step(struct relation *relation, const struct written *written) {
+    static void (*const binders[])(struct relation *, const struct written *) = {
+        [VERB_FILTER] = bind_filter,
+        [VERB_SELECT] = bind_select,
+        [VERB_DERIVE] = bind_derive,
+        [VERB_AGGREGATE] = bind_aggregate_step,
+        [VERB_HISTOGRAM] = bind_histogram_step,
+        [VERB_JOIN] = bind_join_step,
+        [VERB_SORT] = bind_sort,
+        [VERB_LIMIT] = bind_limit,
+        [VERB_UNNEST] = bind_unnest,
+        [VERB_UNION] = bind_union_step};
+    written->planner->pointer = written->pointer;
+    binders[written->verb](relation, written);
+    written->planner->position = 0;
 }

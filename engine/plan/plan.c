@@ -1,6 +1,6 @@
 // The way from a request to a plan.
+#include "engine/plan/bind_step.h"
 #include "engine/plan/optimise.h"
-#include "engine/plan/relation.h"
 
 // Runs `work` to its end or to its first failure.
 static enum status attempt(struct planner *planner, const json_t *request,
@@ -28,7 +28,7 @@ enum status plan_read_options(const json_t *request, struct plan_options *out,
 static void build(struct planner *planner, const json_t *request) {
     read_options(planner, request);
     request_check(planner, request, true);
-    relation_bind_request(planner, request);
+    bind_request(planner, request);
     planner->position = 0;
     optimise_filters(planner);
     if (planner->plan->options.optimise) optimise_limits(planner);
@@ -46,7 +46,7 @@ enum status plan_build(struct catalog *catalog, const json_t *request, const cha
 
 static void check_view(struct planner *planner, const json_t *view) {
     request_check(planner, view, false);
-    relation_bind_request(planner, view);
+    bind_request(planner, view);
 }
 
 enum status plan_check_view(struct catalog *catalog, const char *name, const json_t *view,

@@ -18,17 +18,20 @@ struct written {
     const struct parameters *parameters;
     const json_t *json;
     const char *pointer;
+    enum verb verb;
+    const char *key;        // that names the verb
     struct relation *other; // the source of a join or a union
+    column_id first_column; // the least id that `other` can have
 };
 
 // Fills in the plan's outputs.
-void relation_bind_request(struct planner *planner, const json_t *request);
+void bind_request(struct planner *planner, const json_t *request);
 // Each applies a step to the relation.
-void relation_apply(struct relation *relation, const struct written *written, enum verb verb);
-void relation_aggregate(struct relation *relation, const struct written *written);
-void relation_histogram(struct relation *relation, const struct written *written);
-void relation_join(struct relation *relation, const struct written *written);
-void relation_union(struct relation *relation, const struct written *written);
+void bind_step(struct relation *relation, const struct written *written);
+void bind_aggregate_step(struct relation *relation, const struct written *written);
+void bind_histogram_step(struct relation *relation, const struct written *written);
+void bind_join_step(struct relation *relation, const struct written *written);
+void bind_union_step(struct relation *relation, const struct written *written);
 
 // Moves the planner to the step's member `key`, and returns that, or NULL.
 const json_t *written_member(const struct written *written, const char *key);
@@ -46,10 +49,10 @@ const json_t *written_value(const struct written *written, const json_t *value);
 int64_t written_whole(const struct written *written, const char *key, int64_t fallback);
 
 // What an entry's column is called.
-const char *relation_name(const struct binder *binder, struct item item);
+const char *bind_result_name(const struct binder *binder, struct item item);
 // Adds a column to the result of a step, in which a name may appear once.
-struct named *relation_add(struct planner *planner, struct scope *scope, const char *name,
-                           column_id column);
+struct named *bind_result(struct planner *planner, struct scope *scope, const char *name,
+                          column_id column);
 // A column that holds `expr`: the one that it is, or a new one of the projection.
-column_id relation_column(struct planner *planner, struct step *projection, const char *name,
+column_id bind_column_for(struct planner *planner, struct step *projection, const char *name,
                           const struct expr *expr);
