@@ -118,12 +118,18 @@ static const struct expr *between(const struct call *call) {
 
 static const struct expr *among(struct planner *planner, const struct expr **values, int count) {
     if (count == 1) return term_integer(planner, TYPE_BOOL, false);
-    if (type_is_nested(values[0]->type)) {
+    // Members that are not of one flat type with the value are compared with it one by one.
+    bool is_mixed = false;
+    for (int i = 0; i < count; i++)
+        is_mixed |= type_is_nested(values[i]->type) ||
+                    (values[i]->type->kind == TYPE_STRING && values[i]->kind != EXPR_LITERAL &&
+                     values[0]->type->kind != TYPE_STRING);
+    if (is_mixed) {
         for (int i = 1; i < count; i++)
             values[i] = bind_comparison(planner, FUNCTION_EQUAL, values[0], values[i]);
         return term_connect(planner, FUNCTION_OR, (struct exprs){values + 1, count - 1});
     }
-    for (int i = 1; i < count; i++) coerce_flat(planner, values[i], "in");
+
     const struct type *first = values[1]->type;
     if (values[0]->type->kind == TYPE_STRING && values[0]->kind != EXPR_LITERAL &&
         first->kind != TYPE_NULL)

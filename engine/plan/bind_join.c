@@ -88,13 +88,9 @@ void bind_join_step(struct relation *relation, const struct written *written) {
     const char *alias = json_string_value(written_member(written, "as"));
     if (alias && !alias[0]) planner_fail(planner, STATUS_INVALID_PLAN, "\"as\" must not be empty.");
 
-    struct scope left_only = {0}, *both = &relation->scope;
-    if (how == JOIN_SEMI || how == JOIN_ANTI) {
-        both = &left_only;
-        for (int i = 0; i < relation->scope.count; i++)
-            scope_add(planner, both, relation->scope.entries[i]->name,
-                      relation->scope.entries[i]->column);
-    }
+    // The right side of a semi or anti join can be named only in its condition.
+    struct scope passing = {.beside = &relation->scope};
+    struct scope *both = how == JOIN_SEMI || how == JOIN_ANTI ? &passing : &relation->scope;
     add_right(planner, both, &written->other->scope, alias);
     const struct expr *on = written_expr(written, both, "on");
     if (on) step->condition = coerce_argument(planner, on, TYPE_BOOL, "on");

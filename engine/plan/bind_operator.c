@@ -56,6 +56,8 @@ const struct expr *bind_arithmetic(struct planner *planner, enum function functi
         const struct expr *moved = calendar_arithmetic(planner, function, a, b);
         if (moved) return moved;
     }
+    if (type_is_number(b->type)) a = literal_beside(planner, a, b->type);
+    if (type_is_number(a->type)) b = literal_beside(planner, b, a->type);
     a = coerce_number(planner, a, symbols[function]);
     b = coerce_number(planner, b, symbols[function]);
     bool are_whole = type_is_whole(a->type) && type_is_whole(b->type);
@@ -97,7 +99,8 @@ static const struct expr *sum_or_difference(const struct call *call) {
     const struct expr *first = call_bind(call, moment);
     if (!sides[!moment]->is_interval) {
         const struct expr *second = call_bind(call, 1);
-        if (first->type->kind != TYPE_TIMESTAMP || !is_string_literal(second))
+        bool has_clock = first->type->kind == TYPE_TIMESTAMP || first->type->kind == TYPE_TIME;
+        if (!has_clock || !(is_string_literal(second) || second->type->kind == TYPE_NULL))
             return bind_arithmetic(call->planner, call->signature->function, first, second);
     }
     struct interval interval = bind_interval(call->binder, sides[!moment]);

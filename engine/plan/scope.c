@@ -33,15 +33,17 @@ static _Noreturn void fail_ambiguous(struct planner *planner, const char *name) 
 }
 
 struct named *scope_find(struct planner *planner, const struct scope *scope, const char *name) {
-    struct candidates candidates = {&scope->by_name, lookup_hash_name(name), 0};
     struct named *exact = NULL, *loose = NULL, *rival = NULL;
-    for (struct named *entry; (entry = lookup_next(&candidates));) {
-        if (strcmp(entry->name, name) == 0) {
-            if (exact) fail_ambiguous(planner, name);
-            exact = entry;
-        } else if (strcasecmp(entry->name, name) == 0) {
-            rival = loose;
-            loose = entry;
+    for (; scope; scope = scope->beside) {
+        struct candidates candidates = {&scope->by_name, lookup_hash_name(name), 0};
+        for (struct named *entry; (entry = lookup_next(&candidates));) {
+            if (strcmp(entry->name, name) == 0) {
+                if (exact) fail_ambiguous(planner, name);
+                exact = entry;
+            } else if (strcasecmp(entry->name, name) == 0) {
+                rival = loose;
+                loose = entry;
+            }
         }
     }
     if (exact || !rival) return exact ? exact : loose;
@@ -67,12 +69,13 @@ struct named *scope_require(struct planner *planner, const struct scope *scope, 
     struct named *entry = scope_find(planner, scope, name);
     if (entry) return entry;
     struct suggestion suggestion = {.word = name};
-    for (int i = 0; i < scope->count; i++) {
-        const char *candidate = scope->entries[i]->name, *dot = strrchr(candidate, '.');
-        suggestion_offer(&suggestion, candidate);
-        if (dot && strcasecmp(dot + 1, name) == 0)
-            suggestion = (struct suggestion){name, candidate, 0};
-    }
+    for (const struct scope *part = scope; part; part = part->beside)
+        for (int i = 0; i < part->count; i++) {
+            const char *candidate = part->entries[i]->name, *dot = strrchr(candidate, '.');
+            suggestion_offer(&suggestion, candidate);
+            if (dot && strcasecmp(dot + 1, name) == 0)
+                suggestion = (struct suggestion){name, candidate, 0};
+        }
     planner_fail(planner, STATUS_UNKNOWN_COLUMN, "There is no column \"%.200s\".%s", name,
                  suggestion.best ? planner_hint(planner, &suggestion) : listing(planner, scope));
 }

@@ -15,6 +15,7 @@ struct scope {
     struct named **entries;
     int count;
     struct lookup by_name;
+    const struct scope *beside; // more names that can be found here, on equal terms
 };
 
 // The name may be there already, and is then ambiguous.

@@ -139,6 +139,7 @@ static void expressions_bind_to(void **state) {
         {"m < $long", "m < 1.00000000000000000001", "bool"},
         {"day >= $day", "day >= date '2024-02-29'", "bool"},
         {"day > '2024-02-29 12:00'", "day > cast(timestamp '2024-02-29 12:00:00' as date)", "bool"},
+        {"m + $long", "m + 1.00000000000000000001", "decimal(38,20)"},
         {"i8 >= $none", "i8 >= null", "bool"},
         {"i8 in $few", "i8 in (1, 2)", "bool"},
         {"i8 in $empty", "false", "bool"},
