@@ -30,8 +30,9 @@ static enum status sink_open(struct row_sink *sink, struct spool *spool, struct 
         sink, sink->writer->begin(sink->writer, NULL, row->fields, row->field_count, error), error);
 }
 
-static enum status sink_write(struct row_sink *sink, const struct array *columns, int64_t rows,
+static enum status sink_write(void *context, const struct array *columns, int64_t rows,
                               struct error *error) {
+    struct row_sink *sink = context;
     enum status status = STATUS_OK;
     for (int64_t at = 0; status == STATUS_OK && at < rows;)
         status = drain(sink, sink->writer->rows(sink->writer, columns, &at, rows, error), error);
@@ -57,11 +58,7 @@ enum status rewrite_csv(struct csv *csv, struct pool *host, const char *owner, s
     const struct type *row;
     enum status status = csv_settle(csv, &row, error);
     if (status == STATUS_OK) status = sink_open(&sink, spool, host, owner, row, error);
-    for (int64_t rows = 1; status == STATUS_OK && rows;) {
-        const struct array *columns = NULL;
-        status = csv_next(csv, &columns, &rows, error);
-        if (status == STATUS_OK) status = sink_write(&sink, columns, rows, error);
-    }
+    if (status == STATUS_OK) status = csv_convert(csv, sink_write, &sink, error);
     if (status == STATUS_OK) status = sink_finish(&sink, error);
     sink_close(&sink);
     return status;

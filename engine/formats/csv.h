@@ -34,9 +34,11 @@ MUST_CHECK enum status csv_open(const struct input_file *file, const struct csv_
 void csv_pool(struct csv *const *files, int count);
 // Decides the types. *row is a struct of the columns, and lives until csv_close.
 MUST_CHECK enum status csv_settle(struct csv *csv, const struct type **row, struct error *error);
-// The next rows, borrowed until the next call. There are none at the end.
-MUST_CHECK enum status csv_next(struct csv *csv, const struct array **columns, int64_t *rows,
-                                struct error *error);
+// Hands all rows to `write`, in order and one call at a time, on any of the workers' threads.
+typedef enum status csv_writer(void *context, const struct array *columns, int64_t rows,
+                               struct error *error);
+MUST_CHECK enum status csv_convert(struct csv *csv, csv_writer *write, void *context,
+                                   struct error *error);
 // What was found out, for the reply.
 json_t *csv_detected(const struct csv *csv);
 // NULL is fine.

@@ -32,7 +32,7 @@ struct sample {
 };
 
 static void take_sample(struct sample *sample, struct csv_splitter splitter, u8 delimiter) {
-    splitter.delimiter = delimiter;
+    splitter = csv_splitter_at(splitter, splitter.at, delimiter);
     sample->count = sample->votes = 0;
     sample->cells = sample->width = 1;
     for (bool follows_gap = false; splitter.at < splitter.end && sample->count < SAMPLE_ROWS;) {
@@ -211,7 +211,7 @@ static enum status load_start(struct csv *csv, struct buffer *buffer, struct csv
 
 static void read_names(struct csv *csv, struct csv_splitter splitter, const struct row *header) {
     struct csv_cell *cells = heap_allocate((size_t)csv->column_count * sizeof *cells);
-    splitter.at = header->record.start;
+    splitter = csv_splitter_at(splitter, header->record.start, splitter.delimiter);
     csv_split(&splitter, cells, 1, csv->column_count);
     for (int i = 0; i < csv->column_count; i++) {
         u8 *name = arena_allocate(&csv->arena, cells[i].length + 1UL);

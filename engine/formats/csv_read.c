@@ -9,6 +9,11 @@
 // The survey splits this many cells at a time, and then goes through them by column.
 enum { SURVEY_CELLS = 1 << 14, SHOWN_VALUE_BYTES = 60 };
 
+// A task's memory for one chunk.
+struct csv_slot {
+    struct buffer text, cells, values;
+};
+
 // Rows of a chunk on their way to being cells. Column i is at cells + i * capacity_rows.
 struct block {
     struct csv *csv;
@@ -62,21 +67,9 @@ static enum status open_block(struct block *block, struct csv_slot *slot, struct
         csv_load(csv, block->chunk->offset, block->chunk->size_bytes, &slot->text, error);
     if (status == STATUS_OK) status = csv_reserve(csv, &slot->cells, size_bytes, error);
     block->cells = slot->cells.data;
-    block->splitter =
-        (struct csv_splitter){slot->text.data, 0, block->chunk->size_bytes, csv->delimiter, 0};
+    block->splitter = (struct csv_splitter){
+        .text = slot->text.data, .end = block->chunk->size_bytes, .delimiter = csv->delimiter};
     return status;
-}
-
-static void survey_block(const struct block *block, struct evidence *all) {
-    const struct csv *csv = block->csv;
-    for (int column = 0; column < csv->column_count; column++) {
-        const struct csv_cell *cells = block->cells + column * block->capacity_rows;
-        struct evidence *evidence = &all[column];
-        for (int64_t row = 0; row < block->rows && !(evidence->seen & SEEN_UNQUOTED); row++)
-            if (!cells[row].is_quoted) evidence->seen |= SEEN_UNQUOTED;
-        for (int64_t row = 0; row < block->rows && evidence->can_be; row++)
-            evidence_add(evidence, &csv->settings, csv_value(block->splitter.text, cells[row]));
-    }
 }
 
 static enum status survey_chunk(struct csv *csv, struct csv_chunk *chunk, struct csv_slot *slot,
@@ -87,39 +80,53 @@ static enum status survey_chunk(struct csv *csv, struct csv_chunk *chunk, struct
         status = csv_check_text(csv, slot->text.data, chunk->size_bytes, chunk->offset, error);
     while (status == STATUS_OK && block.splitter.at < block.splitter.end) {
         status = split_rows(&block, error);
-        if (status == STATUS_OK) survey_block(&block, evidence);
+        for (int i = 0; status == STATUS_OK && i < csv->column_count; i++)
+            evidence_add_cells(&evidence[i], &csv->settings, block.splitter.text,
+                               block.cells + i * block.capacity_rows, block.rows);
         chunk->rows += block.rows;
     }
     return status;
 }
 
-// Each task takes the next chunk until there are none, and so keeps its buffers.
+static void slot_release(struct csv_slot *slot) {
+    buffer_release(&slot->text);
+    buffer_release(&slot->cells);
+    buffer_release(&slot->values);
+}
+
+// A task takes chunks until there are none, and so keeps its buffers. NULL ends it.
+static struct csv_chunk *take_chunk(struct csv *csv, enum status status) {
+    pthread_mutex_lock(&csv->lock);
+    csv->has_failed |= status != STATUS_OK;
+    bool has_more = !csv->has_failed && csv->next_chunk < csv->chunk_count;
+    struct csv_chunk *chunk = has_more ? &csv->chunks[csv->next_chunk++] : NULL;
+    pthread_cond_broadcast(&csv->changed);
+    pthread_mutex_unlock(&csv->lock);
+    return chunk;
+}
+
+static enum status run_tasks(struct csv *csv, task_function *task, struct error *error) {
+    csv->next_chunk = 0;
+    struct workers *workers = csv->options.workers;
+    return workers_run(workers, LESSER(workers_count(workers), csv->chunk_count), task, csv, error);
+}
+
 static enum status survey(void *context, int64_t index, struct error *error) {
+    (void)index;
     struct csv *csv = context;
+    struct csv_slot slot = {0};
     struct evidence *evidence = heap_allocate((size_t)csv->column_count * sizeof *evidence);
     for (int i = 0; i < csv->column_count; i++) evidence[i] = evidence_start(&csv->settings);
     enum status status = STATUS_OK;
+    for (struct csv_chunk *chunk; (chunk = take_chunk(csv, status));)
+        status = survey_chunk(csv, chunk, &slot, evidence, error);
     pthread_mutex_lock(&csv->lock);
-    while (status == STATUS_OK && csv->next_chunk < csv->chunk_count) {
-        struct csv_chunk *chunk = &csv->chunks[csv->next_chunk++];
-        pthread_mutex_unlock(&csv->lock);
-        status = survey_chunk(csv, chunk, &csv->slots[index], evidence, error);
-        pthread_mutex_lock(&csv->lock);
-    }
-    csv->next_chunk = csv->chunk_count;
     for (int i = 0; i < csv->column_count; i++)
         evidence_merge(&csv->columns[i].evidence, &evidence[i]);
     pthread_mutex_unlock(&csv->lock);
+    slot_release(&slot);
     free(evidence);
     return status;
-}
-
-static void empty_slots(struct csv *csv) {
-    for (int i = 0; i < csv->slot_count; i++) {
-        buffer_release(&csv->slots[i].text);
-        buffer_release(&csv->slots[i].cells);
-        buffer_release(&csv->slots[i].values);
-    }
 }
 
 enum status csv_open(const struct input_file *file, const struct csv_options *options,
@@ -128,6 +135,7 @@ enum status csv_open(const struct input_file *file, const struct csv_options *op
     csv->file = *file;
     csv->options = *options;
     pthread_mutex_init(&csv->lock, NULL);
+    pthread_cond_init(&csv->changed, NULL);
     enum status status = csv_read_settings(options, &csv->settings, error);
     if (status == STATUS_OK) status = csv_find_dialect(csv, error);
     if (status == STATUS_OK) status = csv_impose_types(csv, error);
@@ -136,17 +144,12 @@ enum status csv_open(const struct input_file *file, const struct csv_options *op
 
     for (int i = 0; i < csv->column_count; i++)
         csv->columns[i].evidence = evidence_start(&csv->settings);
-    csv->slot_count = (int)LESSER(workers_count(options->workers), csv->chunk_count);
-    csv->slots = ARENA_NEW(&csv->arena, struct csv_slot, csv->slot_count);
-    status = workers_run(options->workers, csv->slot_count, survey, csv, error);
-    csv->next_chunk = 0;
-    empty_slots(csv);
-    return status;
+    return run_tasks(csv, survey, error);
 }
 
 void csv_close(struct csv *csv) {
     if (!csv) return;
-    empty_slots(csv);
+    pthread_cond_destroy(&csv->changed);
     pthread_mutex_destroy(&csv->lock);
     arena_release(&csv->arena);
     free(csv);
@@ -212,6 +215,21 @@ INLINE bool read_float(const struct csv_column *column, str value, void *values,
     return csv_number_exact(&number, 0, &exact) && (i128)wide == exact;
 }
 
+INLINE bool read_plain(enum type_kind kind, enum decimal_mark mark, str text, void *values,
+                       int64_t row) {
+    struct csv_plain_number number;
+    struct civil date;
+    if (kind == TYPE_DATE && csv_read_plain_date(text, &date))
+        ((i32 *)values)[row] = (i32)days_of_civil(date.year, date.month, date.day);
+    else if (kind == TYPE_INT64 && csv_read_plain_number(text, mark, &number) && !number.scale)
+        ((i64 *)values)[row] = number.digits;
+    else if (kind == TYPE_FLOAT64 && csv_read_plain_number(text, mark, &number))
+        ((f64 *)values)[row] = csv_plain_f64(number);
+    else
+        return false;
+    return true;
+}
+
 // Returns the first row that is no value of the column's type, or -1.
 static int64_t convert_fixed(const struct block *block, const struct csv_column *column,
                              const struct csv_cell *cells, u8 *valid, void *values) {
@@ -219,16 +237,18 @@ static int64_t convert_fixed(const struct block *block, const struct csv_column 
     bool is_float = type_is_float(column->type);
     i128 low = 0, high = 0;
     if (!is_float) type_range(column->type, &low, &high);
-    for (int64_t row = 0; row < block->rows; row++) {
-        str value = csv_value(block->splitter.text, cells[row]);
+    const enum type_kind kind = column->type->kind;
+    const enum decimal_mark mark = column->mark;
+    const u8 *text = block->splitter.text;
+    memset(valid, 1, (size_t)block->rows);
+    for (int64_t row = 0, rows = block->rows; row < rows; row++) {
+        if (read_plain(kind, mark, csv_text(text, cells[row]), values, row)) continue;
+        str value = csv_value(text, cells[row]);
         i128 integer = 0;
         valid[row] = value.length && (is_float ? read_float(column, value, values, row)
                                                : read_integer(block->csv, column, value, &integer));
         if (valid[row] ? integer < low || integer > high : !csv_is_missing(value)) return row;
-        if (storage == STORAGE_I64)
-            ((i64 *)values)[row] = (i64)integer;
-        else if (!is_float || !valid[row])
-            integer_store(values, storage, row, integer);
+        if (!is_float || !valid[row]) storage_store(storage, values, row, integer);
     }
     return -1;
 }
@@ -249,10 +269,8 @@ static enum status bad_value(const struct block *block, const struct csv_column 
     return error->status;
 }
 
-static enum status convert_chunk(void *context, int64_t index, struct error *error) {
-    struct csv *csv = context;
-    struct csv_slot *slot = &csv->slots[index];
-    const struct csv_chunk *chunk = &csv->chunks[csv->next_chunk + index];
+static enum status convert_chunk(struct csv *csv, const struct csv_chunk *chunk,
+                                 struct csv_slot *slot, struct array *arrays, struct error *error) {
     struct block block = {csv, chunk, .capacity_rows = chunk->rows};
     int64_t size_bytes = chunk->size_bytes;
     for (int i = 0; i < csv->column_count; i++) {
@@ -262,13 +280,12 @@ static enum status convert_chunk(void *context, int64_t index, struct error *err
     enum status status = open_block(&block, slot, error);
     if (status == STATUS_OK) status = csv_reserve(csv, &slot->values, size_bytes, error);
     if (status == STATUS_OK) status = split_rows(&block, error);
-    slot->rows = block.rows;
 
     u8 *room = slot->values.data;
     for (int i = 0; status == STATUS_OK && i < csv->column_count; i++) {
         const struct csv_column *column = &csv->columns[i];
         const struct csv_cell *cells = block.cells + i * block.capacity_rows;
-        struct array *out = &slot->arrays[i];
+        struct array *out = &arrays[i];
         u8 *valid = carve(&room, block.rows);
         *out = (struct array){
             .type = column->type, .length = block.rows, .storage = type_storage(column->type)};
@@ -285,26 +302,39 @@ static enum status convert_chunk(void *context, int64_t index, struct error *err
     return status;
 }
 
-enum status csv_next(struct csv *csv, const struct array **columns, int64_t *rows,
-                     struct error *error) {
-    for (*rows = 0; !*rows; csv->next_slot++) {
-        if (csv->next_slot == csv->filled_slots) {
-            csv->next_slot = 0;
-            csv->filled_slots = (int)LESSER(csv->slot_count, csv->chunk_count - csv->next_chunk);
-            if (!csv->filled_slots) {
-                empty_slots(csv);
-                return STATUS_OK;
-            }
-            for (int i = 0; i < csv->filled_slots; i++)
-                if (!csv->slots[i].arrays)
-                    csv->slots[i].arrays = ARENA_NEW(&csv->arena, struct array, csv->column_count);
-            enum status status =
-                workers_run(csv->options.workers, csv->filled_slots, convert_chunk, csv, error);
-            if (status != STATUS_OK) return status;
-            csv->next_chunk += csv->filled_slots;
-        }
-        *columns = csv->slots[csv->next_slot].arrays;
-        *rows = csv->slots[csv->next_slot].rows;
+// Waits until the chunks before it are written. Each of those is in the hands of a running task.
+static enum status write_in_turn(struct csv *csv, const struct csv_chunk *chunk,
+                                 const struct array *arrays, struct error *error) {
+    pthread_mutex_lock(&csv->lock);
+    while (!csv->has_failed && chunk != &csv->chunks[csv->written_chunks])
+        pthread_cond_wait(&csv->changed, &csv->lock);
+    bool is_wanted = !csv->has_failed && chunk->rows;
+    pthread_mutex_unlock(&csv->lock);
+    enum status status =
+        is_wanted ? csv->write(csv->context, arrays, chunk->rows, error) : STATUS_OK;
+    pthread_mutex_lock(&csv->lock);
+    csv->written_chunks += status == STATUS_OK && !csv->has_failed;
+    pthread_mutex_unlock(&csv->lock);
+    return status;
+}
+
+static enum status convert(void *context, int64_t index, struct error *error) {
+    (void)index;
+    struct csv *csv = context;
+    struct csv_slot slot = {0};
+    struct array *arrays = heap_allocate((size_t)csv->column_count * sizeof *arrays);
+    enum status status = STATUS_OK;
+    for (struct csv_chunk *chunk; (chunk = take_chunk(csv, status));) {
+        status = convert_chunk(csv, chunk, &slot, arrays, error);
+        if (status == STATUS_OK) status = write_in_turn(csv, chunk, arrays, error);
     }
-    return STATUS_OK;
+    slot_release(&slot);
+    free(arrays);
+    return status;
+}
+
+enum status csv_convert(struct csv *csv, csv_writer *write, void *context, struct error *error) {
+    csv->write = write;
+    csv->context = context;
+    return run_tasks(csv, convert, error);
 }

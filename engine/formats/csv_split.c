@@ -2,109 +2,124 @@
 
 #include "kernels/scanner.h"
 
-INLINE u64 each_byte(u8 byte) { return byte * 0x0101010101010101UL; }
+#include <emmintrin.h>
 
-// The top bit of the first byte that matches is the lowest bit set.
-INLINE u64 first_match(u64 word, u8 byte) {
-    word ^= each_byte(byte);
-    return (word - each_byte(1)) & ~word & each_byte(0x80);
+enum { WINDOW_BYTES = 64 };
+
+// A bit for each byte of a window that is one of these four.
+INLINE u64 find_bytes(const u8 *window, u8 a, u8 b, u8 c, u8 d) {
+    u64 found = 0;
+#pragma GCC unroll 4
+    for (int at = 0; at < WINDOW_BYTES; at += 16) {
+        __m128i bytes = _mm_loadu_si128((const __m128i *)(window + at));
+        __m128i same = _mm_cmpeq_epi8(bytes, _mm_set1_epi8((char)a)) |
+                       _mm_cmpeq_epi8(bytes, _mm_set1_epi8((char)b)) |
+                       _mm_cmpeq_epi8(bytes, _mm_set1_epi8((char)c)) |
+                       _mm_cmpeq_epi8(bytes, _mm_set1_epi8((char)d));
+        found |= (u64)_mm_movemask_epi8(same) << at;
+    }
+    return found;
 }
 
-INLINE const u8 *cell_end(const u8 *at, u8 delimiter) {
-    for (;; at += 8) {
-        u64 word;
-        memcpy(&word, at, sizeof word);
-        u64 found =
-            first_match(word, delimiter) | first_match(word, '\n') | first_match(word, '\r');
-        if (found) return at + trailing_zeros(found) / 8;
+// Takes the next delimiter, line end or quote. At the latest that is the line feed after the text.
+INLINE i64 take_mark(struct csv_splitter *splitter) {
+    while (!splitter->marks) {
+        splitter->marks =
+            find_bytes(splitter->text + splitter->marks_end, splitter->delimiter, '\n', '\r', '"');
+        splitter->marks_end += WINDOW_BYTES;
     }
+    i64 at = splitter->marks_end - WINDOW_BYTES + trailing_zeros(splitter->marks);
+    splitter->marks &= splitter->marks - 1;
+    return at;
 }
 
 INLINE bool is_line_end(u8 byte) { return byte == '\n' || byte == '\r'; }
 
-INLINE const u8 *past_spaces(const u8 *at, u8 delimiter) {
-    while (*at == ' ' && delimiter != ' ') at++;
-    return at;
+INLINE bool are_spaces(const u8 *text, i64 start, i64 end) {
+    while (start < end && text[start] == ' ') start++;
+    return start == end;
 }
 
-// NULL if there is none.
-INLINE const u8 *closing_quote(const u8 *opening, const u8 *end, bool *is_escaped) {
-    for (const u8 *at = opening + 1;; at += 2) {
-        at = memchr(at, '"', (size_t)(end - at));
-        if (!at || at + 1 == end || at[1] != '"') return at;
-        *is_escaped = true;
+// Takes marks up to the cell's end, from its first quote on. Returns that end, or -1 if the quotes
+// are broken.
+INLINE i64 split_quoted(struct csv_splitter *splitter, i64 quote, struct csv_cell *cell) {
+    const u8 *text = splitter->text;
+    bool is_opening = are_spaces(text, cell->start, quote), is_escaped = false, has_lines = false;
+    i64 closing = quote, end;
+    while (is_opening) {
+        closing = take_mark(splitter);
+        if (closing >= splitter->end) return -1;
+        has_lines |= is_line_end(text[closing]);
+        if (text[closing] != '"') continue;
+        if (text[closing + 1] != '"') break;
+        is_escaped = true;
+        take_mark(splitter);
     }
-}
-
-// Returns where the cell ends, or NULL if its quotes are broken.
-static const u8 *split_quoted(struct csv_splitter *splitter, const u8 *opening,
-                              struct csv_cell *cell) {
-    bool is_escaped = false;
-    const u8 *closing = closing_quote(opening, splitter->text + splitter->end, &is_escaped);
-    if (!closing) return NULL;
-    const u8 *end = past_spaces(closing + 1, splitter->delimiter);
-    if (*end == splitter->delimiter || is_line_end(*end)) {
-        *cell = (struct csv_cell){(u32)(opening + 1 - splitter->text), (u32)(closing - opening - 1),
-                                  true, is_escaped};
+    do end = take_mark(splitter);
+    while (text[end] == '"');
+    if (is_opening && are_spaces(text, closing + 1, end)) {
+        *cell = (struct csv_cell){(u32)quote + 1, (u32)(closing - quote - 1), true, is_escaped};
         return end;
     }
+    splitter->oddities += is_opening;
+    cell->length = (u32)end - cell->start;
     // A stray quote must not swallow rows.
-    if (cell_end(opening, CSV_NO_DELIMITER) < closing) return NULL;
-    splitter->oddities++;
-    end = cell_end(end, splitter->delimiter);
-    cell->length = (u32)(end - splitter->text) - cell->start;
-    return end;
+    return has_lines ? -1 : end;
 }
 
-struct csv_record csv_split(struct csv_splitter *splitter, struct csv_cell *cells, i64 stride,
+struct csv_record csv_split(struct csv_splitter *shared, struct csv_cell *cells, i64 stride,
                             int capacity) {
-    const u8 *text = splitter->text, *at = text + splitter->at, delimiter = splitter->delimiter;
-    struct csv_record record = {.start = splitter->at};
+    struct csv_splitter splitter = *shared; // for the compiler to keep in registers
+    const u8 *text = splitter.text;
+    struct csv_record record = {.start = splitter.at};
     struct csv_cell cell;
+    i64 end = splitter.at - 1;
+    if (!splitter.marks_end) splitter.marks_end = splitter.at;
     do {
-        cell = (struct csv_cell){.start = (u32)(at - text)};
-        const u8 *first = past_spaces(at, delimiter);
-        bool is_blank;
-        if (*first == '"') {
-            at = split_quoted(splitter, first, &cell);
-            if (!at) {
-                splitter->at = splitter->end;
-                record.is_broken = true;
-                return record;
-            }
-            is_blank = !cell.length;
-        } else {
-            at = cell_end(first, delimiter);
-            cell.length = (u32)(at - text) - cell.start;
-            is_blank = at == first;
+        i64 start = end + 1;
+        end = take_mark(&splitter);
+        cell = (struct csv_cell){.start = (u32)start, .length = (u32)(end - start)};
+        if (text[end] == '"') end = split_quoted(&splitter, end, &cell);
+        if (end < 0) {
+            shared->at = shared->end;
+            record.is_broken = true;
+            return record;
         }
         if (record.count < capacity) cells[record.count * stride] = cell;
         record.count++;
-        if (!is_blank) record.used = record.count;
-    } while (!is_line_end(*at++));
+        if (cell.is_quoted ? cell.length : !are_spaces(text, start, end))
+            record.used = record.count;
+    } while (!is_line_end(text[end]));
     // Writers put "" for a missing value that is alone on its line.
-    if (record.count == 1 && cell.is_quoted && delimiter == CSV_NO_DELIMITER) record.used = 1;
-    splitter->at = LESSER(at - text + (at[-1] == '\r' && *at == '\n'), splitter->end);
+    if (cell.is_quoted && splitter.delimiter == CSV_NO_DELIMITER) record.used = 1;
+    if (text[end] == '\r' && text[end + 1] == '\n') end = take_mark(&splitter);
+    splitter.at = LESSER(end + 1, splitter.end);
+    *shared = splitter;
     return record;
 }
 
-static bool opens_cell(const u8 *text, const u8 *quote, u8 delimiter) {
-    while (quote > text && quote[-1] == ' ' && delimiter != ' ') quote--;
-    return quote == text || quote[-1] == delimiter || is_line_end(quote[-1]);
+static bool opens_cell(const u8 *text, i64 quote, u8 delimiter) {
+    while (quote && text[quote - 1] == ' ' && delimiter != ' ') quote--;
+    return !quote || text[quote - 1] == delimiter || is_line_end(text[quote - 1]);
 }
 
 i64 csv_last_boundary(const u8 *text, i64 size_bytes, u8 delimiter) {
-    const u8 *end = text + size_bytes, *boundary = text;
-    for (const u8 *at = text; at && at < end;) {
-        const u8 *quote = memchr(at, '"', (size_t)(end - at)), *back = quote ? quote : end;
-        while (back > at && !is_line_end(back[-1])) back--;
-        if (back > at) boundary = back;
-        bool is_escaped;
-        if (quote && opens_cell(text, quote, delimiter))
-            quote = closing_quote(quote, end, &is_escaped);
-        at = quote ? quote + 1 : NULL;
-    }
-    return boundary - text;
+    i64 boundary = 0, last_closing = -2;
+    bool is_inside = false;
+    for (i64 window = 0; window < size_bytes; window += WINDOW_BYTES)
+        for (u64 marks = find_bytes(text + window, '"', '"', '\n', '\r'); marks;
+             marks &= marks - 1) {
+            i64 at = window + trailing_zeros(marks);
+            if (text[at] != '"') {
+                if (!is_inside && at < size_bytes) boundary = at + 1;
+            } else if (is_inside) {
+                is_inside = false;
+                last_closing = at;
+            } else { // a doubled quote closes the cell and opens it again
+                is_inside = at == last_closing + 1 || opens_cell(text, at, delimiter);
+            }
+        }
+    return boundary;
 }
 
 i64 csv_unescape(const u8 *text, struct csv_cell cell, u8 *out) {

@@ -5,7 +5,7 @@
 #include "kernels/prelude.h"
 
 // The text is followed by this many readable bytes, the first of which is a line feed.
-enum { CSV_PADDING_BYTES = 16 };
+enum { CSV_PADDING_BYTES = 80 };
 // As a delimiter: each line is one cell.
 enum { CSV_NO_DELIMITER = '\n' };
 
@@ -18,6 +18,9 @@ struct csv_splitter {
     const u8 *text;
     i64 at, end; // below 1 GiB
     u8 delimiter;
+    // A bit for each delimiter, line end and quote among the 64 bytes before `marks_end`.
+    u64 marks;
+    i64 marks_end;
     i64 oddities; // cells that go on after their closing quote, and so are taken as they stand
 };
 
@@ -28,10 +31,17 @@ struct csv_record {
     bool is_broken; // by a quote that is not closed where it should be
 };
 
+// A splitter at another place of the same text, with another delimiter.
+INLINE struct csv_splitter csv_splitter_at(struct csv_splitter from, i64 at, u8 delimiter) {
+    return (struct csv_splitter){
+        .text = from.text, .at = at, .end = from.end, .delimiter = delimiter};
+}
+
 // Splits the record at splitter->at. Cell i goes to cells[i * stride], for i below `capacity`.
 struct csv_record csv_split(struct csv_splitter *splitter, struct csv_cell *cells, i64 stride,
                             int capacity);
-// The end of the last whole record in `text`, which starts with a record; 0 if there is none.
+// The end of the last whole record in `text`, which starts with a record and is padded; 0 if there
+// is none.
 i64 csv_last_boundary(const u8 *text, i64 size_bytes, u8 delimiter);
 // Writes the cell without the doubling of its quotes, and returns its length.
 i64 csv_unescape(const u8 *text, struct csv_cell cell, u8 *out);

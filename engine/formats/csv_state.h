@@ -62,13 +62,6 @@ struct csv_chunk {
     int64_t offset, size_bytes, rows;
 };
 
-// A chunk in memory, on its way through one task.
-struct csv_slot {
-    struct buffer text, cells, values;
-    struct array *arrays;
-    int64_t rows;
-};
-
 struct csv {
     struct input_file file;
     struct csv_options options;
@@ -83,10 +76,14 @@ struct csv {
     bool quotes_all;
 
     struct csv_chunk *chunks;
-    int64_t chunk_count, next_chunk;
-    pthread_mutex_t lock; // of the evidence, during the survey
-    struct csv_slot *slots;
-    int slot_count, filled_slots, next_slot;
+    int64_t chunk_count;
+    csv_writer *write;
+    void *context;
+
+    pthread_mutex_t lock; // of what follows, and of the evidence during the survey
+    pthread_cond_t changed;
+    int64_t next_chunk, written_chunks;
+    bool has_failed;
 };
 
 // csv_options.c
@@ -101,6 +98,9 @@ MUST_CHECK enum status csv_find_dialect(struct csv *csv, struct error *error);
 // csv_types.c
 struct evidence evidence_start(const struct csv_settings *settings);
 void evidence_add(struct evidence *evidence, const struct csv_settings *settings, str value);
+// The same for the cells of one column.
+void evidence_add_cells(struct evidence *evidence, const struct csv_settings *settings,
+                        const u8 *text, const struct csv_cell *cells, int64_t count);
 void evidence_merge(struct evidence *into, const struct evidence *from);
 const char *csv_column_name(struct csv *csv, int column);
 // What a message says to do about a parameter.

@@ -105,6 +105,33 @@ void evidence_add(struct evidence *evidence, const struct csv_settings *settings
     if (evidence->can_be & (ANY_DATE | CAN_BE_TIME)) try_moments(evidence, settings, value);
 }
 
+// Whether a value is one more of a plain kind that the column has had.
+INLINE bool adds_nothing(const struct evidence *evidence, str value) {
+    if (evidence->can_be & ANY_DATE) {
+        struct civil date;
+        return !(evidence->can_be & ~(unsigned)ANY_DATE) && csv_read_plain_date(value, &date) &&
+               date.year > 1700 && date.year < 2200;
+    }
+    struct csv_plain_number number;
+    enum decimal_mark mark = evidence->can_be & CAN_BE_NUMBER ? MARK_POINT : MARK_COMMA;
+    if (evidence->can_be & ~(unsigned)ANY_NUMBER || !csv_read_plain_number(value, mark, &number))
+        return false;
+    if (number.scale && (evidence->can_be == ANY_NUMBER || number.scale > evidence->scale[mark]))
+        return false;
+    return number.whole_digits <= evidence->whole_digits[mark] &&
+           (evidence->can_be != ANY_NUMBER ||
+            number.whole_digits <= evidence->whole_digits[MARK_COMMA]);
+}
+
+void evidence_add_cells(struct evidence *evidence, const struct csv_settings *settings,
+                        const u8 *text, const struct csv_cell *cells, int64_t count) {
+    for (int64_t row = 0; row < count && !(evidence->seen & SEEN_UNQUOTED); row++)
+        if (!cells[row].is_quoted) evidence->seen |= SEEN_UNQUOTED;
+    for (int64_t row = 0; row < count && evidence->can_be; row++)
+        if (!adds_nothing(evidence, csv_text(text, cells[row])))
+            evidence_add(evidence, settings, csv_value(text, cells[row]));
+}
+
 void evidence_merge(struct evidence *into, const struct evidence *from) {
     into->can_be &= from->can_be;
     into->seen |= from->seen;

@@ -49,6 +49,11 @@ bool csv_read_number(str text, enum decimal_mark mark, struct csv_number *out) {
     struct scanner in = {text.data, text.data + text.length};
     *out = (struct csv_number){.mark = mark, .has_plus = scan_peek(&in) == '+'};
     out->is_negative = scan_sign(&in) || (!out->has_plus && scan_bytes(&in, "\u2212"));
+    // Accountants write -1.50 as (1.50) or 1.50-. Without a mark that is more likely a label.
+    bool is_debit = text.length > 2 && in.at == text.data &&
+                    (in.end[-1] == '-' || (in.end[-1] == ')' && scan_byte(&in, '(')));
+    in.end -= is_debit;
+    out->is_negative |= is_debit;
     out->text = scan_rest(&in);
     out->whole_digits = scan_run(&in, out);
     out->has_leading_zero = out->whole_digits > 1 && out->text.data[0] == '0';
@@ -58,6 +63,7 @@ bool csv_read_number(str text, enum decimal_mark mark, struct csv_number *out) {
         out->has_fraction = out->depends_on_mark = true;
         out->scale = scan_run(&in, out);
     }
+    if (is_debit && !out->depends_on_mark) return false;
     if (!out->whole_digits && !out->scale) {
         out->has_exponent = true;
         return is_word(out->text, "nan") || is_word(out->text, "inf") ||
@@ -88,13 +94,11 @@ static str plain_text(const struct csv_number *number, u8 *room) {
 }
 
 f64 csv_number_f64(const struct csv_number *number) {
-    static const f64 powers[] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
     f64 value = 0;
     if (!number->has_exponent && number->significant_digits <= EXACT_FLOAT_DIGITS &&
         number->scale <= EXACT_FLOAT_DIGITS) {
-        // Both are exact, so the one division rounds correctly.
-        value = (f64)(i64)number->digits / powers[number->scale];
+        value = csv_plain_f64(
+            (struct csv_plain_number){.digits = (i64)number->digits, .scale = (int)number->scale});
         return number->is_negative ? -value : value;
     }
     u8 room[NUMBER_LIMIT_BYTES];

@@ -58,33 +58,6 @@ const struct type *convert_common_type(struct arena *arena, const struct type *a
                          GREATER(a->scale, b->scale), a->note ? a->note : b->note);
 }
 
-i128 integer_load(const void *values, enum storage storage, int64_t row) {
-    i128 wide;
-    switch (storage) {
-    case STORAGE_I8: return ((const i8 *)values)[row];
-    case STORAGE_I16: return ((const i16 *)values)[row];
-    case STORAGE_I32: return ((const i32 *)values)[row];
-    case STORAGE_I64: return ((const i64 *)values)[row];
-    case STORAGE_U16: return ((const u16 *)values)[row];
-    case STORAGE_U32: return ((const u32 *)values)[row];
-    case STORAGE_U64: return ((const u64 *)values)[row];
-    case STORAGE_I128: // Arrow aligns these to 8 bytes only
-        memcpy(&wide, (const char *)values + row * 16, sizeof wide);
-        return wide;
-    default: return ((const u8 *)values)[row];
-    }
-}
-
-void integer_store(void *values, enum storage storage, int64_t row, i128 value) {
-    switch (storage_bytes(storage)) {
-    case 1: ((u8 *)values)[row] = (u8)value; break;
-    case 2: ((u16 *)values)[row] = (u16)value; break;
-    case 4: ((u32 *)values)[row] = (u32)value; break;
-    case 8: ((u64 *)values)[row] = (u64)value; break;
-    default: ((i128 *)values)[row] = value;
-    }
-}
-
 // What a stored 1 is worth, in a unit that is common to the two types.
 static i128 worth(const struct type *type, const struct type *other) {
     i128 unit = power_of_ten(GREATER(other->scale - type->scale, 0));
@@ -128,7 +101,7 @@ static bool convert_to_floats(const struct array *from, enum storage storage, vo
         if (from->valid && !from->valid[row]) {
         } else if (type_is_float(from->type)) {
             value = float_load(from, row);
-        } else if (!exact_to_float(integer_load(from->values, from->storage, row), unit, &value)) {
+        } else if (!exact_to_float(storage_load(from->storage, from->values, row), unit, &value)) {
             return false;
         }
         if (storage == STORAGE_F64) {
@@ -151,13 +124,13 @@ static bool convert_to_integers(const struct array *from, const struct type *typ
         } else if (type_is_float(from->type)) {
             if (!float_to_exact(float_load(from, row), multiplier, &value)) return false;
         } else {
-            value = integer_load(from->values, from->storage, row);
+            value = storage_load(from->storage, from->values, row);
             if (multiplier > 1 && __builtin_mul_overflow(value, multiplier, &value)) return false;
             if (divisor > 1 && value % divisor) return false;
             if (divisor > 1) value /= divisor;
         }
         if (value < low || value > high) return false;
-        integer_store(out, storage, row, value);
+        storage_store(storage, out, row, value);
     }
     return true;
 }

@@ -13,6 +13,3 @@ const struct type *convert_common_type(struct arena *arena, const struct type *a
 // is not null would change.
 MUST_CHECK bool convert_values(const struct array *from, const struct type *type,
                                enum storage storage, void *out);
-
-i128 integer_load(const void *values, enum storage storage, int64_t row);
-void integer_store(void *values, enum storage storage, int64_t row, i128 value);

@@ -120,8 +120,8 @@ static enum status add_decoded(struct gather *gather, struct collector *into, st
     for (int64_t i = 0; i < span.count; i++) {
         offsets[i + 1] = offsets[i];
         if (span.valid && !span.valid[i]) continue;
-        int64_t code = strings->offset + (int64_t)integer_load(span.level->values,
-                                                               span.level->storage, span.start + i);
+        int64_t code = strings->offset + (int64_t)storage_load(span.level->storage,
+                                                               span.level->values, span.start + i);
         if (strings->validity && !bit_at(strings->validity, code)) {
             ((u8 *)into->valid.data)[into->string_count + i] = 0;
             continue;
@@ -181,7 +181,7 @@ static enum status add_codes(struct gather *gather, struct collector *into, stru
         for (int64_t i = 0; i < span.count; i++) codes[i] = first + narrow[i];
     else
         for (int64_t i = 0; i < span.count; i++)
-            codes[i] = first + (u32)integer_load(level->values, level->storage, span.start + i);
+            codes[i] = first + (u32)storage_load(level->storage, level->values, span.start + i);
     for (int64_t i = 0; span.valid && i < span.count; i++) codes[i] = span.valid[i] ? codes[i] : 0;
     return STATUS_OK;
 }
@@ -364,8 +364,8 @@ enum status gather_repeat(struct gather *gather, const struct array *value, int6
         batch =
             (struct level){LAYOUT_FIXED, value->storage, .length = STEP_ROWS, .values = repeated};
         for (int i = 0; i < STEP_ROWS; i++)
-            integer_store(repeated, value->storage, i,
-                          integer_load(value->values, value->storage, 0));
+            storage_store(value->storage, repeated, i,
+                          storage_load(value->storage, value->values, 0));
     }
     struct gather_source source = {"A folder's name", 1, {value->type}};
     enum status status = STATUS_OK;
