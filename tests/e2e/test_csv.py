@@ -1,0 +1,237 @@
+"""CSV as people save it."""
+
+import csv
+import datetime as dt
+import io
+import random
+from decimal import Decimal
+
+import pytest
+from table_files import CSV, read, types
+
+
+@pytest.fixture
+def load(server):
+    def put(body, query="", headers=CSV):
+        return server.put(f"/tables/csv{query}", body, headers)
+
+    yield put
+    server.delete("/tables/csv")
+
+
+SPELLINGS = {
+    "plain": "name,price,day\nAnn,1234.5,2024-02-29\nBo,-0.25,2024-03-13\n",
+    "no last line end": "name,price,day\r\nAnn,1234.5,2024-02-29\r\nBo,-0.25,2024-03-13",
+    "old Mac": "name,price,day\rAnn,1234.5,2024-02-29\rBo,-0.25,2024-03-13\r",
+    "byte order mark": '\ufeff"name",price,day\nAnn,1234.5,2024-02-29\nBo,-0.25,2024-03-13\n',
+    "sep": "\ufeffsep=|\r\nname|price|day\r\nAnn|1234.5|2024-02-29\r\nBo|-0.25|2024-03-13\r\n",
+    "tabs": "name\tprice\tday\nAnn\t1,234.50\t2/29/2024\nBo\t-.25\t3/13/2024\n",
+    "German": "name;price;day\nAnn;1.234,5;29.02.2024\nBo;-0,25;13.03.24\n",
+    "French": "name;price;day\nAnn;1\u202f234,50;29/02/2024\nBo;\u22120,25;13/03/2024\n",
+    "Swiss": "name;price;day\nAnn;1'234.50;29-Feb-24\nBo;-2.5E-1;13 March 2024\n",
+    "quoted": '"name","price","day"\n'
+    '"Ann","1,234.5","Feb 29, 2024"\n"Bo","-0.25","March 13th 2024"\n',
+    "quoted commas": 'name,price,day\nAnn,"1234,5",2024/02/29\nBo,"-0,25",2024/3/13\n',
+    "spaces": ' name , price, day \nAnn, 1234.5 , 2024-02-29\nBo, -0.25, "2024-03-13" \n',
+    "titles": "Sales\nAs of May, 2024\n\n"
+    "name,price,day\nAnn,1234.5,2024-02-29\nBo,-0.25,2024-03-13\n",
+    "padded titles": "Sales;;\n;;\n"
+    "name;price;day\nAnn;1234,5;2024-02-29\n;;\nBo;-0,25;2024-03-13\n;;\n",
+    "empty rows": "\n\nname,price,day\n\nAnn,1234.5,2024-02-29\n  \nBo,-0.25,2024-03-13\n\n\n",
+    "trailing": "name,price,day,,\nAnn,1234.5,2024-02-29,,\nBo,-0.25,2024-03-13\n",
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_one_table_in_many_spellings(server, load, spelling):
+    described = load(SPELLINGS[spelling]).ok().json
+    assert types(described) == {"name": "string", "price": "float64", "day": "date"}
+    assert read(server, "csv") == [["Ann", 1234.5, "2024-02-29"], ["Bo", -0.25, "2024-03-13"]]
+
+
+def test_the_reply_says_what_was_detected(server):
+    described = server.put("/tables/sales.csv", "Title\n\na;b\n1,5;13/01/2024\n").ok().json
+    server.delete("/tables/sales").ok()
+    assert described["detected"] == {
+        "delimiter": ";",
+        "header": True,
+        "skipped_lines": 2,
+        "decimal": ",",
+        "date_format": "DD/MM/YYYY",
+        "charset": "utf-8",
+    }
+
+
+LONG = "123456789012345678.901"
+COLUMNS = [
+    (["1", "", "NA", "-9223372036854775808"], "int64", [1, None, None, -(2**63)]),
+    (["00501", "10001"], "string", None),
+    (["1", "9223372036854775808"], "string", None),
+    (["+4915112345678", "+12025550123"], "string", None),
+    ([LONG, "1"], "decimal(21,3)", [Decimal(LONG), 1]),
+    (
+        ["0.30000000000000004", "nan", "-inf"],
+        "float64",
+        [Decimal("0.30000000000000004"), "NaN", "-Infinity"],
+    ),
+    (["1,234", "12,34,567"], "int64", [1234, 1234567]),
+    (["1.234", "5"], "float64", [Decimal("1.234"), 5]),
+    (["(1.50)", "2,000.25-", "3"], "float64", [-1.5, -2000.25, 3]),
+    (["(1)", "(2)"], "string", None),
+    (["1.2.10", "1.2.11"], "string", None),
+    (["12E4567", "3"], "string", None),
+    (["TRUE", "false", ""], "bool", [True, False, None]),
+    (["NA", "DE", " padded "], "string", None),
+    (["", ""], "string", [None, None]),
+    (["2024-02-28", "2024-02-31"], "string", None),
+    (["28/02/2023", "29/02/2023"], "string", None),
+    (["01/01/2024", "02/02/2024"], "date", ["2024-01-01", "2024-02-02"]),
+    (["01.02.2024"], "date", ["2024-02-01"]),
+    (
+        ["9:05", "12:00:01 AM", "1:30 pm"],
+        "time",
+        [dt.time(9, 5), dt.time(0, 0, 1), dt.time(13, 30)],
+    ),
+    (
+        ["1/13/2024 3:04 PM", "2/1/2024"],
+        "timestamp",
+        [dt.datetime(2024, 1, 13, 15, 4), dt.datetime(2024, 2, 1)],
+    ),
+    (
+        ["2024-01-01T00:30:00.5+01:00", "2024-01-01 00:00:00Z"],
+        "timestamp",
+        [
+            dt.datetime(2023, 12, 31, 23, 30, 0, 500000, dt.UTC),
+            dt.datetime(2024, 1, 1, tzinfo=dt.UTC),
+        ],
+    ),
+    (['say "hi"', "two\r\nlines, one value", '5" disk'], "string", None),
+]
+
+
+def write(rows, **options):
+    text = io.StringIO()
+    csv.writer(text, **options).writerows(rows)
+    return text.getvalue()
+
+
+@pytest.mark.parametrize(("values", "kind", "want"), COLUMNS, ids=lambda value: str(value)[:24])
+def test_column_types(server, load, values, kind, want):
+    described = load(write([("n", "v"), *enumerate(values)])).ok().json
+    assert types(described)["v"].startswith(kind)
+    if kind.startswith("time"):
+        assert server.arrow({"from": "csv"})["v"].to_pylist() == want
+    else:
+        assert [row[1] for row in read(server, "csv")] == (want or values)
+
+
+SHAPES = [
+    ("1,a\n2,b\n", "", ["column0", "column1"], [[1, "a"], [2, "b"]]),
+    ("1,a\n2,b\n", "?header=true", ["1", "a"], [[2, "b"]]),
+    ("x,y\nz,w\n", "?header=false", ["column0", "column1"], [["x", "y"], ["z", "w"]]),
+    ("land,2019,2020\nDE,1,2\n", "", ["land", "2019", "2020"], [["DE", 1, 2]]),
+    (",a,a\n0,1,2\n", "", ["column0", "a", "a_1"], [[0, 1, 2]]),
+    ("a,b\n", "", ["a", "b"], []),
+    ('v\n1,5\n""\n2,25\n', "", ["v"], [[1.5], [None], [2.25]]),
+    ("name\nDoe, J\nRoe\nPoe\n", "", ["name"], [["Doe, J"], ["Roe"], ["Poe"]]),
+    ("a,tags\n1,x;y;z\n2,u;v;w\n", "", ["a", "tags"], [[1, "x;y;z"], [2, "u;v;w"]]),
+    ('a,b\n1,""\n2,\n', "", ["a", "b"], [[1, ""], [2, None]]),
+    ('a\tb\n"Big" Al\t1\n', "", ["a", "b"], [['"Big" Al', 1]]),
+    ("a:b\n1:2\n", "?delimiter=:", ["a", "b"], [[1, 2]]),
+    ("a;b\n1.234;x\n", "?decimal=,", ["a", "b"], [[1234, "x"]]),
+    ("a;b\n1.234;0,5\n", "", ["a", "b"], [[1234, 0.5]]),
+    ("d\n01/02/2024\n", "?date_format=%25d/%25m/%25Y", ["d"], [["2024-02-01"]]),
+    ("d\n01/02/2024\n", "?date_format=MM/DD/YYYY", ["d"], [["2024-01-02"]]),
+    ("d,n\n20240229,7\n", "?date_format=YYYYMMDD", ["d", "n"], [["2024-02-29", 7]]),
+    ("d,e\n01/02/2024,13/02/2024\n", "", ["d", "e"], [["2024-02-01", "2024-02-13"]]),
+    ("a,b\n1,007\n", "?types=a:string,b:decimal(5,2)", ["a", "b"], [["1", 7]]),
+    ("a,b\n1,007\n", "?types=%7B%22B%22:%22int8%22%7D", ["a", "b"], [[1, 7]]),
+]
+
+
+@pytest.mark.parametrize(("body", "query", "columns", "rows"), SHAPES)
+def test_shapes_and_options(server, load, body, query, columns, rows):
+    assert list(types(load(body, query).ok().json)) == columns
+    assert read(server, "csv") == rows
+
+
+REFUSALS = [
+    ("n,day\n1,01/02/2024\n2,03/04/2024\n", "", "invalid_file", ['"day"', "date_format"]),
+    ("n;sum\n1;1.234\n", "", "invalid_file", ['"sum"', "decimal"]),
+    ("a,b\n1,2\n3\n4,5\n", "", "invalid_file", ["line 3"]),
+    ("a,b\r\n1,2\r\n3,4,5\r\n6,7\r\n", "", "invalid_file", ["line 3"]),
+    ("a,b\n1,2,3\n4,5,6\n", "", "invalid_file", ["line 2"]),
+    ("a\n1,x\n2,y\n", "", "invalid_file", ["header"]),
+    ('a,b\n1,2\n3,"cut', "", "invalid_file", ["quote", "line 3"]),
+    ('a,b\n1,"stray\n2,x\n3,"y"\n', "", "invalid_file", ["quote", "line 2"]),
+    ("a\nné\n".encode("latin-1"), "", "invalid_file", ["UTF-8", "line 2", "charset"]),
+    ("a\n1\n".encode("utf-16"), "", "invalid_file", ["UTF-8", "charset"]),
+    ("a\n1\n", "?charset=klingon", "invalid_file", ["klingon"]),
+    ("\n\n", "", "invalid_file", ["empty"]),
+    ("d\n2024-02-31\n", "?types=d:date", "invalid_file", ["2024-02-31", "line 2"]),
+    ("a\n1.5\n", "?types=a:int32", "invalid_file", ["1.5"]),
+    ("zip\n1\n", "?types=zipp:string", "unknown_column", ['"zip"']),
+    ("a\n1\n", "?types=a:thing", "invalid_request", ["types"]),
+    ("a\n1\n", "?date_format=soon", "invalid_request", ["date_format"]),
+]
+
+
+@pytest.mark.parametrize(("body", "query", "code", "words"), REFUSALS)
+def test_refusals_name_their_cause_and_change_nothing(server, load, body, query, code, words):
+    load("old\n1\n").ok()
+    detail = load(body, query).problem(400, code)["detail"]
+    assert all(word in detail for word in words), detail
+    assert read(server, "csv") == [[1]]
+
+
+@pytest.mark.parametrize("charset", ["windows-1252", "UTF-16", "gb18030"])
+def test_charsets(server, load, charset):
+    headers = {"Content-Type": f'text/csv; charset="{charset}"'}
+    load(("größe\n" + "5 €\n" * 60_000).encode(charset), "", headers).ok()
+    plan = {"from": "csv", "steps": [{"aggregate": ["count(*) as n"], "by": ['"größe"']}]}
+    assert server.rows(plan) == [["5 €", 60_000]]
+
+
+def test_appends_are_read_in_the_tables_types(server, load):
+    load("zip,n,day\n00501,1,2024-01-01\n").ok()
+    server.post("/tables/csv", "n;zip\n2;10001\n", CSV).ok()
+    server.post("/tables/csv", "99,3,13/01/2024\n", CSV).ok()
+    for body in ("n\n1.5\n", "n\n007\n", "day\n2024-02-30\n", "other\n1\n"):
+        server.post("/tables/csv", body, CSV).problem(400, "type_mismatch")
+    assert read(server, "csv") == [
+        ["00501", 1, "2024-01-01"],
+        ["10001", 2, None],
+        ["99", 3, "2024-01-13"],
+    ]
+
+
+def test_types_come_from_the_whole_file(server, load):
+    body = "a,b,c\n" + "1,2,01/02/2024\n" * 100_000 + "0.5,x,13/02/2024\n"
+    assert types(load(body).ok().json) == {"a": "float64", "b": "string", "c": "date"}
+    assert server.rows({"from": "csv", "steps": [{"limit": 1}]}) == [[1, "2", "2024-02-01"]]
+
+
+@pytest.mark.seeds(4)
+def test_quotes_and_line_ends_across_chunks(server, load, seed):
+    generator = random.Random(seed)
+    delimiter = ",;\t"[seed % 3]
+    rows = [
+        [n, "x" + "".join(generator.choices('ab ,;\t"\n\ré', k=generator.randrange(60))), n / 8]
+        for n in range(15_000)
+    ]
+    rows[7000][1] = 'one "long"\nvalue' * 40_000
+    load(write([["n", "text", "x"], *rows], delimiter=delimiter)).ok()
+    assert read(server, "csv") == rows
+
+
+def test_files_in_the_data_folder(start_server, tmp_path):
+    (tmp_path / "months").mkdir()
+    (tmp_path / "months/1.csv").write_text("zip,day,n\n10001,01/02/2024,\n")
+    (tmp_path / "months/2.tsv").write_text("n\tzip\tday\n5\t00501\t13/02/2024\n")
+    (tmp_path / "vague.csv").write_text("day\n01/02/2024\n")
+    server = start_server("--data", tmp_path)
+    assert read(server, "months") == [["10001", "2024-02-01", None], ["00501", "2024-02-13", 5]]
+    assert "date_format" in server.get("/tables/vague").ok().json["error"]
+    (tmp_path / "vague.csv").write_text("day\n2024-02-01\n")
+    assert read(server, "vague") == [["2024-02-01"]]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["months", "vague.csv"]

@@ -1,0 +1,343 @@
+"""The store: restarts, crashes, failing disks and the cache of encoded columns."""
+
+import errno
+import http.client
+import mmap
+import random
+import re
+import shutil
+import socket
+import struct
+import subprocess
+import threading
+import time
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from harness import ROOT
+from table_files import CSV, arrow, count_and_sum, names, parquet, read
+
+FOREVER = 2**63 - 1
+LOST = (OSError, http.client.HTTPException)
+
+
+@pytest.fixture
+def store(tmp_path):
+    return tmp_path.resolve() / "store"
+
+
+@pytest.fixture
+def start(start_server, store):
+    return lambda *flags, **options: start_server("--store", store, *flags, **options)
+
+
+def files(store, folder="files"):
+    return sorted((store / folder).iterdir())
+
+
+def key(text):
+    return {"Idempotency-Key": str(text)}
+
+
+def test_tables_and_views_survive_a_restart_as_standard_files(start, store):
+    server = start()
+    server.put("/tables/t", parquet({"x": [1]})).ok()
+    server.post("/tables/t", "x\n2\n", CSV).ok()
+    server.put("/tables/gone", arrow({"x": [3]})).ok()
+    server.delete("/tables/gone").ok()
+    server.put(
+        "/views/v", {"from": "t", "steps": [{"select": ["x * $k as y"]}], "params": {"k": 0.1}}
+    ).ok()
+    server.kill()
+    server = start()
+    assert (names(server), read(server, "v")) == (["t"], [[Decimal("0.1")], [Decimal("0.2")]])
+    found = [
+        pq.read_table(path)
+        if path.suffix == ".parquet"
+        else pa.ipc.open_stream(path.read_bytes()).read_all()
+        for path in files(store)
+    ]
+    assert sorted(table["x"].to_pylist() for table in found) == [[1], [2]]
+
+
+def test_a_store_of_format_version_1(start, store):
+    shutil.copytree(ROOT / "tests/store/version-1", store)
+    server = start()
+    assert read(server, "trips") == [[1, "Oslo"], [2, "Lima"], [3, None]]
+    assert read(server, "named") == [["Oslo"], ["Lima"]]
+    assert server.post("/tables/trips", "id\n3\n", CSV | key("third")).ok().json["rows"] == 3
+
+
+def test_stores_that_are_refused(start, start_server, store):
+    server = start()
+    with pytest.raises(RuntimeError, match="another server"):
+        start()
+    with pytest.raises(RuntimeError, match="same folder"):
+        start("--data", store)
+    server.stop()
+    (store / "format.json").write_text('{"version": 2}')
+    with pytest.raises(RuntimeError, match="version 2"):
+        start()
+
+
+def test_a_damaged_manifest_loses_no_file(start, store):
+    server = start()
+    for name in "ab":
+        server.put(f"/tables/{name}", parquet({"x": [1]})).ok()
+    server.stop()
+    manifest = (store / "tables/a.json").read_bytes()
+    (store / "tables/a.json").write_bytes(manifest[:20])
+    server = start()
+    assert "a.json" in server.get("/tables/a").ok().json["error"]
+    assert read(server, "b") == [[1]]
+    server.stop()
+    (store / "tables/a.json").write_bytes(manifest)
+    assert read(start(), "a") == [[1]]
+
+
+def test_a_store_inside_the_data_folder_is_no_table(start, store):
+    server = start("--data", store.parent)
+    server.put("/tables/t", parquet({"x": [1]})).ok()
+    assert names(server) == ["t"]
+
+
+def test_a_body_that_is_cut_off_changes_nothing(start, store):
+    server = start()
+    server.put("/tables/t", "x\n1\n", CSV).ok()
+    with socket.create_connection((server.host, server.port)) as client:
+        client.sendall(
+            b"PUT /tables/t.csv HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\nx\n2\n"
+        )
+        wait_until(lambda: files(store, "scratch"))
+    wait_until(lambda: not files(store, "scratch"))
+    assert read(server, "t") == [[1]]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 20
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def test_many_small_appends_happen_once_and_stay_in_few_files(start, store, effort):
+    def body(n):
+        return (parquet if n % 2 else arrow)({"x": [n], "s": [{"l": [str(n)] * (n % 3)}]})
+
+    count = max(effort.rows(600), 300)
+    server = start()
+    server.put("/tables/t", arrow({"x": pa.array([-1], pa.int32()), "s": [{"l": ["a"]}]})).ok()
+    for n in range(count):
+        server.post("/tables/t", body(n), key(n)).ok()
+    assert len(files(store)) < 50
+    for _ in range(2):
+        for n in (0, 255, 256, count - 1):
+            assert server.post("/tables/t", body(n), key(n)).ok().json["rows"] == count + 1
+        server.post("/tables/t", body(1), key(0)).problem(409, "conflict")
+        server.kill()
+        server = start()
+    assert read(server, "t")[1:] == [[n, {"l": [str(n)] * (n % 3)}] for n in range(count)]
+    server.delete("/tables/t").ok()
+    wait_until(lambda: not files(store))
+
+
+class Faults:
+    """Steers tests/store/faults.c."""
+
+    def __init__(self, library, store):
+        path = store.parent / "control"
+        path.write_bytes(bytes(40 + 2**16))
+        with path.open("r+b") as file:
+            self.control = mmap.mmap(file.fileno(), 0)
+        self.env = {
+            "LD_PRELOAD": str(library),
+            "FAULTS_CONTROL": str(path),
+            "FAULTS_STORE": str(store),
+        }
+        self.env["ASAN_OPTIONS"] = "verify_asan_link_order=0"
+
+    def arm(self, first=0, last=0, error=0):
+        self.control[:40] = struct.pack("5q", 0, first, last, error, 0)
+
+    def trace(self):
+        (size,) = struct.unpack_from("q", self.control, 32)
+        return re.sub("[0-9a-f]{32}", "*", self.control[40 : 40 + size].decode()).splitlines()
+
+
+@pytest.fixture(scope="session")
+def faults_library(tmp_path_factory):
+    library = tmp_path_factory.mktemp("faults") / "faults.so"
+    source = ROOT / "tests/store/faults.c"
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-o", library, source, "-ldl"], check=True
+    )
+    return library
+
+
+@pytest.fixture
+def faults(faults_library, store):
+    return Faults(faults_library, store)
+
+
+def state(server):
+    reply = server.plan({"from": "t"})
+    return None if reply.status == 404 else reply.ok().json["rows"]
+
+
+def reset(server, appends=0):
+    for kind in ("tables", "views"):
+        server.delete(f"/{kind}/t")
+    server.put("/tables/t", parquet({"x": [1]})).ok()
+    for _ in range(appends):
+        server.post("/tables/t", parquet({"x": [1]})).ok()
+
+
+def reset_to_view(server):
+    server.delete("/tables/t")
+    server.put("/views/t", {"from": {"columns": {"x": [1]}}}).ok()
+
+
+# How to set the scene, the write, and the rows after it.
+WRITES = {
+    "create": (lambda s: s.delete("/tables/t"), lambda s: s.put("/tables/t.csv", "x\n2\n"), [[2]]),
+    "replace": (reset, lambda s: s.put("/tables/t", arrow({"x": [2]})), [[2]]),
+    "append": (reset, lambda s: s.post("/tables/t", arrow({"x": [2]}), key("k")), [[1], [2]]),
+    "merge": (
+        lambda s: reset(s, 14),
+        lambda s: s.post("/tables/t", arrow({"x": [2]}), key("k")),
+        [[1]] * 15 + [[2]],
+    ),
+    "delete": (reset, lambda s: s.delete("/tables/t"), None),
+    "view": (reset_to_view, lambda s: s.put("/views/t", {"from": {"columns": {"x": [2]}}}), [[2]]),
+}
+
+
+def test_everything_is_on_disk_before_the_reply(start, faults):
+    server = start(env=faults.env)
+    faults.arm()
+    server.put("/tables/t", parquet({"x": [1]})).ok()
+    assert faults.trace() == [
+        "write /scratch/*",
+        "rename /files/*.parquet",
+        "fsync /files/*.parquet",
+        "fsync /files",
+        "write /scratch/*",
+        "fsync /scratch/*",
+        "rename /tables/t.json",
+        "fsync /tables",
+    ]
+    faults.arm()
+    server.delete("/tables/t").ok()
+    assert faults.trace()[:2] == ["unlink /tables/t.json", "fsync /tables"]
+
+
+@pytest.mark.parametrize("fault", ["once", "from then on", "death"])
+@pytest.mark.parametrize("write", WRITES)
+def test_a_fault_at_each_call(start, store, faults, write, fault):
+    prepare, perform, new = WRITES[write]
+    server = start(env=faults.env)
+    for call in range(1, 100):
+        prepare(server)
+        old = state(server)
+        faults.arm(
+            call, FOREVER if fault == "from then on" else call, 0 if fault == "death" else errno.EIO
+        )
+        try:
+            status = perform(server).status
+        except LOST:
+            status = None
+        was_reached = len(faults.trace()) >= call
+        faults.arm()
+        seen = state(server) if status else None
+        server.kill()
+        server = start(env=faults.env)
+        now = state(server)
+        assert status in (None, 200, 500)
+        assert now in ([new] if status == 200 else [old] if fault == "once" else [old, new])
+        assert not status or seen == now
+        if write in ("append", "merge"):
+            perform(server).ok()
+            assert state(server) == new
+        assert not files(store, "scratch")
+        if not was_reached:
+            break
+    assert call > 2 and status == 200
+    server.delete("/tables/t")
+    wait_until(lambda: not files(store))
+
+
+def test_a_full_disk_stops_neither_reads_nor_deletes(start, store, faults):
+    server = start(env=faults.env)
+    server.put("/tables/t", parquet({"x": list(range(20_000))})).ok()
+    faults.arm(1, FOREVER, errno.ENOSPC)
+    server.post("/tables/t", parquet({"x": [1]})).problem(507, "disk_full")
+    server.put("/tables/u.csv", "x\n" + "1\n" * 500_000).problem(507, "disk_full")
+    server.put("/views/v", {"from": "t"}).problem(507, "disk_full")
+    server.stop()
+    server = start(env=faults.env)
+    assert count_and_sum(server, "t") == [20_000, sum(range(20_000))]
+    server.delete("/tables/t").ok()
+    faults.arm()
+    server.put("/tables/u.csv", "x\n1\n").ok()
+    assert names(server) == ["u"] and not files(store, "scratch")
+
+
+def test_kills_at_random_moments(start, effort):
+    """--seeds=10 makes it 200 kills."""
+    server, known = start(), None
+    for seed in effort.seeds(20):
+        generator = random.Random(seed)
+        killer = threading.Timer(generator.uniform(0, 0.05), server.process.kill)
+        killer.start()
+        try:
+            while True:
+                rows = [[generator.randrange(1000)] for _ in range(generator.randrange(1, 50))]
+                method = (
+                    generator.choices(["PUT", "POST", "DELETE"], [1, 12, 1])[0] if known else "PUT"
+                )
+                pending = {"PUT": rows, "POST": (known or []) + rows, "DELETE": None}[method]
+                body = None if method == "DELETE" else parquet({"x": [row[0] for row in rows]})
+                server.request(method, "/tables/t", body).ok()
+                known = pending
+        except LOST:
+            killer.join()
+        server.kill()
+        server = start()
+        assert state(server) in (known, pending), f"seed {seed}"
+        known = state(server)
+
+
+def test_the_cache_is_used_checked_and_disposable(start, store):
+    table = {"x": list(range(50_000)), "s": [f"s{n % 7}" for n in range(50_000)]}
+    plan = {"from": "t", "steps": [{"filter": "s = 's3'"}, {"aggregate": ["sum(x) as total"]}]}
+    want = [[sum(range(3, 50_000, 7))]]
+
+    def answer():
+        server = start()
+        rows = server.rows(plan)
+        server.stop()
+        return rows
+
+    server = start()
+    server.put("/tables/t", parquet(table)).ok()
+    server.stop()
+    assert answer() == want and len(files(store, "cache")) == 2
+    inodes = [path.stat().st_ino for path in files(store, "cache")]
+    assert answer() == want and [path.stat().st_ino for path in files(store, "cache")] == inodes
+
+    for damage in (
+        lambda b: b[:-200] + bytes(200 * [7]),
+        lambda b: b[: len(b) // 2],
+        lambda b: b"",
+    ):
+        for path in files(store, "cache"):
+            path.write_bytes(damage(path.read_bytes()))
+        assert answer() == want
+    shutil.rmtree(store / "cache")
+    assert answer() == want
+
+    server = start()
+    server.delete("/tables/t").ok()
+    assert not files(store, "cache")
