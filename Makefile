@@ -65,8 +65,8 @@ ENGINE := $(filter-out $(CUDA_OBJECTS),$(ENGINE))
 endif
 
 ifndef SANITIZE
-# Its loops are written for the vectoriser.
-$(BUILD)/kernels/interpreter.c.o: OPTIMISE = -O3
+# Their loops are written for the vectoriser.
+$(BUILD)/kernels/cpu_%.c.o: OPTIMISE = -O3
 endif
 
 # $(call setting,NAME,VALUE) is a file that is rewritten when VALUE changes, for targets to depend on.

@@ -13,6 +13,15 @@ INLINE u64 atomic_add_u64(u64 *at, u64 value) { return atomicAdd((atomic_word *)
 INLINE void atomic_add_f64(f64 *at, f64 value) { atomicAdd(at, value); }
 INLINE void atomic_or_u32(u32 *at, u32 bits) { atomicOr(at, bits); }
 INLINE void atomic_max_u64(u64 *at, u64 value) { atomicMax((atomic_word *)at, value); }
+// Adds one. Lanes that meet at a counter go to it once.
+INLINE u32 atomic_count_u32(u32 *at) {
+    u32 peers = __match_any_sync(__activemask(), (atomic_word)at), first = 0;
+    u32 before = __popc(peers & ((1U << threadIdx.x % 32) - 1));
+    if (!before) first = atomicAdd(at, __popc(peers));
+    return __shfl_sync(peers, first, __ffs((int)peers) - 1) + before;
+}
+// Other warps hide a GPU's waits.
+INLINE void prefetch(const void *) {}
 // Stores `value` only over a zero.
 INLINE u32 atomic_claim_u32(u32 *at, u32 value) { return atomicCAS(at, 0, value); }
 INLINE u64 atomic_claim_u64(u64 *at, u64 value) { return atomicCAS((atomic_word *)at, 0, value); }
@@ -35,6 +44,8 @@ INLINE u64 atomic_add_u64(u64 *at, u64 value) {
     return __atomic_fetch_add(at, value, __ATOMIC_RELAXED);
 }
 INLINE void atomic_or_u32(u32 *at, u32 bits) { __atomic_fetch_or(at, bits, __ATOMIC_RELAXED); }
+INLINE u32 atomic_count_u32(u32 *at) { return atomic_add_u32(at, 1); }
+INLINE void prefetch(const void *at) { __builtin_prefetch(at, 0, 2); }
 INLINE bool atomic_replace_u64(u64 *at, u64 *expected, u64 value) {
     return __atomic_compare_exchange_n(at, expected, value, false, __ATOMIC_RELAXED,
                                        __ATOMIC_RELAXED);

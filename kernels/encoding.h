@@ -104,8 +104,8 @@ INLINE u32 lane_row(u32 at, u32 lane_bits) {
         u32 bit = lane_row(at, bits) * width, shift = bit % (bits);                                \
         words += ((row >> BLOCK_SHIFT) * width + bit / (bits)) * lanes + at % lanes;               \
         if (!width) return 0;                                                                      \
-        lane value = (lane)(words[0] >> shift);                                                    \
-        if (shift + width > (bits)) value |= (lane)(words[lanes] << ((bits)-shift));               \
+        lane value = (lane)(READ(words) >> shift);                                                 \
+        if (shift + width > (bits)) value |= (lane)(READ(words + lanes) << ((bits)-shift));        \
         return value & (lane)((lane) ~(lane)0 >> ((bits)-width));                                  \
     }
 UNPACK(unpack_u8, u8, 8)
@@ -118,10 +118,10 @@ UNPACK(unpack_u64, u64, 64)
 #define POSITIONS_BEFORE(name, position)                                                           \
     INLINE u32 name(const position *positions, const u32 *index, u32 shift, position row,          \
                     bool inclusive) {                                                              \
-        u32 low = index[row >> shift], high = index[(row >> shift) + 1];                           \
+        u32 low = READ(index + (row >> shift)), high = READ(index + (row >> shift) + 1);           \
         while (low < high) {                                                                       \
             u32 middle = low + (high - low) / 2;                                                   \
-            if (positions[middle] < row + inclusive)                                               \
+            if (READ(positions + middle) < row + inclusive)                                        \
                 low = middle + 1;                                                                  \
             else                                                                                   \
                 high = middle;                                                                     \

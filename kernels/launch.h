@@ -7,9 +7,56 @@
 // number of the check that failed.
 enum { HALT_STOPPED = 1, HALT_FULL, HALT_FAILED };
 
+enum { CULPRIT_BYTES = 80 };
+
+// Memory that a launch takes from, and never gives back. `used_bytes` counts on past the end, which
+// tells the host how much to offer next time.
+struct heap {
+    u8 *data;
+    u64 *used_bytes;
+    u64 size_bytes;
+};
+
+// Rows [start, stop) of one segment. Work is dealt out in units: aligned runs of 2^unit_shift rows,
+// numbered through all spans.
+struct span {
+    i64 start, stop;
+    i64 position; // of the segment's row 0, in the source's order
+    u32 first_unit, end_unit;
+};
+
+// Where a block sums before it adds to the table in device memory; see totals.h.
+struct totals {
+    u8 *table, *local;
+    u32 entry_bytes, line_bytes; // of one group, in `table` and in `local`
+    u32 lines, copies;           // `copies` is a power of two, and `lines` too if tagged
+    bool is_private;             // no two threads share a copy
+    bool is_tagged;              // there are more groups than lines, which go to the first comers
+};
+
 struct launch {
     u32 *halt;
+    u8 *culprit; // of a failed check: its length, then its first bytes
     u32 blocks;
+
+    u32 unit_shift, span_count, root_count;
+    const struct span *spans;
+    const i64 *roots;     // the addresses of each span's segments
+    const u64 *row_count; // if set, the only span stops here at the latest
+    const i64 *arguments;
+
+    struct heap scratch, kept;
+    bool keeps_all; // no string outlives the launch unless it is copied to `kept`
+
+    struct totals totals;
+    const i64 *cells;
+    u32 cell_count;
+    u32 warp_offset_bytes, warp_bytes; // each warp's own part of shared memory
+
+    // For the interpreter.
+    const struct instruction *program;
+    u32 row_program;   // where the part for each tile starts, after that for each span
+    u8 *spilled_warps; // holds the warps' parts, if shared memory cannot
 };
 
 // KERNEL(name) { ... } defines an entry point, with `launch`, `block` and `shared` in scope.

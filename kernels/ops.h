@@ -10,6 +10,7 @@
 //   MAKE   HEAVY, and takes the `struct worker *` first, to put new strings in scratch memory
 //   LOAD   reads memory that no launch is writing; never folded, and never moved out of a scope
 //   FETCH  LOAD, run a row at a time
+//   TOTAL  takes the `struct totals *` first; otherwise as EFFECT
 //   EFFECT takes the worker first, writes memory, and always runs; its last operand says whether to
 //   act
 //
@@ -22,3 +23,13 @@
 #include "kernels/ops_scalar.h"
 
 #define OPS CORE_OPS MEMORY_OPS SCALAR_OPS
+
+// What an operation of each trait takes before its operands.
+#define CONTEXT_FAST
+#define CONTEXT_PURE
+#define CONTEXT_HEAVY
+#define CONTEXT_MAKE worker,
+#define CONTEXT_LOAD
+#define CONTEXT_FETCH
+#define CONTEXT_TOTAL totals,
+#define CONTEXT_EFFECT worker,

@@ -20,5 +20,46 @@ enum opcode {
 #define OP6 OP1
     OPS
 #include "kernels/ops_end.h"
-        OP_COUNT
+        OP_COUNT,
+
+    // What is not a function of its operands. `kind` is the class of the result or variable.
+    OP_ARGUMENT = OP_COUNT, // operand 0 is the word's number
+    OP_ROOT,                // likewise, the root's
+    OP_POSITION,            // the span's
+    OP_ROW,                 // in the segment
+    OP_TILE_ROW,            // in the tile
+    // A scope flattens its rows' iterations into tiles of their own. The result is the outer row of
+    // each; the operands are its frame, its condition or count, its index, `until`, and the place
+    // after its OP_CLOSE, whose operand 0 is the place of the opening.
+    OP_OPEN_IF,
+    OP_OPEN_EACH,
+    OP_CLOSE,
+    OP_GATHER, // an outer register, and the outer row of each row
+    // A variable, the variable's row for each row, a value, `when`, and for the best ones `first`.
+    OP_SET,
+    OP_INCREASE,
+    OP_KEEP_LEAST,
+    OP_KEEP_GREATEST,
+    OP_END,
+};
+
+// A thread works on a tile of rows at a time, in groups that compile to straight vector code. A
+// register is an array with an element for each row, and on a GPU the lanes' elements alternate.
+enum {
+    CPU_TILE_ROWS = BLOCK_ROWS,
+    CPU_GROUP_ROWS = 64,
+    GPU_TILE_ROWS = 8,
+    GPU_WARP_LANES = 32,
+};
+
+// An operand is a register's offset in the warp's memory. One that is the same for every row has
+// this bit too, and holds one group: on a GPU it is one lane's share of a register.
+#define OPERAND_UNIFORM 0x80000000U
+
+struct __attribute__((aligned(16))) instruction {
+    u16 opcode;
+    u8 kind;
+    bool reads_row; // its last operand is OP_ROW
+    u32 result;
+    u32 operand[OPERANDS];
 };

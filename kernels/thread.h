@@ -43,3 +43,14 @@ INLINE u64 warp_exchange(u64 value, u32 lane_xor) { return (void)lane_xor, value
 
 INLINE u32 lane_index(void) { return thread_index() % WARP_LANES; }
 INLINE bool warp_any(bool vote) { return warp_ballot(vote) != 0; }
+// The sum over the lanes before this one; *total is that over all.
+INLINE u64 warp_prefix_sum(u64 value, u64 *total) {
+    u64 before = 0;
+    UNROLLED for (u32 bit = 1; bit < WARP_LANES; bit *= 2) {
+        u64 theirs = warp_exchange(value, bit);
+        before += lane_index() & bit ? theirs : 0;
+        value += theirs;
+    }
+    *total = value;
+    return before;
+}

@@ -10,6 +10,7 @@ enum op_trait {
     TRAIT_MAKE,
     TRAIT_LOAD,
     TRAIT_FETCH,
+    TRAIT_TOTAL,
     TRAIT_EFFECT
 };
 
@@ -23,6 +24,11 @@ struct op_signature {
 
 extern const struct op_signature op_signatures[OP_COUNT];
 
+extern const struct class_description {
+    const char *name;
+    int size_bytes;
+} class_descriptions[];
+
 union bits {
     b8 as_b8;
     i32 as_i32;
@@ -33,5 +39,5 @@ union bits {
     str as_str;
 };
 
-// Runs an operation on the host. Only MAKE operations use the worker.
+// Runs an operation that touches no memory on the host. Only MAKE operations use the worker.
 union bits op_apply(enum opcode opcode, const union bits *operands, struct worker *worker);

@@ -1,0 +1,285 @@
+// Writes a program as the source of a kernel: straight calls of the same functions that the
+// interpreter runs. Only numbers and the table's own names go into it, never a user's text.
+#include "engine/lower/program.h"
+
+enum {
+    UNROLLED_OPERATION_LIMIT = 160, // past this, 32 copies take seconds to compile
+    HELD_WORD_LIMIT = 96,           // and past this, packed words would not stay in registers
+};
+
+struct emitter {
+    const struct program *program;
+    const struct operation *ops;
+    struct text *out;
+    const bool *marks; // the operations to write, or NULL for all
+    bool *held;        // unpacks whose words the lane holds, or NULL
+    op_id entered;     // a scope to write without its condition
+    op_id sieved;      // one to write as its condition alone
+    int exit;          // the label that ends this row's work
+};
+
+static bool is_light(const struct operation *ops, const struct operation *op) {
+    if (op->opcode >= OP_COUNT) return op->opcode != OP_OPEN_EACH;
+    enum op_trait trait = op_signatures[op->opcode].trait;
+    if (trait == TRAIT_HEAVY || trait == TRAIT_MAKE) return false;
+    if (op->opcode >= OP_insert_word && op->opcode <= OP_find_str) return false;
+    bool reads_text = false;
+    for (int i = 0; i < OPERANDS; i++)
+        reads_text |= op->operands[i] && ops[op->operands[i]].kind == CLASS_str;
+    return !reads_text || op->opcode == OP_fail || op->opcode == OP_str_length;
+}
+
+static bool all_light(const struct program *program, const bool *marks) {
+    const struct ir *ir = program->ir;
+    int count = 0;
+    for (op_id id = 1; id < ir->op_count; id++) {
+        const struct operation *op = &ir->ops[id];
+        if (!(marks ? marks[id] : program->numbers[id]) || !op->scope->depth) continue;
+        if (!is_light(ir->ops, op) || ++count > UNROLLED_OPERATION_LIMIT) return false;
+    }
+    return true;
+}
+
+static bool is_within(const struct operation *op, const struct scope *scope) {
+    const struct scope *around = op->scope;
+    while (around->depth > scope->depth) around = around->outer;
+    return around == scope;
+}
+
+// Splits the row's work before its last scope, if that is an `if` whose inside can be done apart.
+static bool split_at_tail(const struct program *program, struct form *form) {
+    const struct ir *ir = program->ir;
+    op_id tail = 0;
+    for (op_id id = ir->rows.first; id; id = ir->ops[id].next)
+        if (program->numbers[id]) tail = id;
+    if (ir->ops[tail].opcode != OP_OPEN_IF) return false;
+    const struct scope *scope = ir->ops[tail].scope;
+    form->head_marks = ARENA_NEW(ir->arena, bool, ir->op_count);
+    form->tail_marks = ARENA_NEW(ir->arena, bool, ir->op_count);
+    form->tail_marks[tail] = true;
+    program_mark(ir, tail, form->head_marks);
+    for (op_id id = 1; id < ir->op_count; id++)
+        if (operation_acts(&ir->ops[id]))
+            program_mark(ir, id,
+                         is_within(&ir->ops[id], scope) ? form->tail_marks : form->head_marks);
+    for (op_id id = 1; id < ir->op_count; id++)
+        if (form->tail_marks[id] && operation_acts(&ir->ops[id]) && !is_within(&ir->ops[id], scope))
+            return false;
+    if (!all_light(program, form->head_marks)) return false;
+    form->tail = tail;
+    return true;
+}
+
+struct form program_form(const struct program *program, bool has_whole_blocks) {
+    struct form form = {0};
+    form.is_unrolled =
+        has_whole_blocks && (split_at_tail(program, &form) || all_light(program, NULL));
+    return form;
+}
+
+static void write_fixed(struct text *out, const struct operation *op) {
+    u64 low = (u64)op->value.as_i128, high = (u64)(op->value.as_i128 >> 64);
+    switch (op->kind) {
+    case CLASS_str: text_print(out, "str_of(0, 0)"); break;
+    case CLASS_f32: text_print(out, "f32_of_bits(%#xU)", (u32)low); break;
+    case CLASS_f64: text_print(out, "f64_of_bits(%#lxUL)", low); break;
+    case CLASS_i128: text_print(out, "(i128)((u128)%#lxUL << 64 | %#lxUL)", high, low); break;
+    default: text_print(out, "(%s)%#lxUL", class_descriptions[op->kind].name, low);
+    }
+}
+
+static void write_operand(const struct emitter *emitter, op_id id) {
+    if (emitter->ops[id].is_fixed)
+        write_fixed(emitter->out, &emitter->ops[id]);
+    else
+        text_print(emitter->out, "r%u", emitter->program->numbers[id]);
+}
+
+static void write_call(const struct emitter *emitter, const struct operation *op) {
+    enum op_trait trait = op->opcode < OP_COUNT ? op_signatures[op->opcode].trait : TRAIT_PURE;
+    if (op->opcode >= OP_SET)
+        text_print(emitter->out, "update_%s_%s(&", operation_name(op),
+                   class_descriptions[emitter->ops[op->operands[0]].kind].name);
+    else
+        text_print(emitter->out, "op_%s(%s", operation_name(op),
+                   trait == TRAIT_TOTAL                           ? "&totals, "
+                   : trait == TRAIT_MAKE || trait == TRAIT_EFFECT ? "&worker, "
+                                                                  : "");
+    for (int i = 0; i < OPERANDS && op->operands[i]; i++) {
+        if (i) text_print(emitter->out, ", ");
+        write_operand(emitter, op->operands[i]);
+    }
+    text_print(emitter->out, ")");
+}
+
+static u32 unpacked_width(const struct emitter *emitter, op_id id) {
+    return (u32)emitter->ops[emitter->ops[id].operands[1]].value.as_i32;
+}
+
+static void write_value(const struct emitter *emitter, op_id id) {
+    const struct operation *op = &emitter->ops[id];
+    const char *type = class_descriptions[op->kind].name;
+    u32 number = emitter->program->numbers[id], slot = emitter->program->slots[id];
+    struct text *out = emitter->out;
+    text_print(out, "%s r%u = ", type, number);
+    switch (op->opcode) {
+    case OP_ARGUMENT: text_print(out, "argument_%s(launch, %u)", type, slot); break;
+    case OP_ROOT: text_print(out, "cursor_root(&cursor, launch, %u)", slot); break;
+    case OP_POSITION: text_print(out, "(%s)cursor_position(&cursor, launch)", type); break;
+    case OP_ROW: text_print(out, "(%s)cursor.first + (%s)at", type, type); break;
+    case OP_TILE_ROW: text_print(out, "0"); break;
+    default:
+        if (emitter->held && emitter->held[id])
+            text_print(out, "lane_unpack(held%u, %u, step)", number, unpacked_width(emitter, id));
+        else
+            write_call(emitter, op);
+    }
+    text_print(out, ";\n");
+}
+
+static void write_scope(const struct emitter *emitter, const struct scope *scope);
+
+static void write_opening(const struct emitter *emitter, op_id id) {
+    const struct operation *op = &emitter->ops[id];
+    struct text *out = emitter->out;
+    u32 index = emitter->program->numbers[id];
+    if (id == emitter->sieved) {
+        text_print(out, "passed |= (u32)");
+        write_operand(emitter, op->operands[0]);
+        text_print(out, " << step;\n");
+        return;
+    }
+    if (op->opcode == OP_OPEN_EACH) {
+        text_print(out, "ROLLED for (i32 r%u = 0; r%u < ", index, index);
+        write_operand(emitter, op->operands[0]);
+        text_print(out, " && !");
+        write_operand(emitter, op->operands[1]);
+        text_print(out, "; r%u++) {\nif (launch_tick_halts(launch, &ticks)) goto exit%d;\n", index,
+                   emitter->exit);
+    } else if (id == emitter->entered) {
+        text_print(out, "{\n");
+    } else {
+        text_print(out, "if (");
+        write_operand(emitter, op->operands[0]);
+        text_print(out, ") {\n");
+    }
+    write_scope(emitter, op->scope);
+    text_print(out, "}\n");
+}
+
+static void write_scope(const struct emitter *emitter, const struct scope *scope) {
+    for (op_id id = scope->first; id; id = emitter->ops[id].next) {
+        const struct operation *op = &emitter->ops[id];
+        if (!emitter->program->numbers[id] || op->is_fixed ||
+            (emitter->marks && !emitter->marks[id]))
+            continue;
+        if (operation_opens(op))
+            write_opening(emitter, id);
+        else
+            write_value(emitter, id);
+    }
+}
+
+// Full warps, a row each, through rows [low, high) of the unit or of its queue.
+static void write_rolled(struct emitter emitter, const char *low, const char *high,
+                         const char *row) {
+    text_print(emitter.out,
+               "ROLLED for (u32 turn = %s; turn < %s; turn += WARP_LANES) {\n"
+               "if (turn + lane_index() < %s) {\nconst u32 at = %s;\n%s",
+               low, high, high, row,
+               emitter.program->makes_strings ? "scratch_reset(&worker);\n" : "");
+    write_scope(&emitter, &emitter.program->ir->rows);
+    text_print(emitter.out, "}\nexit%d: warp_sync();\n}\n", emitter.exit);
+}
+
+static void write_held_words(struct emitter *emitter) {
+    const struct ir *ir = emitter->program->ir;
+    emitter->held = ARENA_NEW(ir->arena, bool, ir->op_count);
+    u32 words = 0;
+    for (op_id id = ir->rows.first; id; id = ir->ops[id].next) {
+        const struct operation *op = &ir->ops[id];
+        u32 number = emitter->program->numbers[id];
+        if (!number || op->opcode != OP_unpack_u32 || (emitter->marks && !emitter->marks[id]))
+            continue;
+        u32 width = unpacked_width(emitter, id);
+        if (ir->ops[op->operands[0]].scope->depth || !ir->ops[op->operands[1]].is_fixed ||
+            ir->ops[op->operands[2]].opcode != OP_ROW || !width || words + width > HELD_WORD_LIMIT)
+            continue;
+        emitter->held[id] = true;
+        words += width;
+        text_print(emitter->out, "u32 held%u[%u];\nlane_load(held%u, ", number, width, number);
+        write_operand(emitter, op->operands[0]);
+        text_print(emitter->out, ", %u, cursor.first);\n", width);
+    }
+}
+
+static void write_unrolled(struct emitter emitter, const struct form *form) {
+    struct emitter head = emitter, tail = emitter;
+    if (form->tail) head.marks = form->head_marks, head.sieved = form->tail;
+    text_print(emitter.out, "if (cursor.high - cursor.low == BLOCK_ROWS) {\ncursor.first &= "
+                            "-BLOCK_ROWS;\nu32 passed = 0;\n");
+    write_held_words(&head);
+    text_print(emitter.out, "UNROLLED for (u32 step = 0; step < 32; step++) {\nconst u32 at = 32 * "
+                            "step + lane_index();\n");
+    write_scope(&head, &emitter.program->ir->rows);
+    text_print(emitter.out, "}\n");
+    if (form->tail) {
+        tail.marks = form->tail_marks, tail.entered = form->tail, tail.exit = 1;
+        text_print(emitter.out, "u16 *queue = queue_of(launch, shared);\nconst u32 queued = "
+                                "queue_fill(queue, passed);\n");
+        write_rolled(tail, "0", "queued", "queue[turn + lane_index()]");
+    }
+    text_print(emitter.out, "continue;\n}\n");
+}
+
+static void write_totals(struct text *out, const char *name, const char *local,
+                         const struct totals *totals) {
+    text_print(out,
+               "const struct totals %s = {launch->totals.table, %s, %u, %u, %u, %u, %d, %d};\n",
+               name, local, totals->entry_bytes, totals->line_bytes, totals->lines, totals->copies,
+               totals->is_private, totals->is_tagged);
+}
+
+// A thread with one group of its own sums in registers, and shares the sums at the end.
+static void write_register_totals(struct text *out, const struct totals *totals) {
+    struct totals own = *totals;
+    own.copies = 1;
+    text_print(out, "u64 sums[%u] = {0};\n", totals->line_bytes / 8);
+    write_totals(out, "totals", "(u8 *)sums", &own);
+}
+
+void program_write_source(const struct program *program, const struct form *form,
+                          const struct totals *totals, const i64 *cells, int cell_count,
+                          struct text *source) {
+    struct emitter emitter = {.program = program, .ops = program->ir->ops, .out = source};
+    bool in_registers =
+        cell_count && totals->lines == 1 && totals->is_private && !totals->is_tagged;
+    text_print(source,
+               "#define KERNEL_BOUNDS __launch_bounds__(%d)\n#include \"kernels/generated.h\"\n"
+               "KERNEL(pipeline) {\nstruct worker worker = worker_open(launch);\nu32 ticks = 0;\n",
+               KERNEL_THREADS);
+    if (cell_count) write_totals(source, "block_totals", "shared", totals);
+    if (in_registers)
+        write_register_totals(source, totals);
+    else if (cell_count)
+        text_print(source, "const struct totals totals = block_totals;\ntotals_open(&totals);\n");
+
+    text_print(source, "struct cursor cursor = cursor_open(launch, block);\nwhile "
+                       "(cursor_next_span(&cursor, launch)) {\n");
+    write_scope(&emitter, &program->ir->spans);
+    text_print(source, "while (cursor_next_unit(&cursor, launch)) {\n");
+    if (form->is_unrolled) write_unrolled(emitter, form);
+    write_rolled(emitter, "cursor.low", "cursor.high", "turn + lane_index()");
+    text_print(source, "}\n}\n");
+
+    for (int i = 0; in_registers && i < cell_count; i++) {
+        const char *type = cell_kind(cells[i]) == CELL_SUM32      ? "u32"
+                           : cell_kind(cells[i]) == CELL_SUM_REAL ? "f64"
+                                                                  : "u64";
+        text_print(source,
+                   "((%s *)local_cells(&block_totals, %#lxL))[thread_index()] = *(%s "
+                   "*)local_cells(&totals, %#lxL);\n",
+                   type, cells[i], type, cells[i]);
+    }
+    text_print(source, cell_count ? "totals_close(&block_totals, launch);\n}\n" : "}\n");
+}

@@ -1,0 +1,53 @@
+// A finished pipeline's operations, and the three things made from them: the interpreter's
+// instructions, the source of a compiled kernel, and a listing for people.
+#pragma once
+
+#include "engine/base/text.h"
+#include "engine/lower/graph.h"
+
+struct program {
+    struct ir *ir;
+    // By operation. A dense number from 1 for those that matter, else 0; and an argument's word or
+    // a root's place.
+    uint32_t *numbers, *slots;
+    uint32_t live_count, word_count;
+    int root_count;
+    int *roots; // the input that each root is of
+    bool makes_strings, keeps_strings;
+    u128 key; // equal for programs that differ only in their arguments
+};
+
+// Closes every region, and drops what no effect depends on.
+struct program program_finish(struct ir *ir);
+// Sets marks[op] for the operation and all that it depends on.
+void program_mark(const struct ir *ir, op_id op, bool *marks);
+// The operation after `op` in the order of running, entering scopes; 0 at the end. From 0, the
+// first.
+op_id program_next(const struct ir *ir, op_id op);
+bool operation_opens(const struct operation *op);
+bool operation_acts(const struct operation *op); // it is an EFFECT or a TOTAL
+const char *operation_name(const struct operation *op);
+u128 key_mix(u128 key, u64 word);
+
+struct assembly {
+    struct instruction *instructions;
+    uint32_t count, row_program;
+    int64_t warp_bytes; // of registers
+};
+struct assembly program_assemble(const struct program *program, bool has_warps);
+
+// How a compiled kernel goes through a unit's rows.
+struct form {
+    bool is_unrolled; // whole blocks take 32 straight steps, with their packed words in registers
+    op_id tail;       // if set, the unrolled steps only find the rows that enter this last scope
+    bool *head_marks, *tail_marks;
+};
+enum { KERNEL_THREADS = 128, QUEUE_BYTES = 2 * BLOCK_ROWS };
+struct form program_form(const struct program *program, bool has_whole_blocks);
+// `totals` gives the layout, and `cells` its cells.
+void program_write_source(const struct program *program, const struct form *form,
+                          const struct totals *totals, const i64 *cells, int cell_count,
+                          struct text *source);
+
+// A line for each operation, as a JSON array. `input_names` say what a root is.
+json_t *program_list(const struct program *program, const char *const *input_names);

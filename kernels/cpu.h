@@ -1,0 +1,31 @@
+// The parts of the CPU's interpreter, which are compiled apart because only some gain from wide
+// vectors. Each returns whether the instruction was one of its own.
+#pragma once
+
+#include "kernels/tile.h"
+
+// The sanitizer is not ready when the loader picks among clones.
+#ifdef __SANITIZE_THREAD__
+#define VECTORISED
+#else
+#define VECTORISED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+#endif
+
+// Every FAST operation.
+bool cpu_run_fast(struct tile tile, const struct instruction *instruction);
+// Operations on memory, where the tile allows something quicker than a row at a time.
+bool cpu_run_shortcut(struct tile tile, const struct instruction *instruction,
+                      const struct totals *totals);
+
+host_kernel interpret_on_cpu;
+
+// ON_<trait>(fast, other) picks by whether the trait is FAST.
+#define ON_FAST(fast, other) fast
+#define ON_PURE(fast, other) other
+#define ON_HEAVY ON_PURE
+#define ON_MAKE ON_PURE
+#define ON_LOAD ON_PURE
+#define ON_FETCH ON_PURE
+#define ON_TOTAL ON_PURE
+#define ON_EFFECT ON_PURE
+#define NO_CASE(...)

@@ -1,0 +1,46 @@
+// What generated kernels are made of, beyond the operations.
+#pragma once
+
+#include "kernels/cursor.h"
+#include "kernels/ops.h"
+#include "kernels/variable.h"
+
+// In a whole block of 32-bit lanes, lane t of a warp has value 32 * step + t at each step, and all
+// of them lie in its own `width` words. With the width and the step constant, those stay in
+// registers.
+INLINE void lane_load(u32 *held, i64 words, u32 width, i64 first_row) {
+    const u32 *own =
+        (const u32 *)words + (u64)(first_row >> BLOCK_SHIFT) * width * 32 + lane_index();
+    UNROLLED for (u32 word = 0; word < width; word++) held[word] = READ(own + (u64)word * 32);
+}
+
+INLINE i32 lane_unpack(const u32 *held, u32 width, u32 step) {
+    u32 bit = lane_row(32 * step, 32) * width, shift = bit % 32, value = held[bit / 32] >> shift;
+    if (shift + width > 32) value |= held[bit / 32 + 1] << (32 - shift);
+    return (i32)(value & ~0U >> (32 - width));
+}
+
+// The rows of a unit that passed its first conditions, in order, so that full warps do the rest.
+INLINE u16 *queue_of(const struct launch *launch, u8 *shared) {
+    u32 offset = launch->warp_offset_bytes + thread_index() / WARP_LANES * launch->warp_bytes;
+    return (u16 *)(shared + offset);
+}
+
+// Bit s of `passed` is for this lane's row at step s. Returns how many rows the warp has.
+INLINE u32 queue_fill(u16 *queue, u32 passed) {
+    if (!warp_any(passed != 0)) return 0;
+    // Transposing the 32 x 32 bits gives each lane a run of rows in place of a column of them.
+    u32 low_bits = 0x0000FFFF;
+    UNROLLED for (u32 half = 16; half; half /= 2, low_bits ^= low_bits << half) {
+        u32 theirs = (u32)warp_exchange(passed, half);
+        passed = lane_index() & half ? (passed & ~low_bits) | (theirs >> half & low_bits)
+                                     : (passed & low_bits) | (theirs << half & ~low_bits);
+    }
+    u64 total;
+    u32 at = (u32)warp_prefix_sum((u64)count_ones(passed), &total);
+    warp_sync();
+    for (; passed; passed &= passed - 1)
+        queue[at++] = (u16)(32 * lane_index() + (u32)trailing_zeros(passed));
+    warp_sync();
+    return (u32)total;
+}

@@ -1,0 +1,112 @@
+// Open-addressed tables that give each distinct key a slot. They start as zeros, and have
+// 2^(64 - shift) slots; a key's search starts at the top bits of its hash.
+//
+// A key of one word, never zero, is its own entry. A wider key is a chain of parts, each with a
+// table of its own, whose entry also holds the slot that the parts before it were given.
+#pragma once
+
+#include "kernels/text_order.h"
+#include "kernels/worker.h"
+
+// A search this long means that the table is too full.
+enum { LONGEST_SEARCH = 200 };
+
+// The entry's state is 0, ENTRY_BUSY while it is written, and then other bits of the hash.
+enum { ENTRY_BUSY = 1 };
+struct wide_entry {
+    u32 state;
+    i32 previous;
+    union {
+        i128 as_i128;
+        str as_str;
+    } key;
+};
+
+INLINE u32 slot_first(i32 shift, i64 hash) { return (u32)((u64)hash >> shift); }
+INLINE u32 slot_next(i32 shift, u32 slot) { return (slot + 1) & (u32)(~0UL >> shift); }
+INLINE u32 entry_state(i64 hash) { return (u32)(hash >> 8) | 2; }
+
+// Lets the CPU fetch a whole tile's entries at once, ahead of the searches.
+INLINE b8 op_prefetch_slot(struct worker *worker, i64 table, i32 entry_bytes, i32 shift, i64 hash,
+                           b8 when) {
+    (void)worker, (void)when;
+    prefetch((const u8 *)table + (u64)slot_first(shift, hash) * (u32)entry_bytes);
+    return 0;
+}
+
+// The inserts return twice the slot, plus one for the row that put the key there.
+INLINE i32 op_insert_word(struct worker *worker, i64 table, i32 shift, i64 hash, i64 key, b8 when) {
+    if (!when) return 0;
+    u32 slot = slot_first(shift, hash);
+    ROLLED for (int step = 0; step < LONGEST_SEARCH; step++, slot = slot_next(shift, slot)) {
+        u64 *entry = (u64 *)table + slot, held = atomic_peek_u64(entry);
+        if (!held) held = atomic_claim_u64(entry, (u64)key);
+        if (!held || held == (u64)key) return (i32)(2 * slot + !held);
+    }
+    launch_halt(worker->launch, HALT_FULL);
+    return 0;
+}
+
+// The finds return the slot, or -1.
+INLINE i32 op_find_word(i64 table, i32 shift, i64 hash, i64 key) {
+    u32 slot = slot_first(shift, hash);
+    ROLLED for (int step = 0; step < LONGEST_SEARCH; step++, slot = slot_next(shift, slot)) {
+        i64 held = READ((const i64 *)table + slot);
+        if (!held) break;
+        if (held == key) return (i32)slot;
+    }
+    return -1;
+}
+
+INLINE bool same_i128(i128 a, i128 b) { return a == b; }
+INLINE bool same_str(str a, str b) { return text_equal(a, b); }
+INLINE i128 kept_i128(struct worker *worker, i128 key) { return (void)worker, key; }
+INLINE str kept_str(struct worker *worker, str key) { return worker_keep(worker, key); }
+
+#define WIDE_FUNCTIONS(T)                                                                          \
+    INLINE i32 op_insert_##T(struct worker *worker, i64 table, i32 shift, i64 hash, i32 previous,  \
+                             T key, b8 when) {                                                     \
+        if (!when) return 0;                                                                       \
+        u32 slot = slot_first(shift, hash);                                                        \
+        ROLLED for (int step = 0; step < LONGEST_SEARCH;) {                                        \
+            struct wide_entry *entry = (struct wide_entry *)table + slot;                          \
+            u32 state = atomic_acquire_u32(&entry->state);                                         \
+            if (!state && !atomic_claim_u32(&entry->state, ENTRY_BUSY)) {                          \
+                entry->previous = previous;                                                        \
+                entry->key.as_##T = kept_##T(worker, key);                                         \
+                atomic_publish_u32(&entry->state, entry_state(hash));                              \
+                return (i32)(2 * slot + 1);                                                        \
+            }                                                                                      \
+            if (state <= ENTRY_BUSY) continue;                                                     \
+            if (state == entry_state(hash) && entry->previous == previous &&                       \
+                same_##T(entry->key.as_##T, key))                                                  \
+                return (i32)(2 * slot);                                                            \
+            step++, slot = slot_next(shift, slot);                                                 \
+        }                                                                                          \
+        launch_halt(worker->launch, HALT_FULL);                                                    \
+        return 0;                                                                                  \
+    }                                                                                              \
+    INLINE i32 op_find_##T(i64 table, i32 shift, i64 hash, i32 previous, T key) {                  \
+        u32 slot = slot_first(shift, hash);                                                        \
+        ROLLED for (int step = 0; step < LONGEST_SEARCH; step++, slot = slot_next(shift, slot)) {  \
+            const struct wide_entry *entry = (const struct wide_entry *)table + slot;              \
+            u32 state = READ(&entry->state);                                                       \
+            if (!state) break;                                                                     \
+            if (state == entry_state(hash) && READ(&entry->previous) == previous &&                \
+                same_##T(READ(&entry->key.as_##T), key))                                           \
+                return (i32)slot;                                                                  \
+        }                                                                                          \
+        return -1;                                                                                 \
+    }
+WIDE_FUNCTIONS(i128)
+WIDE_FUNCTIONS(str)
+#undef WIDE_FUNCTIONS
+
+#define HASH_OPS                                                                                   \
+    OP5(EFFECT, prefetch_slot, b8, i64, i32, i32, i64, b8)                                         \
+    OP5(EFFECT, insert_word, i32, i64, i32, i64, i64, b8)                                          \
+    OP6(EFFECT, insert_i128, i32, i64, i32, i64, i32, i128, b8)                                    \
+    OP6(EFFECT, insert_str, i32, i64, i32, i64, i32, str, b8)                                      \
+    OP4(FETCH, find_word, i32, i64, i32, i64, i64)                                                 \
+    OP5(FETCH, find_i128, i32, i64, i32, i64, i32, i128)                                           \
+    OP5(FETCH, find_str, i32, i64, i32, i64, i32, str)

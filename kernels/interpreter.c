@@ -1,0 +1,24 @@
+#include "kernels/interpreter.h"
+#include "kernels/cpu.h"
+
+INLINE void interpret_operation(struct tile tile, const struct instruction *instruction,
+                                struct worker *worker, const struct totals *shared_totals) {
+    if (cpu_run_fast(tile, instruction) || cpu_run_shortcut(tile, instruction, shared_totals))
+        return;
+    // A copy that no store can reach stays in registers.
+    struct totals own_totals = *shared_totals;
+    const struct totals *totals = &own_totals;
+    own_totals.is_private = true;
+    switch (instruction->opcode) {
+#define OP1(trait, ...) ON_##trait(NO_CASE, CASE1)(trait, __VA_ARGS__)
+#define OP2(trait, ...) ON_##trait(NO_CASE, CASE2)(trait, __VA_ARGS__)
+#define OP3(trait, ...) ON_##trait(NO_CASE, CASE3)(trait, __VA_ARGS__)
+#define OP4(trait, ...) ON_##trait(NO_CASE, CASE4)(trait, __VA_ARGS__)
+#define OP5(trait, ...) ON_##trait(NO_CASE, CASE5)(trait, __VA_ARGS__)
+#define OP6(trait, ...) ON_##trait(NO_CASE, CASE6)(trait, __VA_ARGS__)
+        OPS
+#include "kernels/ops_end.h"
+    }
+}
+
+KERNEL(interpret_on_cpu) { interpret_block(launch, block, shared); }

@@ -1,0 +1,143 @@
+// The interpreter: sequential code over a thread's own tile. The lanes of a warp run the same
+// instruction at all times, on as many rows as each has.
+//
+// Whoever includes this defines `interpret_operation`, as a switch over the table of operations.
+// With warps, that is done here, and so is the entry point.
+#pragma once
+
+#include "kernels/scope.h"
+
+INLINE void interpret_operation(struct tile tile, const struct instruction *instruction,
+                                struct worker *worker, const struct totals *totals);
+
+// One atomic for the whole warp's tiles.
+INLINE void interpret_claim(struct tile tile, const struct instruction *instruction) {
+    BIND_RESULT(i64) BIND(0, i64) BIND(1, i32) BIND(2, b8) u64 total = 0;
+    EACH_ROW {
+        OUT = (i64)total;
+        total += IN(2) ? (u32)IN(1) : 0;
+    }
+    u64 before = warp_prefix_sum(total, &total);
+    u64 first = total && lane_index() == 0 ? atomic_add_u64((u64 *)AT(0, 0), total) : 0;
+    first = warp_exchange(first, lane_index());
+    EACH_ROW OUT += (i64)(first + before);
+}
+
+INLINE void interpret_argument(struct tile tile, const struct instruction *instruction,
+                               const struct launch *launch) {
+    switch (instruction->kind) {
+#define X(T)                                                                                       \
+    case CLASS_##T: {                                                                              \
+        const T value = argument_##T(launch, instruction->operand[0]);                             \
+        BIND_RESULT(T) RUN_FAST(T, value) break;                                                   \
+    }
+        EACH_CLASS(X)
+#undef X
+    }
+}
+
+// Sets the result to first, first + step, and so on.
+INLINE void interpret_sequence(struct tile tile, const struct instruction *instruction, i64 first,
+                               u32 step) {
+    if (instruction->kind == CLASS_i32) {
+        BIND_RESULT(i32) RUN_FAST(i32, (i32)((u32)first + (group + (u32)i) * step))
+    } else {
+        BIND_RESULT(i64) RUN_FAST(i64, first + (i64)((group + i) * step))
+    }
+}
+
+INLINE struct instruction instruction_fetch(const struct launch *launch, u32 place) {
+    const i128 *at = (const i128 *)(launch->program + place);
+    i128 halves[2] = {READ(at), READ(at + 1)};
+    struct instruction instruction;
+    memcpy(&instruction, halves, sizeof instruction);
+    return instruction;
+}
+
+// Runs from `place` to OP_END, for a tile whose first row is `first_row`. False if told to halt.
+INLINE bool interpret_tile(struct tile tile, u32 place, i64 first_row, const struct cursor *cursor,
+                           struct worker *worker, const struct totals *totals) {
+    const struct launch *launch = worker->launch;
+    for (u32 ticks = 0;;) {
+        struct instruction instruction = instruction_fetch(launch, place++);
+        if (instruction.opcode < OP_COUNT && instruction.opcode != OP_claim) {
+            interpret_operation(tile, &instruction, worker, totals);
+            continue;
+        }
+        bool is_first = instruction.opcode != OP_CLOSE;
+        switch (instruction.opcode) {
+        case OP_claim: interpret_claim(tile, &instruction); break;
+        case OP_ARGUMENT: interpret_argument(tile, &instruction, launch); break;
+        case OP_ROOT:
+            interpret_sequence(tile, &instruction,
+                               cursor_root(cursor, launch, instruction.operand[0]), 0);
+            break;
+        case OP_POSITION:
+            interpret_sequence(tile, &instruction, cursor_position(cursor, launch), 0);
+            break;
+        case OP_ROW: interpret_sequence(tile, &instruction, first_row, WARP_LANES); break;
+        case OP_TILE_ROW: interpret_sequence(tile, &instruction, 0, 1); break;
+        case OP_CLOSE:
+            if (warp_any(launch_tick_halts(launch, &ticks))) return false;
+            place = instruction.operand[0];
+            instruction = instruction_fetch(launch, place++);
+            __attribute__((fallthrough));
+        case OP_OPEN_IF:
+        case OP_OPEN_EACH:
+            if (!scope_advance(&tile, &instruction, is_first)) place = instruction.operand[4];
+            break;
+        case OP_GATHER: scope_gather(tile, &instruction); break;
+        case OP_END: return true;
+        default: scope_update(tile, &instruction);
+        }
+    }
+}
+
+INLINE void interpret_block(const struct launch *launch, u32 block, u8 *shared) {
+    struct worker worker = worker_open(launch);
+    struct totals totals = launch->totals;
+    totals.local = shared;
+    totals_open(&totals);
+
+    u64 warp = thread_index() / WARP_LANES, warps = block_threads() / WARP_LANES;
+    struct tile tile = {shared + launch->warp_offset_bytes + warp * launch->warp_bytes, 0};
+    if (launch->spilled_warps)
+        tile.registers = launch->spilled_warps + (block * warps + warp) * launch->warp_bytes;
+
+    struct cursor cursor = cursor_open(launch, block);
+    // One call site serves the span's part and the tiles' part, so that the switch exists once.
+    for (bool in_span = false; true;) {
+        if (in_span && cursor.low >= cursor.high) in_span = cursor_next_unit(&cursor, launch);
+        if (!in_span && !cursor_next_span(&cursor, launch)) break;
+        u32 left = in_span ? cursor.high - cursor.low : 0,
+            mine = (left + WARP_LANES - 1 - lane_index()) / WARP_LANES;
+        tile.rows = in_span ? LESSER(mine, (u32)TILE_ROWS) : lane_index() == 0 ? GROUP_ROWS : 0;
+        scratch_reset(&worker);
+        warp_sync();
+        i64 first_row = cursor.first + cursor.low + lane_index();
+        if (!interpret_tile(tile, in_span ? launch->row_program : 0, first_row, &cursor, &worker,
+                            &totals))
+            break;
+        cursor.low = in_span ? cursor.low + TILE_ROWS * WARP_LANES : cursor.high;
+        in_span = true;
+    }
+    totals_close(&totals, launch);
+}
+
+#ifdef SLUICE_WARPS
+INLINE void interpret_operation(struct tile tile, const struct instruction *instruction,
+                                struct worker *worker, const struct totals *totals) {
+    switch (instruction->opcode) {
+#define OP1 CASE1
+#define OP2 CASE2
+#define OP3 CASE3
+#define OP4 CASE4
+#define OP5 CASE5
+#define OP6 CASE6
+        OPS
+#include "kernels/ops_end.h"
+    }
+}
+
+KERNEL(interpreter) { interpret_block(launch, block, shared); }
+#endif
