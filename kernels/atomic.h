@@ -8,18 +8,26 @@
 typedef unsigned long long atomic_word;
 INLINE u32 atomic_peek_u32(const u32 *at) { return *(const volatile u32 *)at; }
 INLINE u64 atomic_peek_u64(const u64 *at) { return *(const volatile u64 *)at; }
+// A peek that the multiprocessor's own cache may answer, with any value that was ever there.
+INLINE u64 atomic_glance_u64(const u64 *at) {
+    u64 value;
+    asm volatile("ld.global.ca.u64 %0, [%1];" : "=l"(value) : "l"(at));
+    return value;
+}
 INLINE u32 atomic_add_u32(u32 *at, u32 value) { return atomicAdd(at, value); }
 INLINE u64 atomic_add_u64(u64 *at, u64 value) { return atomicAdd((atomic_word *)at, value); }
 INLINE void atomic_add_f64(f64 *at, f64 value) { atomicAdd(at, value); }
 INLINE void atomic_or_u32(u32 *at, u32 bits) { atomicOr(at, bits); }
 INLINE void atomic_max_u64(u64 *at, u64 value) { atomicMax((atomic_word *)at, value); }
 // Adds one. Lanes that meet at a counter go to it once.
-INLINE u32 atomic_count_u32(u32 *at) {
-    u32 peers = __match_any_sync(__activemask(), (atomic_word)at), first = 0;
+template <typename T> INLINE T atomic_count(T *at) {
+    u32 peers = __match_any_sync(__activemask(), (atomic_word)at);
     u32 before = __popc(peers & ((1U << threadIdx.x % 32) - 1));
-    if (!before) first = atomicAdd(at, __popc(peers));
+    T first = before ? 0 : atomicAdd(at, (T)__popc(peers));
     return __shfl_sync(peers, first, __ffs((int)peers) - 1) + before;
 }
+INLINE u32 atomic_count_u32(u32 *at) { return atomic_count(at); }
+INLINE u64 atomic_count_u64(u64 *at) { return atomic_count((atomic_word *)at); }
 // Other warps hide a GPU's waits.
 INLINE void prefetch(const void *) {}
 // Stores `value` only over a zero.
@@ -44,7 +52,9 @@ INLINE u64 atomic_add_u64(u64 *at, u64 value) {
     return __atomic_fetch_add(at, value, __ATOMIC_RELAXED);
 }
 INLINE void atomic_or_u32(u32 *at, u32 bits) { __atomic_fetch_or(at, bits, __ATOMIC_RELAXED); }
+INLINE u64 atomic_glance_u64(const u64 *at) { return atomic_peek_u64(at); }
 INLINE u32 atomic_count_u32(u32 *at) { return atomic_add_u32(at, 1); }
+INLINE u64 atomic_count_u64(u64 *at) { return atomic_add_u64(at, 1); }
 INLINE void prefetch(const void *at) { __builtin_prefetch(at, 0, 2); }
 INLINE bool atomic_replace_u64(u64 *at, u64 *expected, u64 value) {
     return __atomic_compare_exchange_n(at, expected, value, false, __ATOMIC_RELAXED,

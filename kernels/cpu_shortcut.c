@@ -25,8 +25,7 @@ INLINE void unpack_block(const u32 *restrict words, u32 width, u32 *restrict val
 // Unpacks whole blocks, if the tile's rows lie close together.
 INLINE bool unpack_nearby(struct tile tile, const struct instruction *instruction) {
     BIND_RESULT(u32)
-    BIND(0, i64) BIND(1, u32) const u32 *words = (const u32 *)AT(0, 0),
-                                        width = AT(1, 0);
+    BIND(0, i64) BIND(1, u32) const u32 *words = (const u32 *)AT(0, 0), width = AT(1, 0);
     const u32 *rows = (const u32 *)register_at(tile, instruction->operand[2], sizeof(u32));
     if (!width) return false;
     if (instruction->reads_row && rows[0] % BLOCK_ROWS == 0) {

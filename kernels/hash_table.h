@@ -39,11 +39,12 @@ INLINE i32 op_insert_word(struct worker *worker, i64 table, i32 shift, i64 hash,
     if (!when) return 0;
     u32 slot = slot_first(shift, hash);
     ROLLED for (int step = 0; step < LONGEST_SEARCH; step++, slot = slot_next(shift, slot)) {
-        u64 *entry = (u64 *)table + slot, held = atomic_peek_u64(entry);
+        u64 *entry = (u64 *)table + slot, held = atomic_glance_u64(entry);
+        if (!held && WARP_LANES > 1) held = atomic_peek_u64(entry);
         if (!held) held = atomic_claim_u64(entry, (u64)key);
         if (!held || held == (u64)key) return (i32)(2 * slot + !held);
     }
-    launch_halt(worker->launch, HALT_FULL);
+    launch_halt_full(worker->launch, table);
     return 0;
 }
 
@@ -83,7 +84,7 @@ INLINE str kept_str(struct worker *worker, str key) { return worker_keep(worker,
                 return (i32)(2 * slot);                                                            \
             step++, slot = slot_next(shift, slot);                                                 \
         }                                                                                          \
-        launch_halt(worker->launch, HALT_FULL);                                                    \
+        launch_halt_full(worker->launch, table);                                                   \
         return 0;                                                                                  \
     }                                                                                              \
     INLINE i32 op_find_##T(i64 table, i32 shift, i64 hash, i32 previous, T key) {                  \

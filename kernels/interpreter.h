@@ -115,8 +115,8 @@ INLINE void interpret_block(const struct launch *launch, u32 block, u8 *shared) 
         scratch_reset(&worker);
         warp_sync();
         i64 first_row = cursor.first + cursor.low + lane_index();
-        if (!interpret_tile(tile, in_span ? launch->row_program : 0, first_row, &cursor, &worker,
-                            &totals))
+        if (!interpret_tile(tile, in_span ? (u32)launch->row_program : 0, first_row, &cursor,
+                            &worker, &totals))
             break;
         cursor.low = in_span ? cursor.low + TILE_ROWS * WARP_LANES : cursor.high;
         in_span = true;

@@ -30,10 +30,11 @@ struct totals {
     u8 *table, *local;
     u32 entry_bytes, line_bytes; // of one group, in `table` and in `local`
     u32 lines, copies;           // `copies` is a power of two, and `lines` too if tagged
-    bool is_private;             // no two threads share a copy
-    bool is_tagged;              // there are more groups than lines, which go to the first comers
+    u32 is_private;              // no two threads share a copy
+    u32 is_tagged;               // there are more groups than lines, which go to the first comers
 };
 
+// It has no padding, so that equal launches have equal bytes.
 struct launch {
     u32 *halt;
     u8 *culprit; // of a failed check: its length, then its first bytes
@@ -46,17 +47,17 @@ struct launch {
     const i64 *arguments;
 
     struct heap scratch, kept;
-    bool keeps_all; // no string outlives the launch unless it is copied to `kept`
 
     struct totals totals;
     const i64 *cells;
     u32 cell_count;
+    u32 keeps_all; // no string outlives the launch unless it is copied to `kept`
     u32 warp_offset_bytes, warp_bytes; // each warp's own part of shared memory
 
     // For the interpreter.
     const struct instruction *program;
-    u32 row_program;   // where the part for each tile starts, after that for each span
     u8 *spilled_warps; // holds the warps' parts, if shared memory cannot
+    u64 row_program;   // where the part for each tile starts, after that for each span
 };
 
 // KERNEL(name) { ... } defines an entry point, with `launch`, `block` and `shared` in scope.

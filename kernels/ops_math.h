@@ -20,8 +20,9 @@ INLINE f64 op_pow(f64 a, f64 b) { return b == 2 ? a * a : any_power(a, b); }
 
 #define LIBRARY_FUNCTIONS(X)                                                                       \
     X(exp)                                                                                         \
-    X(log) X(log10) X(log2) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh)   \
-        X(asinh) X(acosh) X(atanh)
+    X(log)                                                                                         \
+    X(log10) X(log2) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) \
+        X(acosh) X(atanh)
 #define LIBRARY_FUNCTION(name)                                                                     \
     OUTLINE f64 op_##name(f64 a) { return name(a); }
 #define LIBRARY_OP(name) OP1(HEAVY, name, f64, f64)

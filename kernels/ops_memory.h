@@ -12,8 +12,9 @@ INLINE u8 *element_at(i64 address, i32 stride_bytes, i32 index) {
 // X(as stored, register class)
 #define STORED_TYPES(X)                                                                            \
     X(b8, b8)                                                                                      \
-    X(i8, i32) X(u8, i32) X(i16, i32) X(u16, i32) X(i32, i32) X(i64, i64) X(i128, i128)            \
-        X(f32, f32) X(f64, f64) X(str, str)
+    X(i8, i32)                                                                                     \
+    X(u8, i32) X(i16, i32) X(u16, i32) X(i32, i32) X(i64, i64) X(i128, i128) X(f32, f32)           \
+        X(f64, f64) X(str, str)
 
 // `reload` is for memory that this launch wrote.
 #define STORED_FUNCTIONS(stored, T)                                                                \
@@ -77,7 +78,9 @@ INLINE i32 op_count_up(struct worker *worker, i64 counters, i32 index, b8 when) 
 // takes a whole tile's at once.
 INLINE i64 op_claim(struct worker *worker, i64 counter, i32 amount, b8 when) {
     (void)worker;
-    return when ? (i64)atomic_add_u64((u64 *)counter, (u32)amount) : 0;
+    if (!when) return 0;
+    return (i64)(amount == 1 ? atomic_count_u64((u64 *)counter)
+                             : atomic_add_u64((u64 *)counter, (u32)amount));
 }
 
 INLINE i64 op_scratch(struct worker *worker, i64 size_bytes, b8 when) {

@@ -30,8 +30,8 @@ INLINE u32 scope_fill_if(struct tile tile, const struct instruction *instruction
 
 INLINE u32 scope_fill_each(struct tile tile, const struct instruction *instruction) {
     BIND_RESULT(i32)
-    BIND(1, i32) BIND(2, i32) BIND(3, b8) i32 outer_rows =
-        *frame_field(tile, instruction, FRAME_OUTER_ROWS);
+    BIND(1, i32)
+    BIND(2, i32) BIND(3, b8) i32 outer_rows = *frame_field(tile, instruction, FRAME_OUTER_ROWS);
     i32 outer = *frame_field(tile, instruction, FRAME_OUTER_ROW),
         index = *frame_field(tile, instruction, FRAME_INDEX);
     u32 rows = 0;
@@ -79,7 +79,8 @@ INLINE void scope_gather(struct tile tile, const struct instruction *instruction
 #define UPDATE(opcode, name, R, T)                                                                 \
     case UPDATE_KEY(opcode, CLASS_##T): {                                                          \
         BIND_RESULT(R)                                                                             \
-        BIND(0, T) BIND(2, T)                                                                      \
+        BIND(0, T)                                                                                 \
+        BIND(2, T)                                                                                 \
             RUN_PURE(R, update_##name##_##T(&AT(0, (u32)IN(1)), IN(2), IN(3), IN(4))) break;       \
     }
 #define UPDATE_SET(T) UPDATE(OP_SET, set, T, T)

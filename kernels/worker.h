@@ -30,6 +30,11 @@ INLINE bool launch_halt(const struct launch *launch, u32 reason) {
     return !launch_is_halted(launch) && atomic_claim_u32(launch->halt, reason) == 0;
 }
 
+// Names the buffer that has no more room.
+INLINE void launch_halt_full(const struct launch *launch, i64 buffer) {
+    if (launch_halt(launch, HALT_FULL)) *(i64 *)launch->culprit = buffer;
+}
+
 // For loops inside a row: looks at the halt word now and then.
 INLINE bool launch_tick_halts(const struct launch *launch, u32 *ticks) {
     return ++*ticks % TICKS_PER_POLL == 0 && launch_is_halted(launch);
@@ -55,7 +60,7 @@ INLINE u8 *piece_take(struct piece *piece, const struct heap *heap, u64 size_byt
 INLINE u8 *scratch_take(struct worker *worker, i64 size_bytes) {
     u8 *room =
         piece_take(&worker->scratch, &worker->launch->scratch, ((u64)size_bytes | 15) + 1, ~0UL);
-    if (!room) launch_halt(worker->launch, HALT_FULL);
+    if (!room) launch_halt_full(worker->launch, (i64)worker->launch->scratch.data);
     return room;
 }
 

@@ -143,6 +143,10 @@ void table_retire(struct table *table) {
     table_release(table);
 }
 
+bool table_is_inline(const struct table *table) {
+    return ((const struct table_state *)table)->is_inline;
+}
+
 bool table_is_retired(const struct table *table) {
     return ((const struct table_state *)table)->is_retired;
 }

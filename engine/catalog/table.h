@@ -23,6 +23,9 @@ MUST_CHECK enum status table_hold(struct table *table, const int *parts, int cou
                                   struct error *error);
 void table_unhold(struct table *table, const int *parts, int count);
 
+// Whether it is a plan's own, and so is never seen again.
+bool table_is_inline(const struct table *table);
+
 void table_retain(struct table *table);
 void table_release(struct table *table);
 // Whether its name now means something else, so that whoever caches it should let go.

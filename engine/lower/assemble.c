@@ -252,15 +252,16 @@ static void allocate(struct assembler *assembler, bool has_warps) {
     assembler->out.warp_bytes = allocator.end_bytes;
 }
 
-struct assembly program_assemble(const struct program *program, bool has_warps) {
+struct assembly program_assemble(const struct program *program, bool has_warps,
+                                 struct arena *arena) {
     const struct ir *ir = program->ir;
-    struct assembler assembler = {.program = program, .arena = ir->arena};
+    struct assembler assembler = {.program = program, .arena = arena};
     int deepest = 1;
     for (op_id id = 1; id < ir->op_count; id++)
         deepest = GREATER(deepest, ir->ops[id].scope->depth);
-    assembler.frames = ARENA_NEW(ir->arena, struct frame, deepest + 1);
-    assembler.own = ARENA_NEW(ir->arena, uint32_t, ir->op_count);
-    assembler.imports = ARENA_NEW(ir->arena, struct import, ir->op_count);
+    assembler.frames = ARENA_NEW(arena, struct frame, deepest + 1);
+    assembler.own = ARENA_NEW(arena, uint32_t, ir->op_count);
+    assembler.imports = ARENA_NEW(arena, struct import, ir->op_count);
     add_temporary(&assembler, CLASS_b8);
     linearise(&assembler);
     allocate(&assembler, has_warps);

@@ -47,15 +47,15 @@ static bool is_within(const struct operation *op, const struct scope *scope) {
 }
 
 // Splits the row's work before its last scope, if that is an `if` whose inside can be done apart.
-static bool split_at_tail(const struct program *program, struct form *form) {
+static bool split_at_tail(const struct program *program, struct arena *arena, struct form *form) {
     const struct ir *ir = program->ir;
     op_id tail = 0;
     for (op_id id = ir->rows.first; id; id = ir->ops[id].next)
         if (program->numbers[id]) tail = id;
     if (ir->ops[tail].opcode != OP_OPEN_IF) return false;
     const struct scope *scope = ir->ops[tail].scope;
-    form->head_marks = ARENA_NEW(ir->arena, bool, ir->op_count);
-    form->tail_marks = ARENA_NEW(ir->arena, bool, ir->op_count);
+    form->head_marks = ARENA_NEW(arena, bool, ir->op_count);
+    form->tail_marks = ARENA_NEW(arena, bool, ir->op_count);
     form->tail_marks[tail] = true;
     program_mark(ir, tail, form->head_marks);
     for (op_id id = 1; id < ir->op_count; id++)
@@ -70,10 +70,11 @@ static bool split_at_tail(const struct program *program, struct form *form) {
     return true;
 }
 
-struct form program_form(const struct program *program, bool has_whole_blocks) {
+struct form program_form(const struct program *program, struct arena *arena,
+                         bool has_whole_blocks) {
     struct form form = {0};
     form.is_unrolled =
-        has_whole_blocks && (split_at_tail(program, &form) || all_light(program, NULL));
+        has_whole_blocks && (split_at_tail(program, arena, &form) || all_light(program, NULL));
     return form;
 }
 
@@ -248,16 +249,28 @@ static void write_register_totals(struct text *out, const struct totals *totals)
     write_totals(out, "totals", "(u8 *)sums", &own);
 }
 
-void program_write_source(const struct program *program, const struct form *form,
-                          const struct totals *totals, const i64 *cells, int cell_count,
-                          struct text *source) {
+u128 recipe_key(const struct kernel_recipe *recipe) {
+    const struct totals *totals = &recipe->totals;
+    u128 key = key_mix(recipe->program->key, (u64)totals->entry_bytes << 32 | totals->line_bytes);
+    key = key_mix(key, (u64)totals->lines << 32 | totals->copies);
+    return key_mix(key, (u64)recipe->threads << 3 | totals->is_private << 2 |
+                            totals->is_tagged << 1 | recipe->form.is_unrolled);
+}
+
+void recipe_write_source(const void *context, struct text *source) {
+    const struct kernel_recipe *recipe = context;
+    const struct program *program = recipe->program;
+    const struct form *form = &recipe->form;
+    const struct totals *totals = &recipe->totals;
+    const i64 *cells = recipe->cells;
+    int cell_count = recipe->cell_count;
     struct emitter emitter = {.program = program, .ops = program->ir->ops, .out = source};
     bool in_registers =
         cell_count && totals->lines == 1 && totals->is_private && !totals->is_tagged;
     text_print(source,
                "#define KERNEL_BOUNDS __launch_bounds__(%d)\n#include \"kernels/generated.h\"\n"
                "KERNEL(pipeline) {\nstruct worker worker = worker_open(launch);\nu32 ticks = 0;\n",
-               KERNEL_THREADS);
+               recipe->threads);
     if (cell_count) write_totals(source, "block_totals", "shared", totals);
     if (in_registers)
         write_register_totals(source, totals);

@@ -61,6 +61,12 @@ struct view {
     reg base, offset; // if set, it is exactly their sum, and `offset` is the same for every row
 };
 
+// Those of all a plan's pipelines, which kernels name by number.
+struct checks {
+    struct check *all;
+    int count;
+};
+
 struct ir {
     struct arena *arena;
     struct error *error; // the whole lowering's
@@ -71,15 +77,15 @@ struct ir {
     uint32_t merged_slots;
     struct scope spans, rows;
     struct region *here;
-    struct check *checks;
-    int check_count;
+    struct checks *checks;
 };
 
 // Leaves room to add offsets in 64 bits.
 static const struct range address_range = {0, I64_MAX / 4};
 
-struct ir *ir_open(struct arena *arena, struct error *error);
+struct ir *ir_open(struct arena *arena, struct checks *checks, struct error *error);
 reg ir_view(struct ir *ir, op_id op, struct range range);
+op_id ir_op_id(const struct ir *ir, reg value);
 struct operation *ir_op_of(const struct ir *ir, reg value); // until the next is made
 bool ir_is_uniform(const struct ir *ir, reg value);
 bool ir_is_fixed_at(const struct ir *ir, reg value, i128 number);

@@ -16,9 +16,10 @@ struct merged {
     op_id op;
 };
 
-struct ir *ir_open(struct arena *arena, struct error *error) {
+struct ir *ir_open(struct arena *arena, struct checks *checks, struct error *error) {
     struct ir *ir = ARENA_NEW(arena, struct ir, 1);
     ir->arena = arena;
+    ir->checks = checks;
     ir->error = error;
     ir->spans = (struct scope){.is_open = true};
     ir->rows = (struct scope){.outer = &ir->spans, .depth = 1, .is_open = true};
@@ -32,6 +33,7 @@ struct ir *ir_open(struct arena *arena, struct error *error) {
 struct arena *ir_arena(const struct ir *ir) {
     return ir->arena;
 }
+op_id ir_op_id(const struct ir *ir, reg value) { return ir->views[value].op; }
 struct operation *ir_op_of(const struct ir *ir, reg value) {
     return &ir->ops[ir->views[value].op];
 }
@@ -236,9 +238,10 @@ bool ir_is_fixed_at(const struct ir *ir, reg value, i128 number) {
 static bool apply_making(struct ir *ir, enum opcode opcode, const union bits *operands,
                          union bits *out) {
     u32 halt = 0;
-    u64 used_bytes = 0;
+    u64 used_bytes = 0, culprit = 0;
     struct launch launch = {
         .halt = &halt,
+        .culprit = (u8 *)&culprit,
         .scratch = {heap_resize(NULL, FOLDED_STRING_BYTES), &used_bytes, FOLDED_STRING_BYTES}};
     struct worker worker = worker_open(&launch);
     *out = op_apply(opcode, operands, &worker);

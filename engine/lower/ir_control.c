@@ -122,8 +122,9 @@ void ir_require(struct ir *ir, reg holds, reg valid, reg culprit, struct check c
     if (!holds || (ir_known_integer(ir, holds, &known) && known)) return;
     reg fails = ir_acting(ir, ir_and(ir, valid, ir_not(ir, holds)));
     if (ir_is_fixed_at(ir, fails, 0)) return;
-    IR(ir, fail, ir_fixed(ir, ir->check_count), culprit ? culprit : ir_zero(ir, CLASS_str), fails);
-    ARENA_PUSH(ir->arena, ir->checks, ir->check_count) = check;
+    IR(ir, fail, ir_argument(ir, ir->checks->count), culprit ? culprit : ir_zero(ir, CLASS_str),
+       fails);
+    ARENA_PUSH(ir->arena, ir->checks->all, ir->checks->count) = check;
 }
 
 // Its reload and its store follow each load in the table.

@@ -261,15 +261,15 @@ reg ir_remainder(struct ir *ir, reg a, reg b) {
     return ir_assume(ir, rest, range);
 }
 
-static i128 floor_divide(i128 a, i128 b) { return a / b - (a % b < 0); }
+static i128 quotient_down(i128 a, i128 b) { return a / b - (a % b < 0); }
 
 reg ir_floor_divide(struct ir *ir, reg a, reg b) {
     struct range x = ir_range(ir, a), y = ir_range(ir, b);
     reg quotient = ir_divide(ir, a, b);
     if (x.low >= 0) return quotient;
     y = (struct range){GREATER(y.low, 1), GREATER(y.high, 1)};
-    struct range range = {LESSER(floor_divide(x.low, y.low), floor_divide(x.low, y.high)),
-                          GREATER(floor_divide(x.high, y.low), floor_divide(x.high, y.high))};
+    struct range range = {LESSER(quotient_down(x.low, y.low), quotient_down(x.low, y.high)),
+                          GREATER(quotient_down(x.high, y.low), quotient_down(x.high, y.high))};
     reg was_rounded_up = ir_less(ir, ir_remainder(ir, a, b), ir_fixed(ir, 0));
     return ir_assume(ir, IR_INTEGER(ir, subtract, class_of_range(range), quotient, was_rounded_up),
                      range);

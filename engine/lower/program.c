@@ -66,6 +66,7 @@ static void take_operation(struct program *program, op_id id) {
         program->word_count += is_wide && program->word_count % 2;
         program->slots[id] = program->word_count;
         program->word_count += 1 + is_wide;
+        ARENA_PUSH(program->ir->arena, program->arguments, program->argument_count) = id;
     } else if (op->opcode == OP_ROOT) {
         program->slots[id] = (uint32_t)program->root_count;
         ARENA_PUSH(program->ir->arena, program->roots, program->root_count) = op->argument.number;
@@ -74,6 +75,7 @@ static void take_operation(struct program *program, op_id id) {
         op->opcode == OP_scratch ||
         (op->opcode < OP_COUNT && op_signatures[op->opcode].trait == TRAIT_MAKE);
     program->keeps_strings |= op->opcode == OP_keep || op->opcode == OP_insert_str;
+    program->inserts |= op->opcode >= OP_insert_word && op->opcode <= OP_insert_str;
     add_to_key(program, id);
 }
 

@@ -13,7 +13,9 @@ struct program {
     uint32_t live_count, word_count;
     int root_count;
     int *roots; // the input that each root is of
-    bool makes_strings, keeps_strings;
+    op_id *arguments;
+    int argument_count;
+    bool makes_strings, keeps_strings, inserts;
     u128 key; // equal for programs that differ only in their arguments
 };
 
@@ -34,7 +36,8 @@ struct assembly {
     uint32_t count, row_program;
     int64_t warp_bytes; // of registers
 };
-struct assembly program_assemble(const struct program *program, bool has_warps);
+struct assembly program_assemble(const struct program *program, bool has_warps,
+                                 struct arena *arena);
 
 // How a compiled kernel goes through a unit's rows.
 struct form {
@@ -42,12 +45,19 @@ struct form {
     op_id tail;       // if set, the unrolled steps only find the rows that enter this last scope
     bool *head_marks, *tail_marks;
 };
-enum { KERNEL_THREADS = 128, QUEUE_BYTES = 2 * BLOCK_ROWS };
-struct form program_form(const struct program *program, bool has_whole_blocks);
-// `totals` gives the layout, and `cells` its cells.
-void program_write_source(const struct program *program, const struct form *form,
-                          const struct totals *totals, const i64 *cells, int cell_count,
-                          struct text *source);
+enum { QUEUE_BYTES = 2 * BLOCK_ROWS };
+struct form program_form(const struct program *program, struct arena *arena, bool has_whole_blocks);
+// Everything that a compiled kernel's source depends on.
+struct kernel_recipe {
+    const struct program *program;
+    struct form form;
+    struct totals totals;
+    const i64 *cells;
+    int cell_count, threads;
+};
+u128 recipe_key(const struct kernel_recipe *recipe);
+// A source_writer, of a kernel_recipe.
+void recipe_write_source(const void *recipe, struct text *source);
 
 // A line for each operation, as a JSON array. `input_names` say what a root is.
 json_t *program_list(const struct program *program, const char *const *input_names);

@@ -157,6 +157,10 @@ void buffer_release(struct buffer *buffer) {
     free(allocation);
 }
 
+struct label buffer_label(const struct buffer *buffer) {
+    return buffer->allocation->label;
+}
+
 void buffer_relabel(struct buffer *buffer, struct label label) {
     if (!buffer->allocation) return;
     pthread_mutex_lock(&buffer->allocation->pool->lock);

@@ -37,6 +37,7 @@ MUST_CHECK enum status pool_charge(struct pool *pool, int64_t size_bytes, struct
                                    struct buffer *out, struct error *error);
 // No queued device work may still use it. An empty buffer is fine.
 void buffer_release(struct buffer *buffer);
+struct label buffer_label(const struct buffer *buffer);
 // Gives a buffer to another owner. A device's copy of it keeps the label that it was made with.
 void buffer_relabel(struct buffer *buffer, struct label label);
 

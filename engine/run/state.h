@@ -10,4 +10,6 @@ struct engine {
     struct pool *device_pool, *host_pool;
     struct catalog *catalog;
     struct admission *admission;
+    struct cut_cache *cuts;
+    struct history *history;
 };

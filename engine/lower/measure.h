@@ -1,0 +1,30 @@
+// One aggregate function: what it adds for each row, and how a group's answer is read.
+#pragma once
+
+#include "engine/lower/keys.h"
+#include "engine/lower/sort.h"
+#include "engine/lower/sums.h"
+
+struct measure {
+    const struct step *step;
+    const struct aggregate *aggregate;
+    struct sums *sums;
+    struct counted count; // of the rows that it took
+    bool takes_all;       // so no group is without one
+    struct exact_sum exact;
+    i64 cell;
+    struct limb_format extreme;
+    // A variance's second pass.
+    struct sums *deviations;
+    i64 deviation_cell;
+    // What no cell can hold is picked from rows sorted by group.
+    struct sorted *picks;
+    int first_picks; // a buffer: for each group, its first place among them
+};
+
+void measure_add(struct measure *measure, struct flow *flow, struct sums *sums, reg group);
+// Adds the tasks that follow the pipeline of measure_add.
+void measure_finish(struct measure *measure, struct lowering *lowering, int groups);
+void measure_add_deviations(struct measure *measure, struct flow *flow, struct sums *sums,
+                            reg group);
+struct value measure_read(const struct measure *measure, struct flow *flow, reg group);

@@ -1,0 +1,118 @@
+// Finds the segments whose statistics rule a comparison with constants out.
+#include "engine/lower/scan.h"
+
+// Values of every ordered type, on one line. Rounding to it keeps their order but may join
+// neighbours, so a strict bound counts only where the values are small enough to stay apart.
+typedef long double point;
+
+struct interval {
+    point low, high;
+    bool excludes_low, excludes_high;
+};
+
+static point point_of(const struct type *type, i128 stored) {
+    return type->kind == TYPE_DATE ? (point)stored * SECONDS_PER_DAY
+                                   : (point)stored / (point)power_of_ten(type->scale);
+}
+
+static bool is_sharp(const struct type *type, i128 stored) {
+    return type->scale <= 9 && stored > -(1L << 60) && stored < 1L << 60;
+}
+
+// The column under casts that change no value, or NULL.
+static const struct expr *bare_column(const struct expr *expr) {
+    while (expr->kind == EXPR_CALL && expr->function == FUNCTION_CAST) {
+        const struct type *from = expr->arguments[0]->type, *to = expr->type;
+        bool is_kept = (type_is_exact(from) && type_is_exact(to) && to->scale >= from->scale) ||
+                       (from->kind == TYPE_FLOAT32 && to->kind == TYPE_FLOAT64) ||
+                       ((from->kind == TYPE_DATE || from->kind == TYPE_TIMESTAMP) &&
+                        to->kind == TYPE_TIMESTAMP && to->scale >= from->scale);
+        if (!is_kept) return NULL;
+        expr = expr->arguments[0];
+    }
+    return expr->kind == EXPR_COLUMN ? expr : NULL;
+}
+
+// Where a constant lies among the vector's stored values. False if that cannot be told.
+static bool locate(struct flow *flow, const struct expr *constant, const struct vector *vector,
+                   point *out, bool *sharp) {
+    if (!constant->is_constant) return false;
+    struct value value = evaluate(flow, NULL, constant);
+    union bits bits;
+    i128 stored;
+    if (!value.data || value.coded || !ir_known(flow->ir, value.data, &bits)) return false;
+    *sharp = true;
+    if (ir_known_integer(flow->ir, value.data, &stored)) {
+        *out = point_of(value.type, stored);
+        *sharp = is_sharp(value.type, stored);
+        return *sharp || !value.type->scale;
+    }
+    if (type_is_float(value.type)) {
+        *out = value.type->kind == TYPE_FLOAT32 ? bits.as_f32 : bits.as_f64;
+        return !isnan(*out);
+    }
+    if (!vector->dictionary) return false;
+    int64_t rank = dictionary_rank(vector->dictionary, bits.as_str);
+    bool is_present = rank < vector->dictionary->strings.length &&
+                      text_equal(dictionary_string(vector->dictionary, rank), bits.as_str);
+    *out = (point)rank - (is_present ? 0 : 0.5L);
+    return true;
+}
+
+static bool may_meet(const struct type *type, const struct statistics *statistics,
+                     struct interval wanted) {
+    point low = statistics->float_low, high = statistics->float_high;
+    if (type_is_float(type)) {
+        if (statistics->may_be_nan && wanted.high == INFINITY) return true;
+    } else {
+        if (!is_sharp(type, statistics->low) || !is_sharp(type, statistics->high)) {
+            if (type->scale) return true;
+            wanted.excludes_low = wanted.excludes_high = false;
+        }
+        low = point_of(type, statistics->low);
+        high = point_of(type, statistics->high);
+    }
+    return (wanted.excludes_low ? high > wanted.low : high >= wanted.low) &&
+           (wanted.excludes_high ? low < wanted.high : low <= wanted.high);
+}
+
+static bool interval_of(struct flow *flow, const struct expr *call, int side,
+                        const struct vector *vector, struct interval *out) {
+    bool sharp = false;
+    *out = (struct interval){.low = INFINITY, .high = -INFINITY};
+    for (int i = 0; i < call->argument_count; i++) {
+        point at;
+        if (i == side) continue;
+        if (!locate(flow, call->arguments[i], vector, &at, &sharp)) return false;
+        *out = (struct interval){.low = LESSER(out->low, at), .high = GREATER(out->high, at)};
+    }
+    if (call->function == FUNCTION_EQUAL || call->function == FUNCTION_IN) return true;
+    bool is_less = call->function == FUNCTION_LESS || call->function == FUNCTION_LESS_EQUAL;
+    bool is_strict = sharp &&
+                     (call->function == FUNCTION_LESS || call->function == FUNCTION_GREATER) &&
+                     call->arguments[0]->type->scale == call->arguments[1]->type->scale;
+    if (is_less == (side == 0))
+        *out = (struct interval){-INFINITY, out->high, false, is_strict};
+    else
+        *out = (struct interval){out->low, INFINITY, is_strict, false};
+    return true;
+}
+
+void scan_skip_segments(struct flow *flow, const struct expr *condition) {
+    if (!flow->scan || !flow->lowering->plan->options.skip_segments || condition->kind != EXPR_CALL)
+        return;
+    enum function function = condition->function;
+    if (function != FUNCTION_EQUAL && function != FUNCTION_IN &&
+        (function < FUNCTION_LESS || function > FUNCTION_GREATER_EQUAL))
+        return;
+    int side = function != FUNCTION_IN && condition->arguments[0]->is_constant;
+    const struct expr *column = bare_column(condition->arguments[side]);
+    const struct vector *vector = column ? scan_vector(flow, column->column) : NULL;
+    struct interval wanted;
+    if (!vector || !interval_of(flow, condition, side, vector, &wanted)) return;
+    for (int64_t i = 0; i < flow->scan->piece_count; i++) {
+        struct scan_piece *piece = &flow->scan->pieces[i];
+        piece->is_skipped |=
+            !may_meet(column->type, &vector->segments[piece->segment].statistics, wanted);
+    }
+}

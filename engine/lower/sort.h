@@ -1,0 +1,32 @@
+// Rows written down with their sort keys, and the order of their numbers.
+#pragma once
+
+#include "engine/lower/relation.h"
+
+struct sort_field {
+    struct value value;
+    bool descending, nulls_first;
+};
+
+struct sorted {
+    struct relation *relation; // the payload comes first
+    int order;                 // a buffer of row numbers, or 0 if the rows lie in order
+    int key_count;
+    struct sort_column *keys;
+};
+
+// Writes the flow's rows down. Once its pipeline is finished, sorted_finish adds the sort.
+struct sorted *sorted_collect(struct flow *flow, const struct step *step,
+                              const struct sort_field *fields, int field_count,
+                              const struct value *payload, int payload_count);
+void sorted_finish(struct lowering *lowering, const struct step *step, const struct sorted *sorted);
+// The row at this place in the order.
+reg sorted_row(struct flow *flow, const struct sorted *sorted, reg place);
+
+// 63 bits that fall as the row comes later in the order, and may be equal for different rows.
+reg sort_priority(struct ir *ir, const struct sort_field *fields, int field_count);
+
+// Whether the flow's rows can be written down as they come, by their position.
+bool flow_is_in_order(const struct flow *flow);
+// Ends a flow whose rows have an order, and gives a dense one with these columns in that order.
+struct flow *flow_put_in_order(struct flow *flow, const struct step *step, struct columns columns);

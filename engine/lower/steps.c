@@ -1,0 +1,83 @@
+// Lowers each step, and itself those that only add operations to their input's flow.
+#include "engine/lower/flow.h"
+#include "engine/lower/nested.h"
+
+// Derived columns are built when first read, which recurses through those that they read. Building
+// them in batches of this many bounds that depth.
+enum { UNBUILT_COLUMN_LIMIT = 64 };
+
+struct derived {
+    struct lazy lazy;
+    const struct expr *expr;
+};
+
+static void filter_by(struct flow *flow, const struct expr *condition) {
+    if (condition->kind == EXPR_CALL && condition->function == FUNCTION_AND) {
+        for (int i = 0; i < condition->argument_count; i++)
+            filter_by(flow, condition->arguments[i]);
+        return;
+    }
+    scan_skip_segments(flow, condition);
+    flow_filter(flow, value_is_true(flow, flow_evaluate(flow, condition)));
+}
+
+static struct value make_derived(struct flow *flow, struct lazy *lazy) {
+    return evaluate(flow, NULL, ((struct derived *)lazy)->expr);
+}
+
+static void derive(struct flow *flow, const struct definition *definition) {
+    struct lowering *lowering = flow->lowering;
+    struct lazy *lazy =
+        arena_copy(lowering->arena, &(struct derived){{.make = make_derived}, definition->expr},
+                   sizeof(struct derived));
+    flow_bind(flow, definition->column, lazy);
+    flow->commits_early |= expr_facts(lowering, definition->expr)->is_costly;
+    ARENA_PUSH(lowering->arena, flow->unbuilt, flow->unbuilt_count) = lazy;
+    if (flow->unbuilt_count < UNBUILT_COLUMN_LIMIT) return;
+    for (int i = 0; i < flow->unbuilt_count; i++) lazy_value(flow, flow->unbuilt[i]);
+    flow->unbuilt_count = 0;
+}
+
+static void unnest(struct flow *flow, const struct step *step, bool wants_order) {
+    struct ir *ir = flow->ir;
+    flow_commit(flow);
+    struct list *list = evaluate(flow, NULL, step->definitions[0].expr).list;
+    if (!wants_order) flow->order = 0;
+    reg index = 0;
+    struct value element = list_open(flow, list, flow->order ? &index : NULL);
+    flow_enter_loop(flow, ROW_BOUND_LIMIT);
+    flow_bind(flow, step->definitions[0].column, lazy_of(flow, element));
+    if (!flow->order) return;
+    int bits = range_bits((struct range){0, ir_range(ir, index).high});
+    if (range_bits(ir_range(ir, flow->order)) + bits > ORDER_BITS)
+        ir_refuse(ir, STATUS_LIMIT_EXCEEDED, (struct origin){step->pointer, 0},
+                  "This plan unnests too often to keep its rows' order. Sort between the steps.");
+    flow->order = ir_add(ir, ir_shift_left(ir, flow->order, bits), index);
+}
+
+static struct flow *lower_streaming(struct lowering *lowering, const struct step *step,
+                                    struct request request) {
+    struct flow *flow = lower_step(lowering, step->input, request);
+    if (step->kind == STEP_FILTER)
+        filter_by(flow, step->condition);
+    else if (step->kind == STEP_UNNEST)
+        unnest(flow, step, request.wants_order);
+    else
+        for (int i = 0; i < step->definition_count; i++) derive(flow, &step->definitions[i]);
+    return flow;
+}
+
+struct flow *lower_step(struct lowering *lowering, const struct step *step,
+                        struct request request) {
+    static struct flow *(*const lowerers[])(struct lowering *, const struct step *,
+                                            struct request) = {
+        [STEP_SCAN] = lower_scan,           [STEP_FILTER] = lower_streaming,
+        [STEP_PROJECT] = lower_streaming,   [STEP_AGGREGATE] = lower_aggregate,
+        [STEP_HISTOGRAM] = lower_histogram, [STEP_JOIN] = lower_join,
+        [STEP_SORT] = lower_sort,           [STEP_LIMIT] = lower_limit,
+        [STEP_UNNEST] = lower_streaming,    [STEP_UNION] = lower_union,
+        [STEP_SHARED] = lower_shared};
+    struct flow *flow = lowerers[step->kind](lowering, step, request);
+    flow->estimated_rows = LESSER(step->estimated_rows, (f64)flow->row_bound);
+    return flow;
+}

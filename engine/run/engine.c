@@ -1,0 +1,88 @@
+// Opens and closes the engine's parts.
+#include "engine/device/pages.h"
+#include "engine/lower/cuts.h"
+#include "engine/run/history.h"
+#include "engine/run/state.h"
+#include "engine/schedule/admission.h"
+
+#include <sched.h>
+#include <stdlib.h>
+
+enum { RUNNING_PLANS = 64 };
+
+static int usable_cores(void) {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) ? 1 : CPU_COUNT(&cores);
+}
+
+static int64_t budget_bytes(struct budget budget, int64_t whole_bytes) {
+    return budget.size_bytes ? budget.size_bytes : (int64_t)(budget.fraction * (double)whole_bytes);
+}
+
+static enum status open_parts(struct engine *engine, const struct engine_options *options,
+                              struct error *error) {
+    engine->workers = workers_open(options->threads ? options->threads : usable_cores());
+    engine->history = history_open();
+    engine->host_pool = pool_open(NULL, budget_bytes(options->host_memory, pages_total_bytes()));
+    engine->cuts = cut_cache_open(engine->host_pool);
+    struct catalog_options catalog = {options->data_directory, options->store_directory,
+                                      engine->host_pool, .workers = engine->workers};
+    enum status status = catalog_open(&catalog, &engine->catalog, error);
+    if (status != STATUS_OK) return status;
+
+    struct text kernels = {0};
+    if (options->store_directory) text_print(&kernels, "%s/kernels", options->store_directory);
+    status = device_open(&(struct device_options){options->backend, options->device_ordinal,
+                                                  engine->workers, kernels.data},
+                         &engine->device, error);
+    text_release(&kernels);
+    if (status != STATUS_OK) return status;
+    engine->device_pool =
+        pool_open(engine->device, budget_bytes(options->device_memory, engine->device->free_bytes));
+    engine->admission = admission_open(engine->device_pool, RUNNING_PLANS);
+    log_line("backend %s (%s), with %s of device memory, %s of host memory and %d threads",
+             engine->device->backend, engine->device->model,
+             size_text(pool_limit_bytes(engine->device_pool)).text,
+             size_text(pool_limit_bytes(engine->host_pool)).text, workers_count(engine->workers));
+    return STATUS_OK;
+}
+
+enum status engine_open(const struct engine_options *options, struct engine **out,
+                        struct error *error) {
+    struct engine *engine = heap_allocate(sizeof *engine);
+    enum status status = open_parts(engine, options, error);
+    *out = status == STATUS_OK ? engine : NULL;
+    if (status != STATUS_OK) engine_close(engine);
+    return status;
+}
+
+void engine_stop(struct engine *engine) { admission_stop(engine->admission); }
+
+void engine_close(struct engine *engine) {
+    if (!engine) return;
+    if (engine->admission) admission_close(engine->admission);
+    cut_cache_close(engine->cuts);
+    catalog_close(engine->catalog);
+    if (engine->device_pool) pool_close(engine->device_pool);
+    if (engine->device) engine->device->close(engine->device);
+    pool_close(engine->host_pool);
+    history_close(engine->history);
+    workers_close(engine->workers);
+    free(engine);
+}
+
+const char *engine_backend(const struct engine *engine) { return engine->device->backend; }
+
+bool engine_is_lost(struct engine *engine) { return engine->device->is_lost(engine->device); }
+
+json_t *engine_plans(struct engine *engine) { return admission_list(engine->admission); }
+
+enum status engine_cancel(struct engine *engine, const char *id, struct error *error) {
+    return admission_cancel(engine->admission, id, error);
+}
+
+json_t *engine_memory(struct engine *engine) {
+    json_t *memory = pool_describe(engine->device_pool);
+    json_object_set_new(memory, "host", pool_describe(engine->host_pool));
+    return memory;
+}

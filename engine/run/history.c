@@ -1,0 +1,50 @@
+#include "engine/run/history.h"
+
+#include "engine/base/arena.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum { SHAPE_BITS = 12, MOST_SIZES = 1024 };
+
+struct history {
+    pthread_mutex_t lock;
+    struct shape_sizes {
+        u128 key;
+        int count;
+        int64_t *sizes;
+    } shapes[1 << SHAPE_BITS];
+};
+
+struct history *history_open(void) {
+    struct history *history = heap_allocate(sizeof *history);
+    pthread_mutex_init(&history->lock, NULL);
+    return history;
+}
+
+void history_close(struct history *history) {
+    for (size_t i = 0; history && i < COUNT_OF(history->shapes); i++)
+        free(history->shapes[i].sizes);
+    free(history);
+}
+
+static struct shape_sizes *lock_shape(struct history *history, u128 key) {
+    pthread_mutex_lock(&history->lock);
+    return &history->shapes[key >> (128 - SHAPE_BITS)];
+}
+
+void history_recall(struct history *history, u128 key, int64_t *sizes, int count) {
+    const struct shape_sizes *shape = lock_shape(history, key);
+    if (shape->key == key && shape->count == count)
+        memcpy(sizes, shape->sizes, (size_t)count * sizeof *sizes);
+    pthread_mutex_unlock(&history->lock);
+}
+
+void history_record(struct history *history, u128 key, const int64_t *sizes, int count) {
+    if (count > MOST_SIZES) return;
+    struct shape_sizes *shape = lock_shape(history, key);
+    size_t size_bytes = (size_t)count * sizeof *sizes;
+    *shape = (struct shape_sizes){key, count,
+                                  memcpy(heap_resize(shape->sizes, size_bytes), sizes, size_bytes)};
+    pthread_mutex_unlock(&history->lock);
+}

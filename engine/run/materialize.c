@@ -1,0 +1,335 @@
+#include "engine/run/materialize.h"
+
+#include "engine/run/arguments.h"
+
+enum {
+    STREAMED_BYTES = 256 << 20,
+    STREAMED_BUDGET_SHARE = 4,
+    COMPILED_OPERATION_LIMIT =
+        4000, // longer programs take the compiler too long to be worth it unasked
+    SMALLEST_UNIT_SHIFT = 5,
+    CPU_UNITS_PER_BLOCK = 8,
+};
+
+// What all of a pipeline's launches share.
+struct prepared {
+    const struct pipeline *pipeline;
+    struct arena arena;
+    struct kernel *kernel;
+    struct assembly assembly;
+    struct kernel_recipe recipe;
+    struct geometry geometry;
+    int64_t warp_bytes;
+    struct launch launch;
+    int resident_blocks;
+};
+
+static int64_t span_bytes(const struct pipeline *pipeline, int64_t span) {
+    int64_t size_bytes = 0;
+    for (int i = 0; i < pipeline->program.root_count; i++)
+        size_bytes += pipeline->inputs[pipeline->program.roots[i]].segments[span]->host.size_bytes;
+    return size_bytes;
+}
+
+static struct span clipped(const struct pipeline *pipeline, struct span span, int64_t start,
+                           int64_t rows) {
+    if (!pipeline->is_windowed) return span;
+    span.start = GREATER(span.start, start - span.position);
+    span.stop = LESSER(span.stop, start + rows - span.position);
+    return span;
+}
+
+struct scan_range pipeline_range(const struct pipeline *pipeline, int64_t start, int64_t rows) {
+    struct scan_range range = {0};
+    for (int64_t i = 0; i < pipeline->span_count; i++) {
+        struct span span = clipped(pipeline, pipeline->spans[i], start, rows);
+        if (span.stop <= span.start) continue;
+        if (!range.rows) range.first_span = i;
+        range.end_span = i + 1;
+        range.rows += span.stop - span.start;
+        range.size_bytes += span_bytes(pipeline, i);
+    }
+    return range;
+}
+
+// Columns that strings point into stay to the end of the plan, so they may take less.
+bool pipeline_streams(const struct pipeline *pipeline, int64_t size_bytes, int64_t held_bytes,
+                      int64_t device_bytes) {
+    int64_t room_bytes = device_bytes - held_bytes - device_bytes / 32;
+    return size_bytes > (pipeline->kept && !pipeline->is_export ? room_bytes / 2 : room_bytes);
+}
+
+int64_t streaming_bytes(int64_t device_bytes) {
+    return LESSER(STREAMED_BYTES, device_bytes / STREAMED_BUDGET_SHARE);
+}
+
+int shared_limit_bytes(const struct execution *execution) {
+    int own = execution->engine->device->shared_limit_bytes,
+        asked = execution->blueprint->plan->options.shared_limit_bytes;
+    return asked ? LESSER(asked, own) : own;
+}
+
+struct geometry pipeline_geometry(struct execution *execution, const struct pipeline *pipeline,
+                                  int64_t rows, struct arena *arena,
+                                  const struct assembly *assembly, struct kernel_recipe *recipe) {
+    struct geometry_request request = {execution->engine->device->has_warps, !assembly,
+                                       shared_limit_bytes(execution), .rows = rows};
+    const struct totals_plan *totals = pipeline->totals;
+    if (totals) {
+        const struct buffer_plan *table = &execution->blueprint->buffers[totals->buffer];
+        request.groups = sizes_rows(&execution->sizes, table->capacity);
+        request.group_bytes = table->row_bytes;
+    }
+    if (assembly) {
+        request.warp_bytes = assembly->warp_bytes;
+        return geometry_choose(pipeline, request);
+    }
+    *recipe = (struct kernel_recipe){
+        &pipeline->program, .form = program_form(&pipeline->program, arena,
+                                                 pipeline->has_whole_blocks &&
+                                                     request.shared_limit_bytes >= QUEUE_BYTES)};
+    request.warp_bytes = recipe->form.tail ? QUEUE_BYTES : 0;
+    struct geometry geometry = geometry_choose(pipeline, request);
+    recipe->totals = geometry.totals;
+    recipe->threads = geometry.threads;
+    if (totals) recipe->cells = totals->cells, recipe->cell_count = totals->cell_count;
+    return geometry;
+}
+
+// The compiled kernel if it is ready or must be waited for, and otherwise the interpreter.
+static enum status choose_kernel(struct execution *execution, struct prepared *prepared,
+                                 int64_t rows, struct error *error) {
+    struct device *device = execution->engine->device;
+    const struct plan *plan = execution->blueprint->plan;
+    const struct pipeline *pipeline = prepared->pipeline;
+    bool waits = plan->options.tier == TIER_COMPILED;
+    if (device->has_warps &&
+        (waits || (plan->options.tier == TIER_AUTO &&
+                   pipeline->program.live_count <= COMPILED_OPERATION_LIMIT))) {
+        prepared->geometry =
+            pipeline_geometry(execution, pipeline, rows, &prepared->arena, NULL, &prepared->recipe);
+        prepared->warp_bytes = QUEUE_BYTES;
+        enum status status = device->kernel_take(
+            device, recipe_key(&prepared->recipe), recipe_write_source, &prepared->recipe,
+            waits ? plan->watch : NULL, &prepared->kernel, error);
+        if (status != STATUS_OK) return status;
+    }
+    if (prepared->kernel) {
+        execution_lease(execution, true)->kernel = prepared->kernel;
+    } else {
+        prepared->assembly =
+            program_assemble(&pipeline->program, device->has_warps, &prepared->arena);
+        prepared->warp_bytes = prepared->assembly.warp_bytes;
+        prepared->geometry = pipeline_geometry(execution, pipeline, rows, &prepared->arena,
+                                               &prepared->assembly, NULL);
+    }
+    prepared->resident_blocks =
+        device->has_warps
+            ? device->resident_blocks(device, prepared->kernel, prepared->geometry.threads,
+                                      prepared->geometry.shared_bytes)
+            : device->processors;
+    return STATUS_OK;
+}
+
+static struct heap heap_of(struct execution *execution, int buffer) {
+    const struct buffer *placed = &execution->buffers[buffer].buffer;
+    int capacity = execution->blueprint->buffers[buffer].capacity;
+    if (!placed->data) return (struct heap){0};
+    return (struct heap){placed->data, execution_counter(execution, capacity),
+                         (u64)sizes_rows(&execution->sizes, capacity)};
+}
+
+static enum status prepare(struct execution *execution, struct prepared *prepared, int64_t rows,
+                           bool streams, struct error *error) {
+    const struct pipeline *pipeline = prepared->pipeline;
+    bool keeps_all = streams || pipeline->is_export;
+    enum status status = execution_place(execution, pipeline->scratch, error);
+    if (status == STATUS_OK && (keeps_all || pipeline->scratch))
+        status = execution_place(execution, pipeline->kept, error);
+    if (status == STATUS_OK) status = choose_kernel(execution, prepared, rows, error);
+    if (status != STATUS_OK) return status;
+    struct run_state *state = execution->state.data;
+    prepared->launch = (struct launch){
+        .halt = &state->halt,
+        .culprit = state->culprit,
+        .root_count = (u32)pipeline->program.root_count,
+        .scratch = heap_of(execution, pipeline->scratch),
+        .kept = heap_of(execution, pipeline->kept),
+        .keeps_all = keeps_all,
+        .totals = prepared->geometry.totals,
+        .cell_count = pipeline->totals ? (u32)pipeline->totals->cell_count : 0,
+        .warp_offset_bytes = prepared->geometry.warp_offset_bytes,
+        .warp_bytes = (u32)prepared->warp_bytes,
+        .row_program = prepared->assembly.row_program,
+    };
+    if (pipeline->totals)
+        prepared->launch.totals.table = execution->buffers[pipeline->totals->buffer].buffer.data;
+    return STATUS_OK;
+}
+
+// Numbers the spans' units, and chooses how many blocks share them.
+static void deal_out(const struct execution *execution, struct prepared *prepared,
+                     struct span *spans, int64_t count) {
+    const struct geometry *geometry = &prepared->geometry;
+    struct launch *launch = &prepared->launch;
+    bool has_warps = execution->engine->device->has_warps;
+    int64_t rows = 0, warps = has_warps ? geometry->threads / GPU_WARP_LANES : 1;
+    for (int64_t i = 0; i < count; i++) rows += spans[i].stop - spans[i].start;
+    // Few rows go out in small units, so that they still fill the device.
+    u32 shift = BLOCK_SHIFT, units = 0;
+    bool needs_blocks = !has_warps || (prepared->kernel && prepared->recipe.form.is_unrolled);
+    while (!needs_blocks && shift > SMALLEST_UNIT_SHIFT &&
+           rows >> shift < prepared->resident_blocks * warps)
+        shift--;
+    for (int64_t i = 0; i < count; i++) {
+        spans[i].first_unit = units;
+        spans[i].end_unit = units +=
+            (u32)(((spans[i].stop - 1) >> shift) - (spans[i].start >> shift) + 1);
+    }
+    int64_t per_block = has_warps ? warps : CPU_UNITS_PER_BLOCK;
+    int64_t waves = geometry->spills_warps || prepared->pipeline->scratch ? 1 : geometry->waves;
+    int64_t blocks = LESSER((units + per_block - 1) / per_block,
+                            prepared->resident_blocks *
+                                (has_warps || geometry->spills_warps ? waves : geometry->waves));
+    if (launch->cell_count) {
+        int64_t least = ((units - 1) >> (BLOCK_ROWS_LIMIT_SHIFT - shift)) + 1;
+        if (least > blocks)
+            blocks = (least + prepared->resident_blocks - 1) / prepared->resident_blocks *
+                     prepared->resident_blocks;
+    }
+    launch->unit_shift = shift;
+    launch->span_count = (u32)count;
+    launch->blocks = (u32)blocks;
+}
+
+static enum status launch_spans(struct execution *execution, struct prepared *prepared,
+                                struct launch_tables tables, bool is_lasting, struct error *error) {
+    struct device *device = execution->engine->device;
+    struct launch *launch = &prepared->launch;
+    deal_out(execution, prepared, tables.spans, tables.span_count);
+    if (prepared->geometry.spills_warps) {
+        struct buffer *registers = &execution_lease(execution, false)->buffer;
+        enum status status =
+            execution_acquire(execution, launch->blocks * prepared->warp_bytes,
+                              "interpreter's registers", "launch", registers, error);
+        if (status != STATUS_OK) return status;
+        launch->spilled_warps = registers->data;
+    }
+    tables.assembly = &prepared->assembly;
+    enum status status =
+        arguments_upload(execution, prepared->pipeline, tables, is_lasting, launch, error);
+    if (status != STATUS_OK) return status;
+    device->launch(execution_stream(execution), prepared->kernel, launch,
+                   (struct grid){(int)launch->blocks, prepared->geometry.threads,
+                                 prepared->geometry.shared_bytes});
+    execution->statistics->kernels++;
+    execution->statistics->interpreted_kernels += !prepared->kernel;
+    return STATUS_OK;
+}
+
+// Pins the segments of spans [first, end), and lists them in *tables, which lies in `arena`.
+static enum status pin_spans(struct execution *execution, const struct pipeline *pipeline,
+                             int64_t first, int64_t end, struct arena *arena,
+                             struct launch_tables *tables, struct error *error) {
+    const struct program *program = &pipeline->program;
+    *tables = (struct launch_tables){
+        ARENA_NEW(arena, struct span, end - first), end - first,
+        .roots = ARENA_NEW(arena, const void *, (end - first) * program->root_count)};
+    struct lease *lease = execution_lease(execution, true);
+    lease->pins =
+        heap_resize(NULL, sizeof(struct movable *) * (size_t)((end - first) * program->root_count));
+    for (int64_t i = first; i < end; i++) {
+        tables->spans[i - first] =
+            clipped(pipeline, pipeline->spans[i], execution->window_start, execution->window_rows);
+        execution->statistics->rows_scanned +=
+            tables->spans[i - first].stop - tables->spans[i - first].start;
+        for (int root = 0; root < program->root_count; root++)
+            lease->pins[lease->pin_count++] = pipeline->inputs[program->roots[root]].segments[i];
+    }
+    return execution_pin(execution, lease, tables->roots, error);
+}
+
+// Each window is copied while the one before is computed.
+static enum status stream_spans(struct execution *execution, struct prepared *prepared,
+                                struct scan_range range, struct error *error) {
+    const struct pipeline *pipeline = prepared->pipeline;
+    int64_t device_bytes = execution->sizes.device_bytes, done_rows = 0;
+    int64_t window_bytes =
+        LESSER(streaming_bytes(device_bytes), (device_bytes - execution->held_bytes) * 3 / 4) / 2;
+    struct arena arena = {0};
+    enum status status = STATUS_OK;
+    for (int64_t first = range.first_span, end; first < range.end_span && status == STATUS_OK;
+         first = end) {
+        int64_t size_bytes = span_bytes(pipeline, first);
+        for (end = first + 1;
+             end < range.end_span && size_bytes + span_bytes(pipeline, end) <= window_bytes; end++)
+            size_bytes += span_bytes(pipeline, end);
+        bool overlaps = execution->held_bytes + size_bytes + device_bytes / 32 <= device_bytes;
+        struct launch_tables tables;
+        if (!overlaps) status = execution_wait(execution, error);
+        if (status == STATUS_OK)
+            status = pin_spans(execution, pipeline, first, end, &arena, &tables, error);
+        if (status == STATUS_OK && overlaps) status = execution_wait(execution, error);
+        if (status != STATUS_OK) break;
+        execution->leases[execution->lease_count - 1].is_lasting = false;
+        if (execution->host_state->halt) break;
+        status = launch_spans(execution, prepared, tables, false, error);
+        for (int64_t i = 0; i < tables.span_count; i++)
+            done_rows += tables.spans[i].stop - tables.spans[i].start;
+        admission_progress(execution->entrant, done_rows, range.rows);
+        arena_release(&arena);
+    }
+    arena_release(&arena);
+    return status;
+}
+
+static enum status launch_over_table(struct execution *execution, struct prepared *prepared,
+                                     bool *must_wait, struct error *error) {
+    const struct pipeline *pipeline = prepared->pipeline;
+    struct scan_range range =
+        pipeline_range(pipeline, execution->window_start, execution->window_rows);
+    if (!range.rows) return STATUS_OK;
+    bool streams =
+        range.size_bytes && (execution->streams_all ||
+                             pipeline_streams(pipeline, range.size_bytes, execution->held_bytes,
+                                              execution->sizes.device_bytes));
+    if (streams) execution->may_gather = false;
+    enum status status = prepare(execution, prepared, range.rows, streams, error);
+    if (status != STATUS_OK) return status;
+    admission_progress(execution->entrant, 0, range.rows);
+    *must_wait |= streams;
+    if (streams) return stream_spans(execution, prepared, range, error);
+
+    struct launch_tables tables;
+    bool is_lasting = pipeline->kept && !pipeline->is_export;
+    status = pin_spans(execution, pipeline, range.first_span, range.end_span, &execution->staging,
+                       &tables, error);
+    execution->leases[execution->lease_count - 1].is_lasting = is_lasting;
+    return status == STATUS_OK ? launch_spans(execution, prepared, tables, is_lasting, error)
+                               : status;
+}
+
+static enum status launch_over_numbers(struct execution *execution, struct prepared *prepared,
+                                       struct error *error) {
+    const struct pipeline *pipeline = prepared->pipeline;
+    struct span span =
+        clipped(pipeline, (struct span){.stop = sizes_rows(&execution->sizes, pipeline->rows)},
+                execution->window_start, execution->window_rows);
+    if (span.stop <= span.start) return STATUS_OK;
+    enum status status = prepare(execution, prepared, span.stop - span.start, false, error);
+    if (status != STATUS_OK) return status;
+    int counter = sizes_pending_counter(&execution->sizes, pipeline->rows);
+    if (counter) prepared->launch.row_count = execution_counter(execution, counter);
+    return launch_spans(execution, prepared, (struct launch_tables){&span, .span_count = 1},
+                        pipeline->kept && !pipeline->is_export, error);
+}
+
+enum status pipeline_launch(struct execution *execution, const struct pipeline *pipeline,
+                            bool *must_wait, struct error *error) {
+    struct prepared prepared = {.pipeline = pipeline};
+    enum status status = pipeline->rows ? launch_over_numbers(execution, &prepared, error)
+                                        : launch_over_table(execution, &prepared, must_wait, error);
+    *must_wait |= prepared.launch.scratch.data || prepared.launch.kept.data;
+    arena_release(&prepared.arena);
+    return status;
+}

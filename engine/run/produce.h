@@ -1,0 +1,21 @@
+// Runs a blueprint under a reservation, and brings its outputs' rows to the host window by window.
+// It holds no device memory between calls.
+#pragma once
+
+#include "engine/run/chunk.h"
+
+// Starts zeroed.
+struct production {
+    struct chunk *first, *last;    // those not yet read
+    int64_t next_row, window_rows; // in the output's source
+    int64_t rows;                  // produced so far
+    bool is_complete;
+};
+
+// Adds at least one chunk or completes; `outputs` has an entry for each of the plan's. A blueprint
+// that is not restartable completes them all.
+MUST_CHECK enum status produce(struct execution *execution, struct production *outputs,
+                               struct error *error);
+// Releases the first chunk.
+void production_advance(struct production *production);
+void production_release(struct production *production);

@@ -1,0 +1,92 @@
+#include "engine/run/produce.h"
+#include "engine/run/query.h"
+
+#include <stdlib.h>
+
+struct result {
+    struct query query;
+    struct production *outputs;
+    int64_t read_rows; // of the first chunk of the output being read
+    struct batch_memory memory;
+};
+
+static enum status finally(enum status status, const struct error *error) {
+    if (status == STATUS_OUT_OF_MEMORY) report_log(error);
+    return status;
+}
+
+enum status engine_submit(struct engine *engine, json_t *plan, struct client client,
+                          struct result **out, struct error *error) {
+    struct result *result = heap_allocate(sizeof *result);
+    enum status status = query_open(&result->query, engine, plan, client, error);
+    if (status == STATUS_OK) {
+        result->outputs = ARENA_NEW(&result->query.plan.arena, struct production,
+                                    result->query.plan.output_count);
+        result->memory = (struct batch_memory){engine->host_pool,
+                                               .label = {result_owner(result), "result", "result"}};
+        status = produce(&result->query.execution, result->outputs, error);
+    }
+    *out = status == STATUS_OK ? result : NULL;
+    if (status != STATUS_OK) result_close(result);
+    return finally(status, error);
+}
+
+void result_close(struct result *result) {
+    if (!result) return;
+    batch_memory_release(&result->memory);
+    for (int i = 0; result->outputs && i < result->query.plan.output_count; i++)
+        production_release(&result->outputs[i]);
+    query_close(&result->query);
+    free(result);
+}
+
+const char *result_owner(const struct result *result) {
+    return admission_owner(result->query.entrant);
+}
+
+int result_output_count(const struct result *result) { return result->query.plan.output_count; }
+
+struct result_output result_output(const struct result *result, int number) {
+    const struct output *output = &result->query.plan.outputs[number];
+    return (struct result_output){output->name, output->column_count, output->fields};
+}
+
+enum status result_next(struct result *result, int output, struct batch *out, struct error *error) {
+    struct production *production = &result->outputs[output];
+    batch_memory_release(&result->memory);
+    *out = (struct batch){0};
+    for (;;) {
+        for (; production->first && result->read_rows == production->first->rows;
+             result->read_rows = 0)
+            production_advance(production);
+        if (production->first) break;
+        if (production->is_complete) return STATUS_OK;
+        enum status status = produce(&result->query.execution, result->outputs, error);
+        if (status != STATUS_OK) return finally(status, error);
+    }
+    enum status status = result->read_rows ? watch_check(&result->query.watch, error) : STATUS_OK;
+    if (status == STATUS_OK)
+        status = chunk_read(production->first, &result->query.blueprint.outputs[output],
+                            result->read_rows, &result->memory, out, error);
+    result->read_rows += out->rows;
+    return finally(status, error);
+}
+
+json_t *result_stats(const struct result *result) {
+    static const char *const graphs[] = {[GRAPH_NONE] = "none",
+                                         [GRAPH_REPLAYED] = "replayed",
+                                         [GRAPH_UPDATED] = "updated",
+                                         [GRAPH_CAPTURED] = "captured"};
+    const struct query *query = &result->query;
+    const struct statistics_of_run *run = &query->statistics;
+    bool is_compiled = query->engine->device->has_warps && !run->interpreted_kernels &&
+                       query->plan.options.tier != TIER_INTERPRETED;
+    return json_pack(
+        "{s:s, s:s, s:s, s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "backend",
+        engine_backend(query->engine), "tier", is_compiled ? "compiled" : "interpreted", "graph",
+        graphs[run->graph], "kernels", (json_int_t)run->kernels, "rows_scanned",
+        (json_int_t)run->rows_scanned, "queued_us", (json_int_t)admission_queued_us(query->entrant),
+        "run_us", (json_int_t)run->run_us, "to_device_bytes", (json_int_t)run->moved_bytes,
+        "spilled_bytes", (json_int_t)run->spilled_bytes, "peak_device_bytes",
+        (json_int_t)run->peak_bytes);
+}
