@@ -51,15 +51,15 @@ struct pass {
     u32 starts[BUCKETS + 1];
 };
 
-struct span {
+struct stretch {
     struct item *start, *stop;
 };
 
-static struct span span_of(const struct pass *pass, int64_t chunk) {
+static struct stretch span_of(const struct pass *pass, int64_t chunk) {
     const struct part *part = &pass->part;
-    if (pass->chunk_count == 1) return (struct span){part->items, part->items + part->count};
-    return (struct span){part->items + part->count * chunk / pass->chunk_count,
-                         part->items + part->count * (chunk + 1) / pass->chunk_count};
+    if (pass->chunk_count == 1) return (struct stretch){part->items, part->items + part->count};
+    return (struct stretch){part->items + part->count * chunk / pass->chunk_count,
+                            part->items + part->count * (chunk + 1) / pass->chunk_count};
 }
 
 static void run_chunks(struct pass *pass, cpu_task *task) {
@@ -70,7 +70,7 @@ static void load_rows(void *context, int64_t chunk) {
     const struct pass *pass = context;
     const struct sort_keys *keys = pass->part.sorter->keys;
     struct sort_group group = pass->part.group;
-    struct span span = span_of(pass, chunk);
+    struct stretch span = span_of(pass, chunk);
     for (struct item *item = span.start; item < span.stop; item++) {
         u32 row = (u32)(item - pass->part.items);
         *item = (struct item){sort_word(keys, group, 0, row), row};
@@ -84,7 +84,7 @@ static void load_words(void *context, int64_t chunk) {
     struct sort_group group = pass->part.group;
     i64 text_at = pass->part.text_at;
     const str *strings = group.bits ? NULL : keys->key[group.first].values;
-    struct span span = span_of(pass, chunk);
+    struct stretch span = span_of(pass, chunk);
     for (struct item *item = span.start; item < span.stop; item++) {
         // A string costs two dependent misses.
         if (strings && span.stop - item > 2 * AHEAD) {
@@ -97,7 +97,7 @@ static void load_words(void *context, int64_t chunk) {
 
 static void find_differences(void *context, int64_t chunk) {
     struct pass *pass = context;
-    struct span span = span_of(pass, chunk);
+    struct stretch span = span_of(pass, chunk);
     u64 first = pass->part.items->word, differences = 0;
     for (const struct item *item = span.start; item < span.stop; item++)
         differences |= item->word ^ first;
@@ -106,7 +106,7 @@ static void find_differences(void *context, int64_t chunk) {
 
 static void count_digits(void *context, int64_t chunk) {
     struct pass *pass = context;
-    struct span span = span_of(pass, chunk);
+    struct stretch span = span_of(pass, chunk);
     u32 *counts = pass->chunks[chunk].places, mask = pass->mask;
     int shift = pass->shift;
     memset(counts, 0, (mask + 1) * sizeof *counts);
@@ -116,7 +116,7 @@ static void count_digits(void *context, int64_t chunk) {
 
 static void scatter(void *context, int64_t chunk) {
     struct pass *pass = context;
-    struct span span = span_of(pass, chunk);
+    struct stretch span = span_of(pass, chunk);
     u32 *places = pass->chunks[chunk].places, mask = pass->mask;
     int shift = pass->shift;
     struct item *spare = pass->part.spare;
@@ -130,7 +130,7 @@ static void scatter(void *context, int64_t chunk) {
 
 static void write_order(void *context, int64_t chunk) {
     const struct pass *pass = context;
-    struct span span = span_of(pass, chunk);
+    struct stretch span = span_of(pass, chunk);
     u32 *order = pass->part.order + (span.start - pass->part.items);
     for (const struct item *item = span.start; item < span.stop; item++) *order++ = item->row;
 }

@@ -7,7 +7,7 @@
 enum { NARROW_DECIMAL_DIGITS = 18, VALUE_LIMIT_BYTES = 1 << 30, SLACK_BYTES = 64 };
 
 // Rows of a level, on their way into the collector at the same depth.
-struct span {
+struct stretch {
     const struct level *level;
     int64_t start, count; // `start` includes the level's offset
     const u8 *valid;      // a byte for each of them, or NULL
@@ -89,7 +89,7 @@ static enum status too_large(struct gather *gather, struct error *error) {
 }
 
 // Appends to the strings, which are rows or else entries of the dictionary.
-static enum status add_strings(struct gather *gather, struct collector *into, struct span span,
+static enum status add_strings(struct gather *gather, struct collector *into, struct stretch span,
                                struct error *error) {
     enum status status = reserve_offsets(gather, into, span.count, error);
     if (status != STATUS_OK) return status;
@@ -111,7 +111,7 @@ static enum status add_strings(struct gather *gather, struct collector *into, st
 }
 
 // Appends the strings that codes stand for.
-static enum status add_decoded(struct gather *gather, struct collector *into, struct span span,
+static enum status add_decoded(struct gather *gather, struct collector *into, struct stretch span,
                                struct error *error) {
     const struct level *strings = span.level->child;
     enum status status = reserve_offsets(gather, into, span.count, error);
@@ -146,7 +146,7 @@ static enum status stop_coding(struct gather *gather, struct collector *into, st
     into->values = into->offsets = (struct buffer){0};
     into->is_coded = false;
     into->string_count = 0;
-    struct span all = {&codes, 0, into->length, into->has_nulls ? into->valid.data : NULL};
+    struct stretch all = {&codes, 0, into->length, into->has_nulls ? into->valid.data : NULL};
     enum status status = add_decoded(gather, into, all, error);
     buffer_release(&values);
     buffer_release(&offsets);
@@ -163,7 +163,7 @@ static bool can_keep_codes(const struct gather *gather, const struct collector *
             into->string_count + strings->length < I32_MAX);
 }
 
-static enum status add_codes(struct gather *gather, struct collector *into, struct span span,
+static enum status add_codes(struct gather *gather, struct collector *into, struct stretch span,
                              struct error *error) {
     const struct level *level = span.level, *strings = level->child;
     enum status status = reserve_rows(gather, into, &into->codes, span.count, 4, error);
@@ -171,8 +171,8 @@ static enum status add_codes(struct gather *gather, struct collector *into, stru
     if (status == STATUS_OK && level->dictionary_id != into->last_dictionary_id) {
         into->last_dictionary_id = level->dictionary_id;
         into->last_dictionary_start = into->string_count;
-        status = add_strings(gather, into,
-                             (struct span){strings, strings->offset, strings->length, NULL}, error);
+        status = add_strings(
+            gather, into, (struct stretch){strings, strings->offset, strings->length, NULL}, error);
     }
     if (status != STATUS_OK) return status;
     u32 *codes = (u32 *)into->codes.data + into->length, first = (u32)into->last_dictionary_start;
@@ -186,7 +186,7 @@ static enum status add_codes(struct gather *gather, struct collector *into, stru
     return STATUS_OK;
 }
 
-static enum status add_text(struct gather *gather, struct collector *into, struct span span,
+static enum status add_text(struct gather *gather, struct collector *into, struct stretch span,
                             struct error *error) {
     bool is_coded = span.level->layout == LAYOUT_CODES;
     if (is_coded && can_keep_codes(gather, into, span.level))
@@ -198,7 +198,7 @@ static enum status add_text(struct gather *gather, struct collector *into, struc
 }
 
 static enum status add_fixed(struct gather *gather, struct collector *into,
-                             const struct gather_source *source, struct span span,
+                             const struct gather_source *source, struct stretch span,
                              struct error *error) {
     const struct level *level = span.level;
     int row_bytes = storage_bytes(into->storage);
@@ -252,11 +252,11 @@ static enum status add_nulls(struct gather *gather, int depth, int64_t count, st
 }
 
 static enum status add_span(struct gather *gather, const struct gather_source *source, int depth,
-                            struct span span, struct error *error);
+                            struct stretch span, struct error *error);
 
 // Rows [start, start + count) of the level below `parent`, which may have none.
 static enum status add_children(struct gather *gather, const struct gather_source *source,
-                                int depth, const struct level *parent, struct span rows,
+                                int depth, const struct level *parent, struct stretch rows,
                                 struct error *error) {
     if (depth == gather->depth || !rows.count) return STATUS_OK;
     if (depth == source->depth || !parent->child)
@@ -267,19 +267,19 @@ static enum status add_children(struct gather *gather, const struct gather_sourc
 }
 
 static enum status add_lists(struct gather *gather, const struct gather_source *source, int depth,
-                             struct span span, struct error *error) {
+                             struct stretch span, struct error *error) {
     struct collector *into = &gather->collectors[depth];
     enum status status = reserve_offsets(gather, into, span.count, error);
     if (status != STATUS_OK) return status;
     i64 *offsets = (i64 *)into->offsets.data + into->length;
     // Elements go down in stretches, which only a null list that has some interrupts.
-    struct span elements = {.start = offset_at(span.level, span.start)};
+    struct stretch elements = {.start = offset_at(span.level, span.start)};
     for (int64_t i = 0; status == STATUS_OK && i < span.count; i++) {
         int64_t end = offset_at(span.level, span.start + i + 1);
         int64_t length = end - elements.start - elements.count;
         if (length && span.valid && !span.valid[i]) {
             status = add_children(gather, source, depth + 1, span.level, elements, error);
-            elements = (struct span){.start = end};
+            elements = (struct stretch){.start = end};
             length = 0;
         }
         if (length > VALUE_LIMIT_BYTES) return too_large(gather, error);
@@ -292,7 +292,7 @@ static enum status add_lists(struct gather *gather, const struct gather_source *
 
 // On entry, span.valid is that of the struct above.
 static enum status add_span(struct gather *gather, const struct gather_source *source, int depth,
-                            struct span span, struct error *error) {
+                            struct stretch span, struct error *error) {
     struct collector *into = &gather->collectors[depth];
     const struct level *level = span.level;
     if (level->layout == LAYOUT_NULLS) return add_nulls(gather, depth, span.count, error);
@@ -342,7 +342,7 @@ enum status gather_rows(struct gather *gather, const struct gather_source *sourc
                         const struct level *batch, int64_t start, int64_t count,
                         struct error *error) {
     assert(count > 0 && start + count <= batch->length);
-    return add_span(gather, source, 0, (struct span){batch, batch->offset + start, count, NULL},
+    return add_span(gather, source, 0, (struct stretch){batch, batch->offset + start, count, NULL},
                     error);
 }
 
