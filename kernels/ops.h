@@ -18,11 +18,13 @@
 // whatever its numbers are. Its strings are always readable, and type string is valid UTF-8.
 #pragma once
 
+#include "kernels/ops_bins.h"
 #include "kernels/ops_core.h"
+#include "kernels/ops_list.h"
 #include "kernels/ops_memory.h"
 #include "kernels/ops_scalar.h"
 
-#define OPS CORE_OPS MEMORY_OPS SCALAR_OPS
+#define OPS CORE_OPS MEMORY_OPS SCALAR_OPS LIST_OPS BIN_OPS
 
 // What an operation of each trait takes before its operands.
 #define CONTEXT_FAST

@@ -1,5 +1,6 @@
 // Groups rows. The groups are never compacted: the next pipeline runs over the table's slots.
 #include "engine/lower/measure.h"
+#include "engine/lower/sharing.h"
 
 enum {
     ALWAYS_DIRECT_SLOTS = 1024,
@@ -43,10 +44,8 @@ static bool is_costly(struct lowering *lowering, const struct expr *expr) {
 }
 
 // Cheap sums take masked rows in their stride; anything more is worth skipping them for.
-static struct value *open_input(struct lowering *lowering, const struct step *step,
-                                struct sieve *sieves, struct flow **out) {
-    struct flow *flow = *out =
-        lower_step(lowering, step->input, (struct request){.sieves = sieves});
+static struct value *evaluate_keys(struct flow *flow, const struct step *step) {
+    struct lowering *lowering = flow->lowering;
     f64 source_rows = (f64)lowering->blueprint->capacities[flow->source_rows].estimate;
     bool commits = flow->sieve_count || flow->commits_early ||
                    (step->definition_count && flow->estimated_rows < source_rows / 4);
@@ -76,8 +75,8 @@ static bool suits_direct_index(const struct flow *flow, const struct step *step,
 
 static void add_deviations(struct lowering *lowering, const struct step *step, struct sieve *sieves,
                            struct aggregation *aggregation) {
-    struct flow *flow;
-    struct value *keys = open_input(lowering, step, sieves, &flow);
+    struct flow *flow = lower_step(lowering, step->input, (struct request){.sieves = sieves});
+    struct value *keys = evaluate_keys(flow, step);
     reg found, group = key_table_find(flow, aggregation->keys, keys, &found);
     struct sums *sums = sums_open(flow, step, aggregation->keys->slots, group);
     for (int i = 0; i < step->aggregate_count; i++)
@@ -86,13 +85,14 @@ static void add_deviations(struct lowering *lowering, const struct step *step, s
     flow_finish(flow, step, "sum squared deviations");
 }
 
-static struct aggregation *aggregate_input(struct lowering *lowering, const struct step *step,
-                                           struct sieve *sieves) {
+void *aggregate_add(struct flow *flow, const struct step *step) {
+    struct lowering *lowering = flow->lowering;
     struct aggregation *aggregation = ARENA_NEW(lowering->arena, struct aggregation, 1);
-    struct flow *flow;
-    struct value *keys = open_input(lowering, step, sieves, &flow);
+    struct value *keys = evaluate_keys(flow, step);
     struct key_table *table = aggregation->keys = key_table_new(flow, keys, step->definition_count);
-    if (suits_direct_index(flow, step, table->combinations))
+    bool is_direct = suits_direct_index(flow, step, table->combinations);
+    if (!sharing_has_room(flow, is_direct ? table->combinations : INT64_MAX)) return NULL;
+    if (is_direct)
         key_table_index_directly(lowering, table);
     else
         key_table_hash(flow, step, table, step->estimated_rows, 0);
@@ -104,21 +104,34 @@ static struct aggregation *aggregate_input(struct lowering *lowering, const stru
     if (table->is_direct && (step->definition_count || !step->aggregate_count))
         aggregation->rows = sums_count(aggregation->sums, 0);
     aggregation->measures = ARENA_NEW(lowering->arena, struct measure, step->aggregate_count);
-    bool has_variance = false;
     for (int i = 0; i < step->aggregate_count; i++) {
         aggregation->measures[i] =
             (struct measure){.step = step, .aggregate = &step->aggregates[i]};
         measure_add(&aggregation->measures[i], flow, aggregation->sums, group);
+    }
+    return aggregation;
+}
+
+void aggregate_finish(struct lowering *lowering, const struct step *step, struct sieve *sieves) {
+    struct aggregation *aggregation = lowering->built[step->number];
+    bool has_variance = false;
+    for (int i = 0; i < step->aggregate_count; i++) {
+        measure_finish(&aggregation->measures[i], lowering, aggregation->keys->slots);
         has_variance |= step->aggregates[i].function == AGGREGATE_VAR_SAMP;
     }
+    if (has_variance) add_deviations(lowering, step, sieves, aggregation);
+}
+
+static void aggregate_input(struct lowering *lowering, const struct step *step,
+                            struct sieve *sieves) {
+    struct flow *flow = lower_step(lowering, step->input, (struct request){.sieves = sieves});
+    struct aggregation *aggregation = lowering->built[step->number] = aggregate_add(flow, step);
+    const struct key_table *table = aggregation->keys;
     flow_finish(flow, step,
                 !step->definition_count ? "aggregate"
                 : table->is_direct      ? "aggregate by direct index"
                                         : "aggregate by hash");
-    for (int i = 0; i < step->aggregate_count; i++)
-        measure_finish(&aggregation->measures[i], lowering, table->slots);
-    if (has_variance) add_deviations(lowering, step, sieves, aggregation);
-    return aggregation;
+    aggregate_finish(lowering, step, sieves);
 }
 
 static struct value make_measure(struct flow *flow, struct lazy *lazy) {
@@ -128,9 +141,9 @@ static struct value make_measure(struct flow *flow, struct lazy *lazy) {
 
 struct flow *lower_aggregate(struct lowering *lowering, const struct step *step,
                              struct request request) {
+    sharing_build(lowering, step);
     if (!lowering->built[step->number])
-        lowering->built[step->number] =
-            aggregate_input(lowering, step, sieves_below(lowering, step, request.sieves));
+        aggregate_input(lowering, step, sieves_below(lowering, step, request.sieves));
     const struct aggregation *aggregation = lowering->built[step->number];
     const struct key_table *table = aggregation->keys;
     struct flow *flow = flow_over(lowering, table->slots, "groups");

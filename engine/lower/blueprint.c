@@ -96,6 +96,7 @@ enum status blueprint_lower(struct plan *plan, const struct lowering_target *tar
     struct lowering lowering = {arena, plan, out, *target, .error = error};
     lowering.built = ARENA_NEW(arena, void *, plan->step_count);
     lowering.shared = ARENA_NEW(arena, struct merged_rows *, plan->step_count);
+    lowering.is_offered = ARENA_NEW(arena, bool, plan->step_count);
     lowering.facts = ARENA_NEW(arena, struct expr_facts, plan->expr_count);
     error_release(error);
     out->plan = plan;

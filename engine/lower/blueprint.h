@@ -80,7 +80,7 @@ struct pipeline {
     struct input *inputs;
     int input_count;
     bool has_whole_blocks, is_windowed, is_export;
-    const struct totals_plan *totals;
+    struct totals_plan *totals;
     int scratch, kept; // buffers
 };
 

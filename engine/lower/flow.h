@@ -21,6 +21,7 @@ struct lowering {
     void **built;                // by step: what its sink left, so that its flow can be had again
     struct merged_rows **shared; // by step: its rows, if several steps read them
     struct expr_facts *facts;    // by expression
+    bool *is_offered;            // by step: it has had its chance to share a scan
     int evaluation_depth;
 };
 
@@ -57,6 +58,7 @@ struct flow {
     int source_rows;          // a capacity
     bool is_dense;            // each row of the source gives exactly one row
     bool has_loops;           // or it may give several
+    bool is_shared;           // several sinks read it, each under its own filters
     bool commits_early;       // costly columns wait to be built
     // An integer that sorts the rows into their order, or 0 if they have none. It follows the
     // source if it never falls from one source row to the next.
@@ -88,6 +90,8 @@ const char *step_label(struct lowering *lowering, const struct step *step, const
 struct task *task_add(struct lowering *lowering, const struct step *step, const char *what);
 
 struct flow *lower_step(struct lowering *lowering, const struct step *step, struct request request);
+// Adds a filter, a projection or an unnest.
+void flow_stream(struct flow *flow, const struct step *step, bool wants_order);
 // A flow with no source yet, and one over the numbers below a capacity.
 struct flow *flow_new(struct lowering *lowering, const char *source);
 struct flow *flow_over(struct lowering *lowering, int capacity, const char *source);

@@ -182,6 +182,16 @@ reg ir_argument(struct ir *ir, i128 value) {
     return ir_argument_bits(ir, class_of_range((struct range){value, value}), bits_of(value));
 }
 
+reg ir_argument_from(struct ir *ir, reg origin, i128 value) {
+    struct merge_key key = {.opcode = OP_ROOT, .padding = ir->views[origin].op};
+    memcpy(key.operands, &value, sizeof value);
+    struct merged *slot = find_merged(ir, &key);
+    if (!slot->op)
+        slot->op =
+            add_constant(ir, class_of_range((struct range){value, value}), bits_of(value), false);
+    return view_of(ir, slot->op);
+}
+
 reg ir_argument_bits(struct ir *ir, enum register_class kind, union bits value) {
     if (kind == CLASS_str)
         value.as_str.data = arena_copy(ir->arena, value.as_str.data, (size_t)value.as_str.length);
@@ -278,6 +288,17 @@ static bool is_visible(const struct ir *ir, op_id op) {
     return around == scope;
 }
 
+// The scope here, or that outside the loops which none of the operands is made in.
+static struct scope *scope_outside_loops(const struct ir *ir, const reg operands[OPERANDS]) {
+    int deepest = 1;
+    for (int i = 0; i < OPERANDS; i++)
+        deepest = GREATER(deepest, ir_op_of(ir, operands[i])->scope->depth);
+    struct scope *scope = ir->here->scope;
+    while (scope->depth > deepest && ir->ops[scope->opening].opcode == OP_OPEN_EACH)
+        scope = scope->outer;
+    return scope;
+}
+
 static reg build(struct ir *ir, enum opcode opcode, const reg given[OPERANDS], bool may_move) {
     const struct op_signature *signature = &op_signatures[opcode];
     reg operands[OPERANDS] = {0};
@@ -293,9 +314,10 @@ static reg build(struct ir *ir, enum opcode opcode, const reg given[OPERANDS], b
     op_id op = find_merged(ir, &key)->op;
     if (is_visible(ir, op)) return view_of(ir, op);
     op = fold(ir, opcode, operands);
-    if (!op)
-        op = append_to(ir, may_move ? &ir->spans : ir->here->scope, opcode, signature->result,
-                       operands);
+    struct scope *scope = may_move                        ? &ir->spans
+                          : signature->trait < TRAIT_MAKE ? scope_outside_loops(ir, operands)
+                                                          : ir->here->scope;
+    if (!op) op = append_to(ir, scope, opcode, signature->result, operands);
     find_merged(ir, &key)->op = op;
     return view_of(ir, op);
 }

@@ -34,6 +34,8 @@ reg ir_fixed(struct ir *ir, i128 value); // in the narrowest class, as is ir_arg
 reg ir_fixed_real(struct ir *ir, enum register_class kind, f64 value);
 reg ir_zero(struct ir *ir, enum register_class kind); // also false and the empty string
 reg ir_argument(struct ir *ir, i128 value);
+// One that follows from the constant `origin`. Equal ones are merged, and so is the work on them.
+reg ir_argument_from(struct ir *ir, reg origin, i128 value);
 reg ir_argument_bits(struct ir *ir, enum register_class kind,
                      union bits value); // a string is copied
 // The address of a copy of these bytes on the device, 16-byte aligned: for lookup tables.

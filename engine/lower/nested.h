@@ -8,6 +8,7 @@
 // It is only asked for elements that exist.
 struct elements {
     struct value (*at)(struct flow *flow, const struct elements *elements, reg index);
+    const struct type *type;
 };
 
 // The `length` elements from `start`; `length` is 0 for a null list. A range on `length` bounds
@@ -18,6 +19,10 @@ reg list_length(struct flow *flow, struct list *list);
 // Opens scopes in which each element is a row, in order, and returns it. If `index` is given, it
 // receives the element's place, from 0. The caller closes them with ir_close_to.
 struct value list_open(struct flow *flow, struct list *list, reg *index);
+// Whether the relation holds, element by element and then by length. It is from FUNCTION_EQUAL to
+// FUNCTION_GREATER_EQUAL. A null element equals another, and follows every other value.
+reg lists_compare(struct flow *flow, enum function relation, struct list *a, struct list *b,
+                  struct origin origin);
 
 // value_null, value_select and value_cast for lists and structs.
 struct value nested_null(struct flow *flow, const struct type *type);

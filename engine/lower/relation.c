@@ -249,9 +249,11 @@ struct value stored_load(struct flow *flow, const struct stored *stored, reg ind
             load_where(flow, stored->valid, STORAGE_BOOL, class_range(CLASS_b8), index, exists);
     if (stored->elements) {
         struct range places = {0, BUFFER_ROW_LIMIT};
-        struct stored_elements *elements = arena_copy(
-            arena, &(struct stored_elements){{stored_element}, stored->elements->columns},
-            sizeof *elements);
+        struct stored_elements *elements =
+            arena_copy(arena,
+                       &(struct stored_elements){{stored_element, stored->type->fields[0].type},
+                                                 stored->elements->columns},
+                       sizeof *elements);
         reg start = load_where(flow, stored->data, STORAGE_I32, places, index, exists);
         value.list =
             list_of_stored(flow, &elements->elements, start,

@@ -1,5 +1,6 @@
 // Comparisons. Against a constant, the constant is moved into the other side's units or codes on
 // the host, so that the row's work is one comparison at the column's own width.
+#include "engine/lower/nested.h"
 #include "engine/lower/scalar.h"
 
 static bool only_widens(const struct type *from, const struct type *to) {
@@ -58,18 +59,21 @@ struct place_of_constant place_constant(const struct ir *ir, struct value among,
     return place;
 }
 
-static reg compare_to_place(struct ir *ir, enum function relation, reg value,
+static reg compare_to_place(struct ir *ir, enum function relation, reg value, reg origin,
                             struct place_of_constant place) {
     switch (relation) {
-    case FUNCTION_LESS: return ir_less(ir, value, ir_argument(ir, place.ceiling));
-    case FUNCTION_LESS_EQUAL: return ir_less(ir, value, ir_argument(ir, place.floor + 1));
-    case FUNCTION_GREATER: return ir_less(ir, ir_argument(ir, place.floor), value);
-    case FUNCTION_GREATER_EQUAL: return ir_less(ir, ir_argument(ir, place.ceiling - 1), value);
+    case FUNCTION_LESS: return ir_less(ir, value, ir_argument_from(ir, origin, place.ceiling));
+    case FUNCTION_LESS_EQUAL:
+        return ir_less(ir, value, ir_argument_from(ir, origin, place.floor + 1));
+    case FUNCTION_GREATER: return ir_less(ir, ir_argument_from(ir, origin, place.floor), value);
+    case FUNCTION_GREATER_EQUAL:
+        return ir_less(ir, ir_argument_from(ir, origin, place.ceiling - 1), value);
     default: break;
     }
     i128 absent = ir_range(ir, value).low - 1;
-    return ir_equal(ir, value,
-                    ir_argument(ir, place.floor == place.ceiling ? place.floor : absent));
+    return ir_equal(
+        ir, value,
+        ir_argument_from(ir, origin, place.floor == place.ceiling ? place.floor : absent));
 }
 
 static enum function mirrored(enum function relation) {
@@ -106,15 +110,11 @@ static reg compare_data(struct flow *flow, enum function relation, struct value 
     struct ir *ir = flow_ir(flow);
     if (a.type->kind == TYPE_NULL || b.type->kind == TYPE_NULL) return ir_bool(ir, false);
     if (a.type->kind == TYPE_STRUCT) return compare_structs(flow, relation, a, b, origin);
-    if (a.type->kind == TYPE_LIST) {
-        ir_refuse(ir, STATUS_TYPE_MISMATCH, origin,
-                  "Lists cannot be compared. Compare their elements, as in "
-                  "list_all(zip(a := x, b := y), p -> p.a = p.b).");
-        return ir_bool(ir, false);
-    }
+    if (a.type->kind == TYPE_LIST) return lists_compare(flow, relation, a.list, b.list, origin);
     struct literal constant;
     if (takes_places(a) && value_known(ir, b, &constant))
-        return compare_to_place(ir, relation, a.data, place_constant(ir, a, b.type, &constant));
+        return compare_to_place(ir, relation, a.data, b.data,
+                                place_constant(ir, a, b.type, &constant));
     if (takes_places(b) && value_known(ir, a, &constant))
         return compare_data(flow, mirrored(relation), b, a, origin);
     if (!a.coded || !b.coded || a.coded->dictionary != b.coded->dictionary) {

@@ -88,7 +88,7 @@ static struct value make_list(struct flow *flow, const struct part_value *list,
         decode_tree(ir, part->shape, part->root, ir_add(ir, list->row, ir_fixed(ir, 1))).data;
     reg length = ir_select(ir, start.valid, ir_subtract(ir, stop, start.data), ir_fixed(ir, 0));
     struct part_elements *elements = ARENA_NEW(flow->lowering->arena, struct part_elements, 1);
-    elements->elements.at = element_at_index;
+    elements->elements = (struct elements){element_at_index, list->type->fields[0].type};
     elements->element = (struct part_value){
         .type = list->type->fields[0].type, .name = list->name, .part = list->part + 1};
     length = ir_assume(ir, length, (struct range){0, part->vector->longest_list});

@@ -157,7 +157,7 @@ static struct flow *keep_candidates(struct flow *flow, const struct step *step, 
     flow_finish(flow, step, "find a bound for the first rows");
 
     struct sort_column *key = arena_copy(
-        lowering->arena, &(struct sort_column){{best->plan.buffer, 0}, .bits = PRIORITY_BITS},
+        lowering->arena, &(struct sort_column){{best->plan->buffer, 0}, .bits = PRIORITY_BITS},
         sizeof *key);
     struct buffer_plan order = {step_label(lowering, step, "order of buckets"), "sort",
                                 step->pointer, buckets, .row_bytes = sizeof(u32)};

@@ -55,15 +55,19 @@ static void unnest(struct flow *flow, const struct step *step, bool wants_order)
     flow->order = ir_add(ir, ir_shift_left(ir, flow->order, bits), index);
 }
 
-static struct flow *lower_streaming(struct lowering *lowering, const struct step *step,
-                                    struct request request) {
-    struct flow *flow = lower_step(lowering, step->input, request);
+void flow_stream(struct flow *flow, const struct step *step, bool wants_order) {
     if (step->kind == STEP_FILTER)
         filter_by(flow, step->condition);
     else if (step->kind == STEP_UNNEST)
-        unnest(flow, step, request.wants_order);
+        unnest(flow, step, wants_order);
     else
         for (int i = 0; i < step->definition_count; i++) derive(flow, &step->definitions[i]);
+}
+
+static struct flow *lower_streaming(struct lowering *lowering, const struct step *step,
+                                    struct request request) {
+    struct flow *flow = lower_step(lowering, step->input, request);
+    flow_stream(flow, step, request.wants_order);
     return flow;
 }
 

@@ -1,6 +1,6 @@
 #include "engine/lower/sums.h"
 
-enum { CELL_LIMIT = 1 << 18 };
+enum { CELL_LIMIT = 1 << 18, REUSED_CELL_LIMIT = 256 };
 
 struct sum_use {
     enum cell_kind kind;
@@ -9,17 +9,34 @@ struct sum_use {
     reg outcome;
 };
 
+// Adds groups after those that the pipeline's totals have, and returns `group`'s place among all.
+static reg follow_earlier(struct sums *sums, int groups, reg group) {
+    struct lowering *lowering = sums->flow->lowering;
+    int *capacity = &lowering->blueprint->buffers[sums->plan->buffer].capacity;
+    sums->first_group = capacity_bound(lowering, *capacity);
+    *capacity = capacity_fixed(lowering, sums->first_group + capacity_bound(lowering, groups));
+    sums->earlier_cell_count = sums->plan->cell_count;
+    sums->is_reused = ARENA_NEW(lowering->arena, bool, sums->earlier_cell_count);
+    return ir_add(sums->flow->ir, group, ir_argument(sums->flow->ir, sums->first_group));
+}
+
 struct sums *sums_open(struct flow *flow, const struct step *step, int groups, reg group) {
     struct lowering *lowering = flow->lowering;
     struct ir *ir = flow->ir;
     struct sums *sums = ARENA_NEW(lowering->arena, struct sums, 1);
     sums->flow = flow;
-    sums->plan.buffer =
-        buffer_add(lowering, (struct buffer_plan){step_label(lowering, step, "totals"), "totals",
-                                                  step->pointer, groups, .is_zeroed = true});
+    sums->plan = flow->pipeline->totals;
+    if (sums->plan)
+        group = follow_earlier(sums, groups, group);
+    else {
+        sums->plan = flow->pipeline->totals = ARENA_NEW(lowering->arena, struct totals_plan, 1);
+        sums->plan->buffer = buffer_add(
+            lowering, (struct buffer_plan){step_label(lowering, step, "totals"), "totals",
+                                           step->pointer, groups, .is_zeroed = true});
+    }
     sums->place = IR(ir, total_place, group, ir_source(ir, OP_TILE_ROW, 0, class_range(CLASS_i32)),
                      ir_acting(ir, 0));
-    flow->pipeline->totals = &sums->plan;
+
     return sums;
 }
 
@@ -39,7 +56,14 @@ static uint32_t take_room(uint32_t *size_bytes, uint32_t *spare_offset, uint32_t
 
 static i64 add_cell(struct sums *sums, enum cell_kind kind, uint32_t table_bytes) {
     struct lowering *lowering = sums->flow->lowering;
-    struct totals_plan *plan = &sums->plan;
+    struct totals_plan *plan = sums->plan;
+    for (int i = 0; i < LESSER(sums->earlier_cell_count, REUSED_CELL_LIMIT); i++) {
+        if (sums->is_reused[i] || cell_kind(plan->cells[i]) != kind ||
+            cell_table_bytes(plan->cells[i]) != table_bytes)
+            continue;
+        sums->is_reused[i] = true;
+        return plan->cells[i];
+    }
     if (plan->cell_count == CELL_LIMIT)
         ir_refuse(sums->flow->ir, STATUS_LIMIT_EXCEEDED, (struct origin){0},
                   "An aggregate keeps more than the limit of %d totals.", CELL_LIMIT);
@@ -127,10 +151,11 @@ i64 sums_raise(struct sums *sums, reg value, reg when, reg *may_win) {
 static reg read_at(struct flow *flow, const struct sums *sums, uint32_t offset_bytes,
                    enum storage storage, reg group) {
     struct ir *ir = flow->ir;
-    reg address = ir_add(ir, buffer_start(flow, sums->plan.buffer), ir_fixed(ir, offset_bytes));
+    reg address = ir_add(ir, buffer_start(flow, sums->plan->buffer), ir_fixed(ir, offset_bytes));
+    if (sums->first_group) group = ir_add(ir, group, ir_argument(ir, sums->first_group));
     return ir_load_strided(
         ir, storage, address,
-        ir_fixed(ir, flow->lowering->blueprint->buffers[sums->plan.buffer].row_bytes), group);
+        ir_fixed(ir, flow->lowering->blueprint->buffers[sums->plan->buffer].row_bytes), group);
 }
 
 reg sums_read(struct flow *flow, const struct sums *sums, i64 cell, enum storage storage,

@@ -5,7 +5,11 @@
 #include "engine/lower/flow.h"
 
 struct sums {
-    struct totals_plan plan;
+    struct totals_plan *plan;
+    // In a shared flow: where its groups start, and which cells of those before it it has reused.
+    int64_t first_group;
+    int earlier_cell_count;
+    bool *is_reused;
     struct flow *flow;
     reg place; // of the current row's group
     struct sum_use *uses;
@@ -25,7 +29,8 @@ struct exact_sum {
     i128 bias[2];
 };
 
-// A pipeline has one. `groups` is a capacity, which `group` is below on every row.
+// A pipeline has one, or in a shared flow several with fixed capacities.
+// `groups` is a capacity, which `group` is below on every row.
 struct sums *sums_open(struct flow *flow, const struct step *step, int groups, reg group);
 // These act where `when` (0 is true) holds and the row is not masked. Equal ones share a cell.
 struct counted sums_count(struct sums *sums, reg when);

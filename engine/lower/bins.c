@@ -1,0 +1,83 @@
+#include "engine/lower/bins.h"
+
+#include "kernels/ops_bins.h"
+
+#include <math.h>
+
+// Past this, a table of edges would not stay in the cache.
+enum { TABULATED_BIN_LIMIT = 1 << 16, FACTOR_BITS = 30, SHIFT_LIMIT = 44 };
+
+struct axis {
+    f64 low, width;
+    i32 bins;
+};
+
+static struct axis axis_of(const struct step *step) {
+    return (struct axis){step->histogram.low, step->histogram.high - step->histogram.low,
+                         (i32)step->histogram.bins};
+}
+
+static reg real_argument(struct ir *ir, f64 value) {
+    return ir_argument_bits(ir, CLASS_f64, (union bits){.as_f64 = value});
+}
+
+reg bins_edge(struct ir *ir, const struct step *step, reg index) {
+    struct axis axis = axis_of(step);
+    return IR(ir, bin_edge, index, real_argument(ir, axis.low), real_argument(ir, axis.width),
+              ir_argument(ir, axis.bins));
+}
+
+// The edges, if each is its own nearest. Then a value's nearest edge is one of its bin's two, since
+// rounding keeps order.
+static const f64 *tabulate(struct arena *arena, struct axis axis) {
+    if (axis.bins > TABULATED_BIN_LIMIT) return NULL;
+    f64 *edges = ARENA_NEW(arena, f64, axis.bins + 1);
+    for (i32 i = 0; i <= axis.bins; i++) {
+        edges[i] = op_bin_edge(i, axis.low, axis.width, axis.bins);
+        if (op_nearest_edge(edges[i], axis.low, axis.bins / axis.width, axis.bins) != i)
+            return NULL;
+    }
+    return edges;
+}
+
+// For 32-bit integers: a line in fixed point that steps up at the first one at or above each edge.
+// Returns 0 if there is none.
+static reg slot_on_line(struct ir *ir, struct axis axis, const f64 *edges, reg integer) {
+    f64 scale = axis.bins / axis.width;
+    if (edges[0] <= I32_MIN || edges[axis.bins] > I32_MAX) return 0;
+    int shift = LESSER(FACTOR_BITS - 1 - ilogb(scale), SHIFT_LIMIT);
+    if (shift < 0) return 0;
+    i64 factor = llround(ldexp(scale, shift)), least = I64_MIN, most = I64_MAX;
+    for (i64 i = 0; i <= axis.bins; i++) {
+        i64 reaches = ((i + 1) << shift) - (i64)ceil(edges[i]) * factor;
+        least = GREATER(least, reaches);
+        most = LESSER(most, reaches + factor - 1);
+    }
+    if (least > most) return 0;
+    return IR(ir, slot_on_line, integer, ir_argument(ir, factor),
+              ir_argument_bits(ir, CLASS_i64, (union bits){.as_i64 = least}),
+              ir_argument(ir, shift), ir_argument(ir, axis.bins + 1));
+}
+
+reg bins_slot(struct flow *flow, const struct step *step, reg value) {
+    struct ir *ir = flow->ir;
+    struct axis axis = axis_of(step);
+    struct range slots = {0, axis.bins + 1};
+    const f64 *edges = tabulate(ir_arena(ir), axis);
+    reg low = real_argument(ir, axis.low), scale = real_argument(ir, axis.bins / axis.width);
+    if (!edges)
+        return ir_assume(ir,
+                         IR(ir, search_edges, value, low, real_argument(ir, axis.width), scale,
+                            ir_argument(ir, axis.bins)),
+                         slots);
+    const struct operation *made = ir_op_of(ir, value);
+    if (made->opcode == OP_f64_of_i32) {
+        reg slot =
+            slot_on_line(ir, axis, edges, ir_view(ir, made->operands[0], class_range(CLASS_i32)));
+        if (slot) return ir_assume(ir, slot, slots);
+    }
+    reg nearest = IR(ir, nearest_edge, value, low, scale, real_argument(ir, axis.bins));
+    reg table = ir_constant_data(ir, edges, (axis.bins + 1L) * (int64_t)sizeof *edges);
+    return ir_assume(
+        ir, IR(ir, slot_beside, value, ir_load(ir, STORAGE_F64, table, nearest), nearest), slots);
+}

@@ -1,0 +1,121 @@
+#include "engine/lower/sharing.h"
+
+#include "engine/lower/scan.h"
+
+enum { MEMBER_LIMIT = 64, SHARED_GROUP_LIMIT = 1 << 20 };
+
+struct member {
+    const struct step *sink, *source; // with only streaming steps between
+};
+
+bool sharing_has_room(const struct flow *flow, int64_t groups) {
+    return !flow->is_shared || groups <= SHARED_GROUP_LIMIT;
+}
+
+// The scan or shared step that a histogram or an aggregate streams from, or NULL.
+static const struct step *source_of(const struct step *sink) {
+    if (sink->kind != STEP_HISTOGRAM && sink->kind != STEP_AGGREGATE) return NULL;
+    const struct step *step = sink->input;
+    while (step->kind == STEP_FILTER || step->kind == STEP_PROJECT || step->kind == STEP_UNNEST)
+        step = step->input;
+    return step->kind == STEP_SCAN || step->kind == STEP_SHARED ? step : NULL;
+}
+
+static bool read_alike(const struct step *a, const struct step *b) {
+    if (a->kind != b->kind) return false;
+    if (a->kind == STEP_SHARED) return a->input == b->input;
+    return a->table == b->table && a->offset == b->offset && a->limit == b->limit;
+}
+
+// Returns how many there are. Shared rows that anything else reads are written down anyway, and
+// must not be computed a second time.
+static int find_members(struct lowering *lowering, const struct step *source,
+                        struct member members[MEMBER_LIMIT]) {
+    int count = 0, readers = 0;
+    for (int i = 0; i < lowering->plan->step_count; i++) {
+        const struct step *step = lowering->plan->steps[i], *its = source_of(step);
+        readers += read_alike(step, source);
+        if (its && read_alike(its, source) && count < MEMBER_LIMIT && !lowering->is_offered[i])
+            members[count++] = (struct member){step, its};
+    }
+    return source->kind == STEP_SHARED && readers > count ? 0 : count;
+}
+
+// A flow with the columns of every member's source.
+static struct flow *open_source(struct lowering *lowering, const struct member *members,
+                                int count) {
+    struct step all = *members[0].source;
+    all.outputs = (struct columns){0};
+    all.sources = NULL;
+    for (int i = 0, total = 0; i < count; i++) {
+        const struct step *source = members[i].source;
+        for (int j = 0; j < source->outputs.count; j++) {
+            ARENA_PUSH(lowering->arena, all.outputs.ids, all.outputs.count) =
+                source->outputs.ids[j];
+            ARENA_PUSH(lowering->arena, all.sources, total) = source->sources[j];
+        }
+    }
+    struct flow *flow =
+        lower_step(lowering, all.kind == STEP_SCAN ? &all : all.input, (struct request){0});
+    for (int i = 0; all.kind == STEP_SHARED && i < all.outputs.count; i++)
+        flow_bind(flow, all.outputs.ids[i], flow_binding(flow, all.sources[i]));
+    return flow;
+}
+
+// Adds one member's steps, and leaves the flow as it was but for what has been built.
+static void add_member(struct flow *flow, struct member member) {
+    struct flow before = *flow;
+    struct region *here = ir_here(flow->ir);
+    const struct step **steps = NULL;
+    int count = 0;
+    flow->unbuilt = NULL, flow->unbuilt_count = 0;
+    for (const struct step *step = member.sink->input; step != member.source; step = step->input)
+        ARENA_PUSH(flow->lowering->arena, steps, count) = step;
+    while (count--) flow_stream(flow, steps[count], false);
+    flow->estimated_rows = LESSER(member.sink->input->estimated_rows, (f64)flow->row_bound);
+    flow->lowering->built[member.sink->number] = member.sink->kind == STEP_HISTOGRAM
+                                                     ? histogram_add(flow, member.sink)
+                                                     : aggregate_add(flow, member.sink);
+    ir_close_to(flow->ir, here);
+    before.columns = flow->columns;
+    before.evaluated = flow->evaluated;
+    *flow = before;
+}
+
+// A segment is skipped only if every member would skip it.
+static void add_members(struct flow *flow, const struct member *members, int count) {
+    struct arena *arena = flow->lowering->arena;
+    int64_t piece_count = flow->scan ? flow->scan->piece_count : 0;
+    struct scan_piece *pieces = flow->scan ? flow->scan->pieces : NULL;
+    bool *was_skipped = ARENA_NEW(arena, bool, piece_count);
+    bool *is_wanted = ARENA_NEW(arena, bool, piece_count);
+    for (int64_t at = 0; at < piece_count; at++) was_skipped[at] = pieces[at].is_skipped;
+    for (int i = 0; i < count; i++) {
+        add_member(flow, members[i]);
+        for (int64_t at = 0; at < piece_count; at++) {
+            is_wanted[at] |=
+                flow->lowering->built[members[i].sink->number] && !pieces[at].is_skipped;
+            pieces[at].is_skipped = i + 1 < count ? was_skipped[at] : !is_wanted[at];
+        }
+    }
+}
+
+void sharing_build(struct lowering *lowering, const struct step *step) {
+    const struct step *source = source_of(step);
+    if (lowering->plan->output_count < 2 || !source || lowering->is_offered[step->number]) return;
+    struct member *members = ARENA_NEW(lowering->arena, struct member, MEMBER_LIMIT);
+    int count = find_members(lowering, source, members), added = 0;
+    lowering->is_offered[step->number] = true;
+    if (count < 2) return;
+    for (int i = 0; i < count; i++) lowering->is_offered[members[i].sink->number] = true;
+    struct flow *flow = open_source(lowering, members, count);
+    flow->is_shared = true;
+    add_members(flow, members, count);
+    for (int i = 0; i < count; i++) added += lowering->built[members[i].sink->number] != NULL;
+    if (!added) return;
+    flow_finish(flow, step,
+                arena_print(lowering->arena, "fill %d histograms or aggregates", added));
+    for (int i = 0; i < count; i++)
+        if (members[i].sink->kind == STEP_AGGREGATE && lowering->built[members[i].sink->number])
+            aggregate_finish(lowering, members[i].sink, NULL);
+}

@@ -1,0 +1,16 @@
+// Lets the histograms and aggregates of a plan's outputs read their common source in one pipeline.
+// Each works under its own filters, and has its own range of groups in the pipeline's totals.
+#pragma once
+
+#include "engine/lower/flow.h"
+
+// Builds the step together with all others over its source. It may leave any of them unbuilt.
+void sharing_build(struct lowering *lowering, const struct step *step);
+// Whether a flow can take totals with this many groups, or INT64_MAX for hashed ones.
+bool sharing_has_room(const struct flow *flow, int64_t groups);
+
+// These add a step to its input's flow, and return what `built` keeps for it. They return NULL if
+// the flow has no room. Once the pipeline has ended, aggregate_finish adds what tasks follow it.
+void *histogram_add(struct flow *flow, const struct step *step);
+void *aggregate_add(struct flow *flow, const struct step *step);
+void aggregate_finish(struct lowering *lowering, const struct step *step, struct sieve *sieves);
