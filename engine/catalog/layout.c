@@ -5,6 +5,9 @@ enum {
     SPLIT_FOR_THREADS_FROM_ROWS = 1 << 17,
     // Reading and encoding a segment takes a few times the size of its plain values.
     BUDGET_SHARES_A_THREAD = 16,
+    // Whatever sizes a file claims, its list of segments stays small.
+    LEAST_SEGMENT_ROWS = 64,
+    MOST_PIECES = 1 << 20,
     LEAST_SEGMENT_BYTES = 1 << 16,
     MOST_SEGMENT_BYTES = 1 << 27,
 };
@@ -12,7 +15,7 @@ enum {
 struct layout_state {
     struct table_state *table;
     int64_t *starts, start_count, stretch_count;
-    int64_t target_rows, limit_bytes;
+    int64_t least_rows, target_rows, limit_bytes;
     int64_t open_rows, open_bytes; // of the last segment, if it can take more
 };
 
@@ -26,8 +29,8 @@ static void add_group(struct layout_state *layout, struct stretch stretch, struc
         layout->open_rows += group.rows;
         layout->open_bytes += size_bytes;
     } else {
-        int64_t count =
-            LESSER(divide_up(size_bytes, layout->limit_bytes), divide_up(group.rows, 64));
+        int64_t count = LESSER(divide_up(size_bytes, layout->limit_bytes),
+                               divide_up(group.rows, layout->least_rows));
         count = GREATER(count, divide_up(group.rows, SEGMENT_ROWS));
         ARENA_PUSH(&table->arena, table->runs, table->run_count) =
             (struct run){layout->stretch_count, layout->start_count, count};
@@ -48,6 +51,7 @@ void table_lay_out(struct table_state *table) {
     int64_t share_bytes = pool_limit_bytes(table->shelf->host) / threads / BUDGET_SHARES_A_THREAD;
     struct layout_state layout = {
         .table = table,
+        .least_rows = GREATER(LEAST_SEGMENT_ROWS, rows / MOST_PIECES),
         .target_rows =
             LESSER(GREATER(divide_up(rows, threads), SPLIT_FOR_THREADS_FROM_ROWS), SEGMENT_ROWS),
         .limit_bytes = LESSER(GREATER(share_bytes, LEAST_SEGMENT_BYTES), MOST_SEGMENT_BYTES)};

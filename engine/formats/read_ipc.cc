@@ -1,6 +1,9 @@
-// Arrow IPC files and streams behind read_bridge.h. Of a batch, only the wanted column is read.
+// Arrow IPC files and streams behind read_bridge.h. Of a batch, only the wanted column's buffers
+// and dictionaries are read.
 #include "engine/formats/read_bridge.hh"
 
+#include <arrow/array.h>
+#include <arrow/array/concatenate.h>
 #include <arrow/extension_type.h>
 #include <arrow/ipc/dictionary.h>
 #include <arrow/ipc/reader.h>
@@ -19,52 +22,22 @@ namespace ipc = arrow::ipc;
 
 namespace {
 
-// NOLINTNEXTLINE(misc-no-recursion): Arrow bounds the depth of a schema
-bool has_dictionary(const arrow::DataType &type) {
-    if (type.id() == arrow::Type::EXTENSION)
-        return has_dictionary(*static_cast<const arrow::ExtensionType &>(type).storage_type());
-    bool found = type.id() == arrow::Type::DICTIONARY;
-    for (const auto &field : type.fields()) found = found || has_dictionary(*field->type());
-    return found;
-}
-
-// Chosen messages of a stream, as a stream.
-struct replay final : ipc::MessageReader {
-    Result<std::unique_ptr<ipc::Message>> ReadNextMessage() override {
-        if (next == messages.size()) return nullptr;
-        const ipc_message *message = messages[next++];
-        int64_t body_offset = message->metadata_offset + message->metadata_bytes;
-        ARROW_ASSIGN_OR_RAISE(
-            auto metadata, file->ReadAt(message->metadata_offset, message->metadata_bytes, false));
-        ARROW_ASSIGN_OR_RAISE(auto body, file->ReadAt(body_offset, message->body_bytes, false));
-        return ipc::Message::Open(metadata, body);
-    }
-
-    std::shared_ptr<arrow::io::RandomAccessFile> file;
-    std::vector<const ipc_message *> messages;
-    size_t next = 0;
-};
-
 class ipc_format final : public bridge::format {
   public:
-    ipc_format(const input_file *from, bool stream, arrow::MemoryPool *pool)
-        : input(from), is_stream(stream), memory(pool),
-          file(bridge::open_window(from, 0, from->stamp.size_bytes, pool)) {}
+    ipc_format(const input_file *from, arrow::MemoryPool *pool) : input(from), memory(pool) {}
     ipc_format(const ipc_format &) = delete;
     ~ipc_format() override { arena_release(&index); }
 
-    Status open() {
+    Status open(bool is_stream) {
         struct error failure = {};
+        ipc_message *messages = nullptr;
         int count = 0;
         if (ipc_index(input, is_stream, &index, &messages, &count, &failure) != STATUS_OK)
             return bridge::fail(&failure);
-        if (is_stream) {
-            ARROW_ASSIGN_OR_RAISE(auto reader, open_stream({messages}, options({})));
-            schema = reader->schema();
-        } else {
-            ARROW_ASSIGN_OR_RAISE(auto reader, ipc::RecordBatchFileReader::Open(file, options({})));
-            schema = reader->schema();
-        }
+        ARROW_ASSIGN_OR_RAISE(auto metadata, read_metadata(*messages));
+        ARROW_ASSIGN_OR_RAISE(auto first, ipc::Message::Open(metadata, nullptr));
+        ARROW_ASSIGN_OR_RAISE(schema, ipc::ReadSchema(*first, &declared));
+        if (!schema->is_native_endian()) return Status::NotImplemented("it is big-endian");
         for (const ipc_message &message : std::span(messages, count)) {
             if (message.kind == IPC_DICTIONARY)
                 dictionaries[message.dictionary_id].push_back(&message);
@@ -78,68 +51,83 @@ class ipc_format final : public bridge::format {
 
     Result<bridge::batches> read(int group, const int *path, int /*depth*/,
                                  int64_t /*batch_rows*/) override {
-        ARROW_ASSIGN_OR_RAISE(auto batch, read_column(group, path[0]));
-        if (!batch) return Status::Invalid("a record batch is missing");
+        ipc::DictionaryMemo memo;
+        ARROW_RETURN_NOT_OK(
+            add_dictionaries(*schema->field(path[0])->type(), {path[0]}, batches[group], &memo));
+        ARROW_ASSIGN_OR_RAISE(auto batch, read_column(*batches[group], schema, path[0], memo));
         return arrow::RecordBatchReader::Make({batch});
     }
 
   private:
-    ipc::IpcReadOptions options(std::vector<int> columns) const {
-        ipc::IpcReadOptions made;
-        made.memory_pool = memory;
-        made.use_threads = false;
-        made.max_recursion_depth = 2 * TYPE_DEPTH_LIMIT;
-        made.included_fields = std::move(columns);
-        made.ensure_alignment = ipc::Alignment::kDataTypeSpecificAlignment;
-        return made;
+    Result<std::shared_ptr<arrow::Buffer>> read_metadata(const ipc_message &message) {
+        ARROW_ASSIGN_OR_RAISE(
+            auto bytes, arrow::AllocateBuffer(IPC_ENVELOPE_BYTES + message.metadata_bytes, memory));
+        struct error failure = {};
+        ipc_envelope(&message, bytes->mutable_data());
+        if (input_read(input, message.metadata_offset, bytes->mutable_data() + IPC_ENVELOPE_BYTES,
+                       message.metadata_bytes, &failure) != STATUS_OK)
+            return bridge::fail(&failure);
+        return bytes;
     }
 
-    Result<std::shared_ptr<ipc::RecordBatchStreamReader>>
-    open_stream(std::vector<const ipc_message *> chosen, const ipc::IpcReadOptions &settings) {
-        auto stream = std::make_unique<replay>();
-        stream->file = file;
-        stream->messages = std::move(chosen);
-        return ipc::RecordBatchStreamReader::Open(std::move(stream), settings);
+    Result<std::shared_ptr<arrow::RecordBatch>>
+    read_column(const ipc_message &message, const std::shared_ptr<arrow::Schema> &columns,
+                int column, const ipc::DictionaryMemo &memo) {
+        ipc::IpcReadOptions options;
+        options.memory_pool = memory;
+        options.use_threads = false;
+        options.max_recursion_depth = 2 * TYPE_DEPTH_LIMIT;
+        options.included_fields = {column};
+        options.ensure_alignment = ipc::Alignment::kDataTypeSpecificAlignment;
+        ARROW_ASSIGN_OR_RAISE(auto metadata, read_metadata(message));
+        auto body = bridge::open_window(input, message.metadata_offset + message.metadata_bytes,
+                                        message.body_bytes, memory);
+        return ipc::ReadRecordBatch(*metadata, columns, &memo, options, body.get());
     }
 
-    // The schema, the dictionaries that are in force at `batch`, and that batch.
-    std::vector<const ipc_message *> messages_for(const ipc_message *batch) const {
-        std::vector<const ipc_message *> chosen = {messages, batch};
-        for (const auto &[id, versions] : dictionaries)
-            for (auto at = std::ranges::lower_bound(versions, batch); at != versions.begin();) {
-                chosen.push_back(*--at);
-                if (!(*at)->is_delta) break;
-            }
-        std::ranges::sort(chosen);
-        return chosen;
-    }
-
-    Result<std::shared_ptr<arrow::RecordBatch>> read_column(int group, int column) {
-        const ipc_message *batch = batches[group];
-        if (!has_dictionary(*schema->field(column)->type())) {
+    // The values that are in force at `batch`: the last whole dictionary, and what was added to it.
+    Result<std::shared_ptr<arrow::Array>>
+    read_dictionary(int64_t id, const std::shared_ptr<arrow::DataType> &type,
+                    const ipc_message *batch) {
+        auto found = dictionaries.find(id);
+        if (found == dictionaries.end() || found->second[0] > batch)
+            return arrow::MakeEmptyArray(type, memory);
+        auto end = std::ranges::lower_bound(found->second, batch), at = end - 1;
+        while (at != found->second.begin() && (*at)->is_delta) --at;
+        arrow::ArrayVector pieces;
+        for (; at != end; ++at) {
             ARROW_ASSIGN_OR_RAISE(
-                auto metadata, file->ReadAt(batch->metadata_offset, batch->metadata_bytes, false));
-            auto body = bridge::open_window(input, batch->metadata_offset + batch->metadata_bytes,
-                                            batch->body_bytes, memory);
-            ipc::DictionaryMemo none;
-            return ipc::ReadRecordBatch(*metadata, schema, &none, options({column}), body.get());
+                auto values, read_column(**at, arrow::schema({arrow::field("", type)}), 0, {}));
+            ARROW_RETURN_NOT_OK(values->ValidateFull());
+            pieces.push_back(values->column(0));
         }
-        // Only Arrow's whole readers can resolve dictionaries.
-        if (is_stream) {
-            ARROW_ASSIGN_OR_RAISE(auto reader, open_stream(messages_for(batch), options({column})));
-            return reader->Next();
+        return pieces.size() == 1 ? pieces[0] : arrow::Concatenate(pieces, memory);
+    }
+
+    // NOLINTNEXTLINE(misc-no-recursion): bounded by TYPE_DEPTH_LIMIT
+    Status add_dictionaries(const arrow::DataType &type, std::vector<int> path,
+                            const ipc_message *batch, ipc::DictionaryMemo *memo) {
+        if (type.id() == arrow::Type::EXTENSION)
+            return add_dictionaries(*static_cast<const arrow::ExtensionType &>(type).storage_type(),
+                                    path, batch, memo);
+        if (type.id() == arrow::Type::DICTIONARY) {
+            ARROW_ASSIGN_OR_RAISE(int64_t id, declared.fields().GetFieldId(path));
+            ARROW_RETURN_NOT_OK(memo->fields().AddField(id, path));
+            if (memo->HasDictionary(id)) return Status::OK();
+            const auto &values = static_cast<const arrow::DictionaryType &>(type).value_type();
+            ARROW_ASSIGN_OR_RAISE(auto dictionary, read_dictionary(id, values, batch));
+            return memo->AddDictionary(id, dictionary->data());
         }
-        ARROW_ASSIGN_OR_RAISE(auto reader,
-                              ipc::RecordBatchFileReader::Open(file, options({column})));
-        return reader->ReadRecordBatch(group);
+        for (path.push_back(0); path.back() < type.num_fields(); path.back()++)
+            ARROW_RETURN_NOT_OK(
+                add_dictionaries(*type.field(path.back())->type(), path, batch, memo));
+        return Status::OK();
     }
 
     const input_file *input;
-    bool is_stream;
     arrow::MemoryPool *memory;
-    std::shared_ptr<arrow::io::RandomAccessFile> file;
     struct arena index = {};
-    ipc_message *messages = nullptr;
+    ipc::DictionaryMemo declared; // which field has which dictionary
     std::vector<const ipc_message *> batches;
     std::map<int64_t, std::vector<const ipc_message *>> dictionaries;
 };
@@ -148,7 +136,7 @@ class ipc_format final : public bridge::format {
 
 Result<std::unique_ptr<bridge::format>> bridge::open_ipc(const input_file *file, bool is_stream,
                                                          arrow::MemoryPool *memory) {
-    auto made = std::make_unique<ipc_format>(file, is_stream, memory);
-    ARROW_RETURN_NOT_OK(made->open());
+    auto made = std::make_unique<ipc_format>(file, memory);
+    ARROW_RETURN_NOT_OK(made->open(is_stream));
     return made;
 }

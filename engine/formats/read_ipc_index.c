@@ -5,9 +5,9 @@
 
 enum { METADATA_LIMIT_BYTES = 1 << 28, MESSAGE_LIMIT = 1 << 24 };
 // Fields of the tables in Arrow's Message.fbs and File.fbs, and the size of the struct Block.
-enum { MESSAGE_KIND = 1, MESSAGE_HEADER = 2, MESSAGE_BODY_BYTES = 3 };
-enum { BATCH_ROWS = 0, DICTIONARY_ID = 0, DICTIONARY_IS_DELTA = 2 };
-enum { FOOTER_BATCHES = 3, BLOCK_BYTES = 24 };
+enum { VERSION = 0, MESSAGE_KIND = 1, MESSAGE_HEADER = 2, MESSAGE_BODY_BYTES = 3 };
+enum { BATCH_ROWS = 0, DICTIONARY_ID = 0, DICTIONARY_VALUES = 1, DICTIONARY_IS_DELTA = 2 };
+enum { FOOTER_SCHEMA = 1, FOOTER_DICTIONARIES = 2, FOOTER_BATCHES = 3, BLOCK_BYTES = 24 };
 
 // A read outside the bytes gives 0 and marks the whole as broken.
 struct flatbuffer {
@@ -76,14 +76,18 @@ static enum status read_message(const struct input_file *file, int64_t offset,
     if (status == STATUS_OK) {
         int64_t root = flat_unsigned(&flat, 0, 4), header = flat_child(&flat, root, MESSAGE_HEADER);
         out->kind = (enum ipc_kind)flat_scalar(&flat, root, MESSAGE_KIND, 1);
+        out->version = (int)flat_scalar(&flat, root, VERSION, 2);
+        out->table = header;
         out->body_bytes = flat_scalar(&flat, root, MESSAGE_BODY_BYTES, 8);
         if (out->kind == IPC_BATCH) out->rows = flat_scalar(&flat, header, BATCH_ROWS, 8);
         if (out->kind == IPC_DICTIONARY) {
             out->dictionary_id = flat_scalar(&flat, header, DICTIONARY_ID, 8);
+            out->table = flat_child(&flat, header, DICTIONARY_VALUES);
             out->is_delta = flat_scalar(&flat, header, DICTIONARY_IS_DELTA, 1);
         }
         int64_t room = file->stamp.size_bytes - out->metadata_offset - out->metadata_bytes;
-        if (flat.is_broken || !header || out->body_bytes < 0 || out->body_bytes > room)
+        if (flat.is_broken || !header || !out->table || out->body_bytes < 0 ||
+            out->body_bytes > room)
             status = damaged(file, error);
     }
     free(flat.data);
@@ -111,6 +115,23 @@ static enum status index_stream(const struct input_file *file, struct arena *are
     return *count ? STATUS_OK : damaged(file, error);
 }
 
+static enum status index_blocks(const struct input_file *file, struct flatbuffer *footer,
+                                enum ipc_kind kind, struct arena *arena,
+                                struct ipc_message **messages, int *count, struct error *error) {
+    int64_t blocks = flat_child(footer, flat_unsigned(footer, 0, 4),
+                                kind == IPC_BATCH ? FOOTER_BATCHES : FOOTER_DICTIONARIES);
+    int64_t block_count = blocks ? flat_unsigned(footer, blocks, 4) : 0;
+    for (int64_t i = 0; i < block_count && !footer->is_broken; i++) {
+        struct ipc_message message = {0};
+        enum status status = read_message(
+            file, flat_unsigned(footer, blocks + 4 + i * BLOCK_BYTES, 8), &message, error);
+        if (status != STATUS_OK) return status;
+        footer->is_broken |= message.kind != kind;
+        ARENA_PUSH(arena, *messages, *count) = message;
+    }
+    return footer->is_broken ? damaged(file, error) : STATUS_OK;
+}
+
 static enum status index_file(const struct input_file *file, struct arena *arena,
                               struct ipc_message **messages, int *count, struct error *error) {
     struct __attribute__((packed)) {
@@ -124,16 +145,18 @@ static enum status index_file(const struct input_file *file, struct arena *arena
 
     struct flatbuffer footer = {0};
     status = flat_read(file, end - tail.footer_bytes, tail.footer_bytes, &footer, error);
-    int64_t blocks = flat_child(&footer, flat_unsigned(&footer, 0, 4), FOOTER_BATCHES);
-    int64_t block_count = blocks ? flat_unsigned(&footer, blocks, 4) : 0;
-    for (int64_t i = 0; status == STATUS_OK && i < block_count; i++) {
-        struct ipc_message message = {0};
-        status = read_message(file, flat_unsigned(&footer, blocks + 4 + i * BLOCK_BYTES, 8),
-                              &message, error);
-        if (status == STATUS_OK && (footer.is_broken || message.kind != IPC_BATCH))
-            status = damaged(file, error);
-        ARENA_PUSH(arena, *messages, *count) = message;
-    }
+    int64_t root = flat_unsigned(&footer, 0, 4);
+    ARENA_PUSH(arena, *messages, *count) =
+        (struct ipc_message){.kind = IPC_SCHEMA,
+                             .version = (int)flat_scalar(&footer, root, VERSION, 2),
+                             .metadata_offset = end - tail.footer_bytes,
+                             .metadata_bytes = tail.footer_bytes,
+                             .table = flat_child(&footer, root, FOOTER_SCHEMA)};
+    footer.is_broken |= !(*messages)->table;
+    if (status == STATUS_OK)
+        status = index_blocks(file, &footer, IPC_DICTIONARY, arena, messages, count, error);
+    if (status == STATUS_OK)
+        status = index_blocks(file, &footer, IPC_BATCH, arena, messages, count, error);
     free(footer.data);
     return status;
 }
@@ -144,4 +167,28 @@ enum status ipc_index(const struct input_file *file, bool is_stream, struct aren
     *count = 0;
     return is_stream ? index_stream(file, arena, messages, count, error)
                      : index_file(file, arena, messages, count, error);
+}
+
+void ipc_envelope(const struct ipc_message *message, void *out) {
+    struct envelope {
+        uint32_t root;
+        uint16_t list_bytes, table_bytes, places[4]; // of the version, the kind and the header
+        int32_t to_list;                             // the table starts here
+        uint32_t to_header;
+        uint16_t version;
+        uint8_t kind, padding[5];
+    };
+    _Static_assert(sizeof(struct envelope) == IPC_ENVELOPE_BYTES, "it keeps what follows aligned");
+    const uint32_t table = offsetof(struct envelope, to_list),
+                   header = offsetof(struct envelope, to_header);
+    struct envelope made = {.root = table,
+                            .list_bytes = 10,
+                            .table_bytes = IPC_ENVELOPE_BYTES - table,
+                            .places = {offsetof(struct envelope, version) - table,
+                                       offsetof(struct envelope, kind) - table, header - table},
+                            .to_list = (int32_t)(table - offsetof(struct envelope, list_bytes)),
+                            .to_header = (uint32_t)(IPC_ENVELOPE_BYTES - header + message->table),
+                            .version = (uint16_t)message->version,
+                            .kind = message->kind == IPC_SCHEMA ? IPC_SCHEMA : IPC_BATCH};
+    memcpy(out, &made, sizeof made);
 }

@@ -98,6 +98,7 @@ def every_type():
         ("list<int32>", pa.list_view(pa.int32()), [[3], [1, 2]]),
         ("list<struct", pa.map_(pa.string(), pa.int8()), [[("a", 1), ("b", None)], []]),
         ("list<struct", pa.list_(point), [[{"x": 1, "tags": ["a", None]}, None], [{}]]),
+        ("list<string>", pa.list_(pa.dictionary(pa.int8(), pa.string())), [["b", None], ["a"]]),
         ("struct", point, [{"x": None, "tags": []}, {"x": 2}]),
     ]
     arrays = {f"c{i}": pa.array([a, None, b], of) for i, (_, of, (a, b)) in enumerate(columns)}
