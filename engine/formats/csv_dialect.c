@@ -92,30 +92,39 @@ static bool has_counting_names(const struct sample *sample, int row, int columns
     return counted >= 2;
 }
 
+static int compared_columns(const struct sample *sample, int row) {
+    return LESSER(sample->rows[row].record.used, COMPARED_COLUMNS);
+}
+
+static bool has_values(const struct csv *csv, const struct sample *sample, int row) {
+    for (int column = 0; column < compared_columns(sample, row); column++)
+        if (is_typed(csv, sample, column, row, row + 1)) return true;
+    return false;
+}
+
 static enum likeness likeness_of(const struct csv *csv, const struct sample *sample, int row) {
-    int columns = LESSER(sample->rows[row].record.used, COMPARED_COLUMNS);
-    bool has_values = false;
-    for (int column = 0; column < columns; column++) {
-        if (is_typed(csv, sample, column, row, row + 1))
-            has_values = true;
-        else if (!csv_is_missing(value_at(sample, row, column)) &&
-                 is_typed(csv, sample, column, row + 1, sample->count))
+    for (int column = 0; column < compared_columns(sample, row); column++)
+        if (!csv_is_missing(value_at(sample, row, column)) &&
+            !is_typed(csv, sample, column, row, row + 1) &&
+            is_typed(csv, sample, column, row + 1, sample->count))
             return LIKE_HEADER;
-    }
-    return !has_values                                ? ALL_TEXT
-           : has_counting_names(sample, row, columns) ? LIKE_HEADER
-                                                      : LIKE_DATA;
+    if (!has_values(csv, sample, row)) return ALL_TEXT;
+    return has_counting_names(sample, row, compared_columns(sample, row)) ? LIKE_HEADER : LIKE_DATA;
 }
 
 // The first row that is not a title. Rows are passed over only to reach a header.
 static int first_table_row(const struct csv *csv, const struct sample *sample) {
     int limit = LESSER(sample->count, TITLE_ROWS), full = 0, lone = 0;
-    if (sample->width == 1) {
-        for (int row = 1; row < LESSER(limit, 4); row++)
-            if (sample->rows[row].follows_gap && likeness_of(csv, sample, row) == LIKE_HEADER)
-                return row;
-        return 0;
+    // A title may have as many cells as the table. Then a gap tells, with a header below it.
+    for (int row = 1; row + 1 < LESSER(limit, 5); row++) {
+        const struct row *at = &sample->rows[row];
+        enum likeness likeness = likeness_of(csv, sample, row);
+        if (at->follows_gap && !at[1].follows_gap && at->record.used == sample->width &&
+            likeness == LIKE_HEADER && !has_values(csv, sample, row))
+            return row;
+        if (likeness == LIKE_DATA) break;
     }
+    if (sample->width == 1) return 0;
     while (lone < limit && sample->rows[lone].record.used == 1) lone++;
     while (full < limit && sample->rows[full].record.used < sample->width) full++;
     if (full < limit && full > lone) {

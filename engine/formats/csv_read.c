@@ -50,7 +50,9 @@ static enum status split_rows(struct block *block, struct error *error) {
         struct csv_record record =
             csv_split(splitter, row, block->capacity_rows, csv->column_count);
         if (!record.used && !record.is_broken) continue;
-        if (record.is_broken || record.count < csv->least_cells || record.used > csv->column_count)
+        // After the survey, blank columns at the end are no longer counted.
+        bool is_long = !csv->write && record.used > csv->column_count;
+        if (record.is_broken || record.count < csv->least_cells || is_long)
             return bad_record(block, record, error);
         for (int i = record.count; i < csv->column_count; i++)
             row[i * block->capacity_rows] = (struct csv_cell){0};
