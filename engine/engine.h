@@ -106,7 +106,6 @@ struct upload_options {
     bool append;
     const char *content_type; // the whole header, with its charset
     const char *idempotency_key;
-    int64_t size_bytes; // as announced, or 0
     // The query's parameters of these names.
     const char *delimiter, *date_format, *decimal, *header, *types, *charset;
     // For a body that turns out to be a plan: the first holds it to the limits on any other JSON

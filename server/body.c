@@ -67,13 +67,12 @@ static enum MHD_Result read_parameter(void *context, enum MHD_ValueKind kind, co
     return MHD_NO;
 }
 
-static enum status begin_upload(struct request *request, int64_t size_bytes, struct error *error) {
+static enum status begin_upload(struct request *request, struct error *error) {
     struct upload_options options = {.name = request->name,
                                      .append = !strcmp(request->method, MHD_HTTP_METHOD_POST),
                                      .content_type =
                                          request_header(request, MHD_HTTP_HEADER_CONTENT_TYPE),
                                      .idempotency_key = request_header(request, "Idempotency-Key"),
-                                     .size_bytes = size_bytes,
                                      .measure_json = json_input_measure,
                                      .parse_json = json_input_parse};
     MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, read_parameter,
@@ -93,7 +92,7 @@ enum status body_begin(struct request *request, struct error *error) {
     int64_t size_bytes = body_announced_bytes(request);
     enum status status = check_size(request, size_bytes, error);
     if (status != STATUS_OK || request->route->body != BODY_UPLOAD) return status;
-    return begin_upload(request, size_bytes, error);
+    return begin_upload(request, error);
 }
 
 enum status body_feed(struct request *request, const char *data, size_t size_bytes,
