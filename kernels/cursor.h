@@ -33,7 +33,7 @@ INLINE struct cursor cursor_open(const struct launch *launch, u32 block) {
     struct cursor cursor = {0, 0, 0, 0, 0, 0, 0, 0};
     cursor.next = (u32)(units * block / launch->blocks) + thread_index() / WARP_LANES;
     cursor.end = (u32)(units * (block + 1) / launch->blocks);
-    for (u32 last = launch->span_count - 1; cursor.span < last;) {
+    for (u32 last = launch->span_count - 1; last > cursor.span;) {
         u32 middle = (cursor.span + last) / 2;
         if (READ(&spans[middle].end_unit) <= cursor.next)
             cursor.span = middle + 1;
