@@ -1,0 +1,145 @@
+"""What a plan's names, parameters and views mean, through a running server."""
+
+import pytest
+
+NUMBERS = {"columns": {"x": [1, 2, 3, 4]}}
+
+
+def select(server, expression, source=NUMBERS, **more):
+    return [
+        row[0] for row in server.rows({"from": source, "steps": [{"select": [expression]}], **more})
+    ]
+
+
+def names(server, plan):
+    return [column["name"] for column in server.plan(plan).ok().json["columns"]]
+
+
+def typed(type_, *values):
+    return {"columns": {"v": {"type": type_, "values": list(values)}}}
+
+
+def test_columns_are_named_by_alias_own_name_or_text(server):
+    steps = [{"select": ["X", " x  + 1 ", 'x as "a ""b"""']}]
+    assert names(server, {"from": NUMBERS, "steps": steps}) == ["x", "x  + 1", 'a "b"']
+
+
+def test_an_exact_name_wins_and_a_loose_tie_is_refused(server):
+    source = {"columns": {"ab": [1], "AB": [2]}}
+    assert select(server, "ab * 10 + AB", source) == [12]
+    server.plan({"from": source, "steps": [{"select": ["Ab"]}]}).problem(400, "invalid_expression")
+
+
+def test_using_keeps_one_copy_of_each_key(server):
+    join = {"join": {"columns": {"x": [4, 5], "y": [40, 50]}}, "using": ["x"], "how": "full"}
+    plan = {"from": NUMBERS, "steps": [join, {"sort": ["x desc"]}, {"limit": 3}]}
+    assert server.rows(plan) == [[5, 50], [4, 40], [3, None]]
+    assert names(server, {"from": NUMBERS, "steps": [join | {"as": "r"}]}) == ["x", "r.y"]
+
+
+@pytest.mark.parametrize(
+    ("test", "want"),
+    [
+        ("v < '2024-01-02 12:00'", [True, True, False, None]),
+        ("v >= timestamp '2024-01-02'", [False, True, True, None]),
+        ("v = timestamp '2024-01-02'", [False, True, False, None]),
+        ("v = '2024-01-02 00:00:01'", [False, False, False, None]),
+        ("v <> '2024-01-02 00:00:01'", [True, True, True, None]),
+        ("date '2024-01-03' - interval 1 hour < v", [False, False, True, None]),
+    ],
+)
+def test_a_date_meets_a_moment_without_rounding(server, test, want):
+    days = typed("date", "2024-01-01", "2024-01-02", "2024-01-03", None)
+    assert select(server, test, days) == want
+
+
+def test_a_bound_may_be_finer_or_farther_than_the_column_holds(server):
+    assert select(
+        server, "v < '2024-01-01 00:00:00.5'", typed("timestamp(s)", "2024-01-01T00:00:00")
+    ) == [True]
+    nanoseconds = typed("timestamp(ns)", "2024-01-01T00:00:00")
+    assert select(server, "v between '0001-01-01' and '9999-12-31'", nanoseconds) == [True]
+    assert select(server, "x >= $low", params={"low": "2.00000000000000000001"}) == [
+        False,
+        False,
+        True,
+        True,
+    ]
+
+
+def test_lists_and_structs_compare_for_equality(server):
+    lists = {"columns": {"l": [[1, None], [1], [], None]}}
+    assert select(server, "l = [1, null]", lists) == [True, False, False, None]
+    assert select(server, "l is distinct from []", lists) == [True, True, False, True]
+    assert select(server, "{'a': x % 2, 'b': [x]} in ({'b': [3], 'a': 1})") == [
+        False,
+        False,
+        True,
+        False,
+    ]
+
+
+def test_structs_are_keys(server):
+    points = {"columns": {"p": [{"a": 1}, None, {"a": None}, {"a": 1}]}}
+    steps = [{"aggregate": ["count(*) as n"], "by": ["p"]}, {"sort": ["p"]}]
+    assert server.rows({"from": points, "steps": steps}) == [
+        [{"a": 1}, 2],
+        [{"a": None}, 1],
+        [None, 1],
+    ]
+
+
+@pytest.mark.parametrize("optimise", [True, False])
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [{"join": NUMBERS, "on": "id = x"}, {"filter": "s::int32 > 0"}],
+        [{"join": NUMBERS, "on": "id < 5 and s::int32 = x", "how": "semi"}],
+        [{"join": NUMBERS, "on": "id <= x and s::int32 = x", "how": "left"}, {"filter": "x > 0"}],
+        [
+            {"derive": ["s::int32 as n"]},
+            {"filter": "id < 5"},
+            {"sort": ["id"]},
+            {"filter": "n > 0"},
+        ],
+        [{"aggregate": ["max(id) as id"], "by": ["s"]}, {"filter": "id < 5 and s::int32 > 0"}],
+    ],
+)
+def test_an_excluded_row_raises_no_error(server, steps, optimise):
+    source = {"columns": {"id": [1, 9], "s": ["1", "bad"]}}
+    assert server.rows(
+        {"from": source, "steps": [*steps, {"select": ["id"]}]}, optimise=optimise
+    ) == [[1]]
+
+
+def test_views_take_parameters_and_have_defaults(start_server):
+    server = start_server()
+    steps = [{"filter": "x >= $low"}, {"limit": "$most"}]
+    server.put("/views/some", {"from": NUMBERS, "steps": steps, "params": {"most": 1}}).ok()
+    assert server.rows({"from": "some", "params": {"low": 2}}) == [[2]]
+    assert server.rows({"from": "some", "params": {"low": 3, "most": None}}) == [[3], [4]]
+    again = {"union": {"from": "some", "params": {"low": 4}}}
+    assert server.rows({"from": "some", "steps": [again], "params": {"low": 1}}) == [[1], [4]]
+    assert "$low" in server.plan({"from": "some"}).problem(400, "invalid_plan")["detail"]
+
+
+def test_views_refuse_cycles_and_name_their_chain(start_server):
+    server = start_server()
+    server.put("/views/inner", {"from": NUMBERS}).ok()
+    server.put("/views/middle", {"from": "inner"}).ok()
+    server.put("/views/outer", {"from": "middle"}).ok()
+    server.put("/views/inner", {"from": "outer"}).problem(400, "invalid_plan")
+    server.delete("/views/inner").ok()
+    problem = server.plan({"from": "outer"}).problem(404, "unknown_table")
+    assert problem["pointer"] == "/from"
+    assert '"outer" -> "middle"' in problem["detail"]
+
+
+def test_views_count_as_expanded(start_server):
+    server = start_server()
+    server.put("/views/v0", {"from": NUMBERS, "steps": [{"filter": "x > 0"}] * 100}).ok()
+    for level in range(1, 8):
+        doubled = {"from": f"v{level - 1}", "steps": [{"union": f"v{level - 1}"}]}
+        reply = server.put(f"/views/v{level}", doubled)
+        assert reply.problem(413, "limit_exceeded") if level == 7 else reply.ok()
+    assert select(server, "n", {"from": "v6", "steps": [{"aggregate": ["count(*) as n"]}]}) == [256]
