@@ -95,7 +95,7 @@ struct program program_finish(struct ir *ir) {
 static void list_constant(const struct operation *op, struct text *line) {
     static const char *const late[] = {"",        "data",     "dictionary", "buffer",
                                        "counter", "capacity", "shift",      "window"};
-    if (!op->is_known)
+    if (op->argument.kind != ARGUMENT_VALUE)
         text_print(line, "%s%d", late[op->argument.kind], op->argument.number);
     else if (op->kind == CLASS_str)
         text_print(line, "(text of %ld bytes)", op->value.as_str.length);

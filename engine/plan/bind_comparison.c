@@ -68,9 +68,8 @@ static const struct expr *have_same_members(struct planner *planner, const struc
 static const struct expr *compare_nested(struct planner *planner, enum function function,
                                          const struct expr *a, const struct expr *b) {
     const struct expr *sides[] = {a, b};
-    if (function != mirrored(function))
-        coerce_flat(planner, type_is_nested(a->type) ? a : b, "<, <=, > and >=");
     coerce_compared(planner, sides, 2);
+    if (function != mirrored(function)) return TERM_TEST(planner, function, sides[0], sides[1]);
     const struct expr *same = have_same_members(planner, sides[0], sides[1]);
     a = TERM_TEST(planner, FUNCTION_IS_NULL, a);
     b = TERM_TEST(planner, FUNCTION_IS_NULL, b);

@@ -55,7 +55,7 @@ static enum status write_words(struct execution *execution, const struct program
         if (op->argument.kind == ARGUMENT_DICTIONARY)
             status =
                 pin_dictionary(execution, op->argument.source, is_lasting, &value.as_i64, error);
-        else if (!op->is_known)
+        else if (op->argument.kind != ARGUMENT_VALUE)
             value.as_i64 = late_value(execution, block, &op->argument);
         else if (op->kind == CLASS_str)
             value.as_str.data = add(block, value.as_str.data, constant_bytes(op));
