@@ -129,7 +129,7 @@ enum sharing { SHARE_REFERENCE, SHARE_DIVISOR, SHARE_NOTHING, SHARINGS };
 // One way to give all segments the same shape.
 struct unity {
     struct recipe common; // the widest of all
-    bool filtered;
+    bool filtered, shares_width;
     enum sharing sharing;
     struct profile merged;
 };
@@ -158,7 +158,7 @@ static struct recipe recipe_within(const struct study *study, const struct unity
         fit(study->target, unity->sharing == SHARE_REFERENCE ? &unity->merged : &profile, &recipe);
     }
     recipe.validity = GREATER(recipe.validity, unity->common.validity);
-    recipe.width = GREATER(recipe.width, unity->common.width);
+    if (unity->shares_width) recipe.width = GREATER(recipe.width, unity->common.width);
     recipe.patched |= unity->common.patched;
     recipe.wide_frames |= unity->common.wide_frames;
     return recipe;
@@ -170,8 +170,7 @@ static f64 try_unity(const struct study *studies, i64 count, struct unity *unity
     for (i64 i = 0; i < count; i++) unity->common = recipe_within(&studies[i], unity);
     f64 cost = 0;
     for (i64 i = 0; i < count; i++) {
-        struct recipe recipe = unity->common;
-        recipe.filtered = unity->filtered && studies[i].has_filter;
+        struct recipe recipe = recipe_within(&studies[i], unity);
         cost += recipe_cost(&studies[i], &recipe);
     }
     return cost;
@@ -198,28 +197,42 @@ static enum validity common_validity(const struct recipe *recipes, i64 count) {
     return recipes[0].validity;
 }
 
-void recipes_unify(struct study *studies, struct recipe *recipes, i64 count, bool loose) {
-    if (count < 2) return;
-    f64 best_cost = 0;
-    for (i64 i = 0; i < count; i++) {
-        if (studies[i].too_wide) return;
-        best_cost += unity_factor * recipe_cost(&studies[i], &recipes[i]) +
-                     unity_bits_per_row * (f64)studies[i].length + 64 * BLOCK_ROWS;
-    }
-    lend_to_all_null(studies, count);
-    const enum validity validity = common_validity(recipes, count);
-    struct unity best = {.common.form = FORMS};
+// The cheapest below `limit`. False if there is none.
+static bool find_unity(const struct study *studies, i64 count, struct unity start, f64 limit,
+                       struct unity *best) {
+    f64 best_cost = limit;
     for (enum form form = 0; form < FORMS; form++)
         for (int way = 0; way < (is_packed(form) ? 2 * SHARINGS : 1); way++) {
-            struct unity unity = {.common = {.form = form, .validity = validity},
-                                  .filtered = way >= SHARINGS,
-                                  .sharing = way % SHARINGS};
+            struct unity unity = start;
+            unity.common.form = form;
+            unity.filtered = way >= SHARINGS;
+            unity.sharing = way % SHARINGS;
             f64 cost = try_unity(studies, count, &unity);
             if (cost >= best_cost) continue;
             best_cost = cost;
-            best = unity;
+            *best = unity;
         }
-    if (loose) recipe_loosen(&best.common);
-    for (i64 i = 0; i < count && best.common.form != FORMS; i++)
+    return best_cost < limit;
+}
+
+void recipes_unify(struct study *studies, struct recipe *recipes, i64 count, bool loose) {
+    if (count < 2) return;
+    f64 limit = 0;
+    for (i64 i = 0; i < count; i++) {
+        if (studies[i].too_wide) return;
+        limit += unity_factor * recipe_cost(&studies[i], &recipes[i]) +
+                 unity_bits_per_row * (f64)studies[i].length + 64 * BLOCK_ROWS;
+    }
+    lend_to_all_null(studies, count);
+    struct unity start = {.common.validity = common_validity(recipes, count), .shares_width = true};
+    struct unity best = start;
+    if (!find_unity(studies, count, start, limit, &best)) {
+        // The same kinds of node at least spare kernels a branch.
+        start.shares_width = false;
+        if (!find_unity(studies, count, start, limit, &best)) return;
+    }
+    for (i64 i = 0; i < count; i++) {
         recipes[i] = recipe_within(&studies[i], &best);
+        if (loose) recipe_loosen(&recipes[i]);
+    }
 }

@@ -59,6 +59,7 @@ struct recipe recipe_choose(const struct study *study);
 void recipe_loosen(struct recipe *recipe);
 bool recipe_equal(const struct recipe *a, const struct recipe *b);
 
-// Replaces the recipes of a vector's segments with ones that give all the same shape, if that
-// costs little. A study with only nulls borrows its numbers from another. `loose` ones stay so.
+// Replaces the recipes of a vector's segments with ones that give all the same shape, or else
+// the same but for widths, if that costs little. A study with only nulls borrows its numbers from
+// another. `loose` ones stay so.
 void recipes_unify(struct study *studies, struct recipe *recipes, i64 count, bool loose);

@@ -1,8 +1,12 @@
 """Inline arrays: what every encoding decodes to, and what is refused."""
 
 import random
+from collections import Counter
 from decimal import Decimal
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from array_trees import INTEGERS, Maker, bits_of, decode, pack, text, wrap
 
@@ -48,6 +52,22 @@ def test_random_nested_trees(server, seed):
     check_random_trees(server, seed, nesting=2, depth=1 + seed % 3)
 
 
+@pytest.mark.seeds(16)
+def test_filters_and_groups_over_random_trees(server, seed):
+    maker, kind = Maker(seed), INTEGERS[seed % len(INTEGERS)]
+    tree = maker.tree(kind, maker.values(kind, 1100), 1 + seed % 3)
+    values = decode(tree)[1]
+    groups = server.rows(plan_of(tree, steps=[{"aggregate": ["count(*) as n"], "by": ["x0"]}]))
+    assert dict(map(tuple, groups)) == Counter(values)
+    present = [value for value in values if value is not None]
+    bound = maker.random.choice(present or [0])
+    kept = [value for value in present if value >= bound]
+    steps = [{"filter": f"x0 >= {bound}"}, {"aggregate": ["sum(x0) as s", "max(x0) as m"]}]
+    assert server.rows(plan_of(tree, steps=steps)) == [
+        [sum(kept), max(kept)] if kept else [None] * 2
+    ]
+
+
 @pytest.mark.parametrize("kind", INTEGERS)
 def test_every_bit_width(server, kind):
     bits, generator = bits_of(kind), random.Random(kind)
@@ -74,6 +94,33 @@ def test_the_encoder_at_every_width_and_both_ends(server, kind):
     assert_columns(server.arrow(plan_of(*arrays)), expected)
 
 
+@pytest.mark.large
+def test_a_file_is_encoded_in_one_shape_and_read_back(start_server, tmp_path):
+    rows, generator = 2**21 + 5, np.random.default_rng(1)
+    row, noise = np.arange(rows), generator.integers(0, 1000, rows)
+    columns = {
+        "frames(bitpacked 12, plain)": row * 3 + noise % 3,
+        "scaled(bitpacked 10)": np.where(row < 2**20, noise % 300, noise) * 100,
+        "bitpacked 3-20": np.where(row < 2**20, noise % 7, generator.integers(0, 2**20, rows)),
+        "nullable(bitpacked 10, bitpacked 1)": pa.array(noise, mask=row == rows - 1),
+        "patched(bitpacked 10, plain)": np.where(row % 500 == 7, 2**50 + row, noise),
+        "patched(alp(bitpacked 10), plain)": np.where(row == 3, np.inf, noise / 100),
+        "dict(bitpacked 10, plain)": np.sqrt(noise),
+        "runend(plain)": np.sqrt(row // 5000),
+        "dict(bitpacked 2, strings)": pa.array(["z", "", "é", "a"]).take(
+            noise % (3 + (row > 2**20))
+        ),
+    }
+    table = pa.table(columns)
+    pq.write_table(table, tmp_path / "t.parquet")
+    server = start_server("--data", tmp_path)
+    assert server.arrow({"from": "t"}).equals(table)
+    described = server.get("/tables/t").ok().json["columns"]
+    assert [column["encoding"] for column in described] == list(columns)
+    steps = [{"limit": 3000, "offset": 2**20 - 1001}]
+    assert server.arrow({"from": "t", "steps": steps}).equals(table.slice(2**20 - 1001, 3000))
+
+
 def sequence(length, base=0, step=1, kind="int64"):
     return {"encoding": "sequence", "type": kind, "length": length, "base": base, "step": step}
 
@@ -96,6 +143,8 @@ def typed(kind, *values):
     [
         ([1, None, 2.5], "float64", [1, None, Decimal("2.5")]),
         (["a\0b", ""], "string", ["a\0b", ""]),
+        ([None, None], "null", [None, None]),
+        ([{}, None], "struct<>", [{}, None]),
         ([[], None, [None, True]], "list<bool>", [[], None, [None, True]]),
         (
             [{"a": 1}, None, {"b": ["x"]}],
