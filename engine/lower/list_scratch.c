@@ -43,7 +43,7 @@ struct sheet_column {
 
 static struct sheet sheet_take(struct ir *ir, reg rows) {
     struct sheet sheet = {.place = ir_here(ir)};
-    sheet.row_bytes = ir->views[ir_argument(ir, 0)].op;
+    sheet.row_bytes = ir_op_id(ir, ir_argument(ir, 0));
     ir->ops[sheet.row_bytes].is_known = false;
     rows = ir_add(ir, rows, ir_fixed(ir, (1 << ROW_MULTIPLE_BITS) - 1));
     sheet.rows = ir_shift_left(ir, ir_shift_right(ir, rows, ROW_MULTIPLE_BITS), ROW_MULTIPLE_BITS);
