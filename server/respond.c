@@ -61,9 +61,10 @@ static void queue(struct request *request, int http_status, const char *content_
     // A browser would otherwise guess at text that starts with a user's value.
     if (!strncmp(content_type, "text/", 5))
         MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
-    // The console's own policy is in its page, but for this part, which only a header can carry.
     if (!strncmp(content_type, "text/html", 9))
-        MHD_add_response_header(response, "Content-Security-Policy", "frame-ancestors 'none'");
+        MHD_add_response_header(
+            response, "Content-Security-Policy",
+            "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'");
     if (request->is_surplus) MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
     if (MHD_queue_response(request->connection, http_status, response) == MHD_YES)
         request->http_status = http_status;

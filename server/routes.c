@@ -1,5 +1,6 @@
 #include "server/routes.h"
 
+#include "server/assets.h"
 #include "server/metrics.h"
 #include "server/respond.h"
 
@@ -126,6 +127,12 @@ HANDLER(get_metrics) {
     return STATUS_OK;
 }
 
+HANDLER(get_asset) {
+    const struct asset *asset = request->route->asset;
+    respond_bytes(request, asset->content_type, asset->start, (size_t)(asset->end - asset->start));
+    return STATUS_OK;
+}
+
 const struct route routes[] = {
     {"POST", "/plan", run_plan, .body = BODY_JSON},
     {"GET", "/health", get_health, .is_public = true, .is_urgent = true},
@@ -143,6 +150,12 @@ const struct route routes[] = {
     {"DELETE", "/views/{name}", delete_view, .body = BODY_NONE},
     {"GET", "/memory", get_memory, .body = BODY_NONE},
     {"GET", "/metrics", get_metrics, .is_urgent = true},
+    {"GET", "/openapi.json", get_asset, &asset_openapi, .is_public = true},
+    {"GET", "/", get_asset, &asset_page, .is_public = true},
+    {"GET", "/console/console.js", get_asset, &asset_script, .is_public = true},
+    {"GET", "/console/charts.js", get_asset, &asset_charts, .is_public = true},
+    {"GET", "/console/editor.js", get_asset, &asset_editor, .is_public = true},
+    {"GET", "/console/console.css", get_asset, &asset_style, .is_public = true},
 };
 const size_t route_count = COUNT_OF(routes);
 

@@ -10,6 +10,7 @@ struct route {
     const char *path; // may end with a name in braces, which matches the rest
     // Called once the body has arrived, with it parsed if it is JSON. It queues a reply, or fails.
     enum status (*handle)(struct request *request, json_t *body, struct error *error);
+    const struct asset *asset; // what it serves, if it is a file
     enum body body;
     bool is_public; // needs no token
     bool is_urgent; // answered even past the limit on connections

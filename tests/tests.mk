@@ -5,7 +5,7 @@ SANITIZED := build/address-undefined
 COMPUTE_SANITIZER ?= compute-sanitizer --error-exitcode 1
 pytest = $(PYTHON) -m pytest $(if $(DATA),--shared-data=$(DATA)) $(PYTEST)
 
-.PHONY: test test-unit test-cpu test-sanitized test-emulated test-gpu bench
+.PHONY: test test-unit test-cpu test-sanitized test-emulated test-console test-gpu bench
 
 $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.c.o $(BUILD)/libsluice.a
 	$(CXX) $(COMMON) $(LDFLAGS) -o $@ $(filter-out %.a,$^) $(filter %.a,$^) -lcmocka $(LDLIBS)
@@ -29,6 +29,10 @@ test-emulated: $(BUILD)/sluice-emulated
 
 test-sanitized:
 	$(MAKE) CUDA=0 SANITIZE=address,undefined BUILD=$(SANITIZED) test-unit test-cpu
+
+test-console: setup-console $(BUILD)/sluice
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check playwright==1.66.1
+	$(pytest) --sluice=$(BUILD)/sluice --backend=cpu tests/e2e/test_console.py
 
 test-gpu: setup-test $(BUILD)/sluice
 	$(pytest) --sluice=$(BUILD)/sluice --backend=cuda --tier=interpreted

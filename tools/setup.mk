@@ -2,12 +2,15 @@
 
 PACKAGES_build := g++ libmicrohttpd-dev libjansson-dev python3-venv curl
 PACKAGES_test := libcmocka-dev libcurl4-openssl-dev nodejs openssl
+PACKAGES_console := chromium
+PACKAGES_fuzz := clang libclang-rt-dev
 PACKAGES_lint := clang-format clang-tidy libcmocka-dev
 
-.PHONY: setup-test setup-lint
+SETUPS := setup-test setup-lint setup-fuzz setup-console
+.PHONY: $(SETUPS)
 
 ifeq ($(SETUP),1)
-setup-test setup-lint: setup-%:
+$(SETUPS): setup-%:
 	@tools/install_packages.sh $(PACKAGES_$*)
 	@$(PYTHON) -m pip install --quiet --disable-pip-version-check -r tools/requirements-dev.txt
 endif

@@ -1,0 +1,716 @@
+# `make openapi` writes this as server/openapi.json, which the server carries.
+openapi: 3.1.0
+info:
+  title: Sluice
+  version: 0.1.0
+  summary: Runs JSON query plans on compressed columns, on a GPU or the CPU.
+  license: {name: Apache-2.0, identifier: Apache-2.0}
+servers:
+  - url: /
+security:
+  - token: []
+  - {}
+
+paths:
+  /plan:
+    post:
+      operationId: runPlan
+      summary: Run a plan
+      description: >-
+        Any Content-Type is read as JSON. A large result is streamed, and a failure after the
+        headers closes the connection without the last chunk.
+      parameters:
+        - $ref: "#/components/parameters/Format"
+      requestBody: {$ref: "#/components/requestBodies/Plan"}
+      responses:
+        "200":
+          description: The result.
+          headers:
+            Sluice-Stats:
+              description: The stats as JSON, for a result that is neither JSON nor streamed.
+              schema: {type: string}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Result"}
+            application/vnd.apache.arrow.stream: {}
+            application/vnd.apache.parquet: {}
+            text/plain: {}
+        default: {$ref: "#/components/responses/Problem"}
+  /explain:
+    post:
+      operationId: explainPlan
+      summary: Show what a plan would run, move and allocate
+      parameters:
+        - $ref: "#/components/parameters/Format"
+      requestBody: {$ref: "#/components/requestBodies/Plan"}
+      responses:
+        "200":
+          description: The plan before it touches the device.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Explanation"}
+            text/plain: {}
+        default: {$ref: "#/components/responses/Problem"}
+  /plans:
+    get:
+      operationId: listPlans
+      summary: List queued and running plans
+      responses:
+        "200":
+          description: The plans.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [plans]
+                properties:
+                  plans: {type: array, items: {$ref: "#/components/schemas/RunningPlan"}}
+            text/plain: {}
+        default: {$ref: "#/components/responses/Problem"}
+  /plans/{id}:
+    delete:
+      operationId: cancelPlan
+      summary: Cancel a plan
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string, minLength: 1}}
+      responses:
+        "200":
+          description: The plan is stopping.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [cancelled]
+                properties:
+                  cancelled: {type: string}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables:
+    get:
+      operationId: listTables
+      summary: List tables
+      responses:
+        "200":
+          description: The tables, by name.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tables]
+                properties:
+                  tables: {type: array, items: {$ref: "#/components/schemas/Table"}}
+            text/plain: {}
+        default: {$ref: "#/components/responses/Problem"}
+  /tables/{name}:
+    parameters:
+      - $ref: "#/components/parameters/Name"
+    get:
+      operationId: getTable
+      summary: Describe a table
+      responses:
+        "200": {$ref: "#/components/responses/Table"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: putTable
+      summary: Create or replace a table
+      description: A known file extension is dropped from the name.
+      parameters: &upload
+        - $ref: "#/components/parameters/Delimiter"
+        - $ref: "#/components/parameters/DateFormat"
+        - $ref: "#/components/parameters/Decimal"
+        - $ref: "#/components/parameters/Header"
+        - $ref: "#/components/parameters/Types"
+        - $ref: "#/components/parameters/Charset"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody: {$ref: "#/components/requestBodies/Rows"}
+      responses:
+        "200": {$ref: "#/components/responses/Table"}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: appendToTable
+      summary: Append rows, matching columns by name
+      parameters: *upload
+      requestBody: {$ref: "#/components/requestBodies/Rows"}
+      responses:
+        "200": {$ref: "#/components/responses/Table"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteTable
+      summary: Delete an uploaded table
+      responses:
+        "200": {$ref: "#/components/responses/Deleted"}
+        default: {$ref: "#/components/responses/Problem"}
+  /views:
+    get:
+      operationId: listViews
+      summary: List views
+      responses:
+        "200":
+          description: The views, by name.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [views]
+                properties:
+                  views: {type: array, items: {$ref: "#/components/schemas/View"}}
+            text/plain: {}
+        default: {$ref: "#/components/responses/Problem"}
+  /views/{name}:
+    parameters:
+      - $ref: "#/components/parameters/Name"
+    get:
+      operationId: getView
+      summary: Show a view
+      responses:
+        "200": {$ref: "#/components/responses/View"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: putView
+      summary: Name a plan
+      description: It is checked now, and runs only when a result is asked of it.
+      requestBody: {$ref: "#/components/requestBodies/Plan"}
+      responses:
+        "200": {$ref: "#/components/responses/View"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteView
+      summary: Delete a view
+      responses:
+        "200": {$ref: "#/components/responses/Deleted"}
+        default: {$ref: "#/components/responses/Problem"}
+  /memory:
+    get:
+      operationId: getMemory
+      summary: List what holds device and host memory
+      responses:
+        "200":
+          description: The device's memory, with the host's under `host`.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Memory"
+                required: [host]
+                properties:
+                  host: {$ref: "#/components/schemas/Memory"}
+            text/plain: {}
+        default: {$ref: "#/components/responses/Problem"}
+  /health:
+    get:
+      operationId: getHealth
+      summary: Tell whether the server can run plans
+      security: []
+      responses:
+        "200":
+          description: It can. After a GPU fault the reply is 503.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [status, backend, version]
+                properties:
+                  status: {const: ok}
+                  backend: {enum: [cuda, cpu]}
+                  version: {type: string}
+            text/plain: {}
+        default: {$ref: "#/components/responses/Problem"}
+  /metrics:
+    get:
+      operationId: getMetrics
+      summary: Report counters for Prometheus
+      responses:
+        "200":
+          description: Prometheus's text format.
+          content:
+            text/plain: {}
+        default: {$ref: "#/components/responses/Problem"}
+  /openapi.json:
+    get:
+      operationId: getSpecification
+      summary: Give this document
+      security: []
+      responses:
+        "200":
+          description: This document.
+          content:
+            application/json: {}
+        default: {$ref: "#/components/responses/Problem"}
+  /:
+    get:
+      operationId: getConsole
+      summary: Give the console
+      security: []
+      responses:
+        "200":
+          description: A page for a browser.
+          content:
+            text/html: {}
+        default: {$ref: "#/components/responses/Problem"}
+
+components:
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+      description: Needed if the server was started with one, as it must be beyond loopback.
+
+  parameters:
+    Format:
+      name: format
+      in: query
+      description: Wins over Accept. Routes other than /plan give JSON for all but `text`.
+      schema: {enum: [json, arrow, parquet, text]}
+    Name:
+      name: name
+      in: path
+      required: true
+      description: 1 to 200 bytes of UTF-8, without a slash, a control character or a leading dot.
+      schema: {type: string, minLength: 1, maxLength: 200, pattern: "^[^./][^/]*$"}
+    Delimiter:
+      {name: delimiter, in: query, description: "CSV: between fields.", schema: {type: string}}
+    DateFormat:
+      {name: date_format, in: query, description: "CSV: such as %d/%m/%Y.", schema: {type: string}}
+    Decimal:
+      {name: decimal, in: query, description: "CSV: the decimal mark.", schema: {type: string}}
+    Header:
+      name: header
+      in: query
+      description: "CSV: whether a line names the columns."
+      schema: {type: string}
+    Types:
+      {name: types, in: query, description: "CSV: columns' types.", schema: {type: string}}
+    Charset:
+      {name: charset, in: query, description: "CSV: if not UTF-8.", schema: {type: string}}
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: An append that is repeated with the same key happens once.
+      schema: {type: string}
+
+  requestBodies:
+    Plan:
+      required: true
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Plan"}
+          example:
+            from: {columns: {city: [Oslo, Osaka, Oslo], fare: [12, 30, 8]}}
+            steps:
+              - filter: fare >= $least
+              - {aggregate: [sum(fare) as revenue], by: [city]}
+              - sort: [revenue desc]
+            params: {least: 10}
+    Rows:
+      required: true
+      description: >-
+        Parquet and Arrow IPC are known by their first bytes, and a plan by its opening brace. CSV
+        needs its Content-Type, or a name that ends in .csv or .tsv.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Plan"}
+        text/csv:
+          schema: {type: string}
+        application/octet-stream: {}
+
+  responses:
+    Problem:
+      description: What went wrong, and the way out (RFC 9457).
+      headers:
+        Retry-After:
+          description: Seconds to wait, with the code `busy`.
+          schema: {type: integer}
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+        text/plain: {}
+    Table:
+      description: The table. A write is on disk by now.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Table"}
+        text/plain: {}
+    View:
+      description: The view.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/View"}
+        text/plain: {}
+    Deleted:
+      description: It is gone.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [deleted]
+            properties:
+              deleted: {type: string}
+        text/plain: {}
+
+  schemas:
+    Plan:
+      type: object
+      additionalProperties: false
+      oneOf: [{required: [from]}, {required: [outputs]}]
+      properties:
+        from: {$ref: "#/components/schemas/Source"}
+        steps: {type: array, items: {$ref: "#/components/schemas/Step"}}
+        with:
+          description: Named plans, which see each other and hide tables. Each runs at most once.
+          type: object
+          additionalProperties: {$ref: "#/components/schemas/Plan"}
+        outputs:
+          description: In place of `from`, the entries of `with` to reply with.
+          type: array
+          minItems: 1
+          items: {type: string}
+        params:
+          description: Values for $name. Numbers are exact; past 15 digits, send a string.
+          type: object
+          additionalProperties: {type: [number, string, boolean, array, "null"]}
+        options:
+          type: object
+          additionalProperties: false
+          properties:
+            id:
+              description: To cancel by. A new plan with a running plan's id cancels that one.
+              type: string
+            timeout_ms: {description: Queueing included., type: number, exclusiveMinimum: 0}
+            priority: {enum: [interactive, normal, batch], default: normal}
+            spill:
+              description: False reports out_of_memory when the plan's state does not fit.
+              type: boolean
+              default: true
+            tier: {enum: [auto, interpreted, compiled], default: auto}
+            graph: {description: False launches kernels one by one., type: boolean, default: true}
+            optimise: {description: False runs the steps as written., type: boolean, default: true}
+            build_side: {description: For every join., enum: [auto, left, right], default: auto}
+            direct_index: {description: False always hashes keys., type: boolean, default: true}
+            skip_segments: {description: False reads every segment., type: boolean, default: true}
+            shared_limit_bytes: {description: Lowers the device's own limit., type: integer}
+    Source:
+      anyOf:
+        - {description: "A table, a view or an entry of `with`.", type: string}
+        - $ref: "#/components/schemas/Plan"
+        - type: object
+          additionalProperties: false
+          required: [columns]
+          properties:
+            columns:
+              type: object
+              additionalProperties: {$ref: "#/components/schemas/Array"}
+    Expression:
+      description: SQL expression text.
+      type: string
+    Expressions:
+      type: array
+      items: {$ref: "#/components/schemas/Expression"}
+    Parameter: {type: string, pattern: "^\\$"}
+    Count:
+      anyOf: [{type: integer, minimum: 0}, {$ref: "#/components/schemas/Parameter"}]
+    Step:
+      type: object
+      oneOf:
+        - title: filter
+          required: [filter]
+          additionalProperties: false
+          properties:
+            filter: {$ref: "#/components/schemas/Expression"}
+        - title: select
+          required: [select]
+          additionalProperties: false
+          properties:
+            select: {$ref: "#/components/schemas/Expressions"}
+        - title: derive
+          required: [derive]
+          additionalProperties: false
+          properties:
+            derive: {$ref: "#/components/schemas/Expressions"}
+        - title: aggregate
+          required: [aggregate]
+          additionalProperties: false
+          properties:
+            aggregate: {$ref: "#/components/schemas/Expressions"}
+            by: {$ref: "#/components/schemas/Expressions"}
+        - title: histogram
+          required: [histogram, bins, range]
+          additionalProperties: false
+          properties:
+            histogram: {$ref: "#/components/schemas/Expression"}
+            bins: {$ref: "#/components/schemas/Count"}
+            range:
+              anyOf:
+                - {type: array, minItems: 2, maxItems: 2, items: {type: [number, string]}}
+                - $ref: "#/components/schemas/Parameter"
+            weight: {$ref: "#/components/schemas/Expression"}
+            by: {$ref: "#/components/schemas/Expressions"}
+        - title: join
+          required: [join]
+          additionalProperties: false
+          properties:
+            join: {$ref: "#/components/schemas/Source"}
+            "on": {$ref: "#/components/schemas/Expression"}
+            using: {type: array, items: {type: string}}
+            how: {enum: [inner, left, full, semi, anti, cross], default: inner}
+            as: {description: The right side's columns are then named ALIAS.column., type: string}
+        - title: sort
+          required: [sort]
+          additionalProperties: false
+          properties:
+            sort:
+              description: "Each is EXPR [desc] [nulls first]."
+              $ref: "#/components/schemas/Expressions"
+        - title: limit
+          minProperties: 1
+          additionalProperties: false
+          properties:
+            limit: {$ref: "#/components/schemas/Count"}
+            offset: {$ref: "#/components/schemas/Count"}
+        - title: unnest
+          required: [unnest, as]
+          additionalProperties: false
+          properties:
+            unnest: {$ref: "#/components/schemas/Expression"}
+            as: {type: string}
+        - title: union
+          required: [union]
+          additionalProperties: false
+          properties:
+            union: {$ref: "#/components/schemas/Source"}
+
+    Array:
+      description: A column of values, as a list, a typed list or a tree of encodings.
+      anyOf:
+        - type: array
+        - type: object
+          unevaluatedProperties: false
+          properties:
+            validity: {$ref: "#/components/schemas/Array"}
+            as: {description: "A date, timestamp or decimal that integers store.", type: string}
+          oneOf:
+            - title: typed list
+              required: [type, values]
+              properties: {type: {type: string}, values: {type: array}}
+            - required: [encoding, type, data]
+              properties:
+                encoding: {const: plain}
+                type: {type: string}
+                data: {$ref: "#/components/schemas/Bytes"}
+            - required: [encoding, type, length, value]
+              properties:
+                encoding: {const: constant}
+                type: {type: string}
+                length: {$ref: "#/components/schemas/Size"}
+                value: {}
+            - required: [encoding, type, length, base, step]
+              properties:
+                encoding: {const: sequence}
+                type: {type: string}
+                length: {$ref: "#/components/schemas/Size"}
+                base: {type: [number, string]}
+                step: {type: [number, string]}
+            - required: [encoding, type, length, bit_width, data]
+              properties:
+                encoding: {const: bitpacked}
+                type: {type: string}
+                length: {$ref: "#/components/schemas/Size"}
+                bit_width: {type: integer, minimum: 0, maximum: 64}
+                data: {$ref: "#/components/schemas/Bytes"}
+                offset: {type: integer, minimum: 0, maximum: 1023, default: 0}
+                patches: {$ref: "#/components/schemas/Patches"}
+            - required: [encoding, child, reference]
+              properties:
+                encoding: {const: for}
+                child: {$ref: "#/components/schemas/Array"}
+                reference: {type: [number, string]}
+            - required: [encoding, child]
+              properties:
+                encoding: {const: zigzag}
+                child: {$ref: "#/components/schemas/Array"}
+            - required: [encoding, child, e, f]
+              properties:
+                encoding: {const: alp}
+                child: {$ref: "#/components/schemas/Array"}
+                e: {type: integer, minimum: 0}
+                f: {type: integer, minimum: 0}
+                patches: {$ref: "#/components/schemas/Patches"}
+            - required: [encoding, codes, values]
+              properties:
+                encoding: {const: dict}
+                codes: {$ref: "#/components/schemas/Array"}
+                values: {$ref: "#/components/schemas/Array"}
+            - required: [encoding, ends, values]
+              properties:
+                encoding: {const: runend}
+                ends: {$ref: "#/components/schemas/Array"}
+                values: {$ref: "#/components/schemas/Array"}
+            - required: [encoding, child, start, stop]
+              properties:
+                encoding: {const: slice}
+                child: {$ref: "#/components/schemas/Array"}
+                start: {$ref: "#/components/schemas/Size"}
+                stop: {$ref: "#/components/schemas/Size"}
+            - required: [encoding, chunks]
+              properties:
+                encoding: {const: chunked}
+                chunks: {type: array, items: {$ref: "#/components/schemas/Array"}}
+            - required: [encoding, offsets, elements]
+              properties:
+                encoding: {const: list}
+                offsets: {$ref: "#/components/schemas/Array"}
+                elements: {$ref: "#/components/schemas/Array"}
+            - required: [encoding, fields]
+              properties:
+                encoding: {const: struct}
+                fields:
+                  type: object
+                  additionalProperties: {$ref: "#/components/schemas/Array"}
+    Patches:
+      description: Rising row numbers, whose values are replaced.
+      type: object
+      additionalProperties: false
+      required: [indices, values]
+      properties:
+        indices: {$ref: "#/components/schemas/Array"}
+        values: {$ref: "#/components/schemas/Array"}
+    Bytes: {description: Little-endian., type: string, contentEncoding: base64}
+    Size: {type: integer, minimum: 0}
+
+    Columns:
+      type: array
+      items:
+        type: object
+        required: [name, type]
+        properties:
+          name: {type: string}
+          type: {type: string, examples: [int64, "decimal(15,2)", list<string>]}
+          encoding: {description: "Of a table's column, once it is loaded.", type: string}
+          size_bytes: {$ref: "#/components/schemas/Size"}
+    Rows:
+      type: object
+      required: [columns, rows]
+      properties:
+        columns: {$ref: "#/components/schemas/Columns"}
+        rows: {type: array, items: {type: array}}
+    Result:
+      type: object
+      required: [stats]
+      properties:
+        stats: {$ref: "#/components/schemas/Stats"}
+      oneOf:
+        - $ref: "#/components/schemas/Rows"
+        - required: [outputs]
+          properties:
+            outputs:
+              type: object
+              additionalProperties: {$ref: "#/components/schemas/Rows"}
+    Stats:
+      type: object
+      required: [backend, tier, graph, kernels, rows_scanned, queued_us, run_us, to_device_bytes,
+                 spilled_bytes, peak_device_bytes]
+      properties:
+        backend: {enum: [cuda, cpu]}
+        tier: {type: string, examples: [interpreted, compiled]}
+        graph: {enum: [none, captured, updated, replayed]}
+        kernels: {$ref: "#/components/schemas/Size"}
+        rows_scanned: {$ref: "#/components/schemas/Size"}
+        queued_us: {$ref: "#/components/schemas/Size"}
+        run_us: {$ref: "#/components/schemas/Size"}
+        to_device_bytes: {$ref: "#/components/schemas/Size"}
+        spilled_bytes: {$ref: "#/components/schemas/Size"}
+        peak_device_bytes: {$ref: "#/components/schemas/Size"}
+    Explanation:
+      type: object
+      required: [pipelines, buffers, to_device_bytes, peak_device_bytes, mode]
+      properties:
+        columns: {$ref: "#/components/schemas/Columns"}
+        steps: {description: The plan after optimising.}
+        pipelines:
+          type: array
+          items:
+            type: object
+            required: [program, shared_bytes, shared_limit_bytes]
+            properties:
+              name: {type: string}
+              source: {type: string}
+              program: {type: array, items: {type: string}}
+              shared_bytes: {$ref: "#/components/schemas/Size"}
+              shared_limit_bytes: {$ref: "#/components/schemas/Size"}
+        buffers:
+          type: array
+          items:
+            type: object
+            properties:
+              owner: {type: string}
+              name: {type: string}
+              size_bytes: {$ref: "#/components/schemas/Size"}
+              resident: {type: boolean}
+        to_device_bytes: {$ref: "#/components/schemas/Size"}
+        peak_device_bytes: {$ref: "#/components/schemas/Size"}
+        mode: {enum: [resident, streamed]}
+    RunningPlan:
+      type: object
+      required: [id]
+      properties:
+        id: {type: string}
+        state: {type: string, examples: [queued, running]}
+        priority: {enum: [interactive, normal, batch]}
+        progress: {type: number, minimum: 0, maximum: 1}
+        done_rows: {$ref: "#/components/schemas/Size"}
+        total_rows: {$ref: "#/components/schemas/Size"}
+    Table:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        rows: {description: Null with an `error`., type: [integer, "null"]}
+        columns: {$ref: "#/components/schemas/Columns"}
+        detected: {description: What was found out about a CSV upload., type: object}
+        error: {description: Why a file in the data folder cannot be read.}
+    View:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        plan: {$ref: "#/components/schemas/Plan"}
+    Allocations:
+      description: Everything held, largest first. The sizes add up to in_use_bytes.
+      type: array
+      items:
+        type: object
+        required: [owner, name, kind, size_bytes, spillable]
+        properties:
+          owner: {type: string, examples: [table trips, plan 7, cache]}
+          name: {type: string}
+          kind: {type: string}
+          size_bytes: {$ref: "#/components/schemas/Size"}
+          spillable: {type: boolean}
+    Memory:
+      type: object
+      required: [limit_bytes, in_use_bytes, peak_bytes, allocations]
+      properties:
+        limit_bytes: {$ref: "#/components/schemas/Size"}
+        in_use_bytes: {$ref: "#/components/schemas/Size"}
+        peak_bytes: {$ref: "#/components/schemas/Size"}
+        allocations: {$ref: "#/components/schemas/Allocations"}
+    Problem:
+      type: object
+      required: [status, code, detail]
+      properties:
+        status: {type: integer}
+        title: {type: string}
+        code:
+          enum: [invalid_json, invalid_plan, invalid_expression, unknown_column, type_mismatch,
+                 invalid_array, invalid_file, invalid_request, unauthorized, forbidden,
+                 unknown_table, not_found, method_not_allowed, conflict, cancelled, limit_exceeded,
+                 overflow, invalid_value, internal, busy, device_lost, timeout, out_of_memory,
+                 disk_full]
+        detail: {description: The cause and the way out., type: string}
+        pointer: {description: A JSON Pointer into the plan., type: string}
+        position: {description: "The character in the expression, from 1.", type: integer}
+        line: {description: With invalid_json., type: integer}
+        column: {description: With invalid_json., type: integer}
+        memory: {description: "With out_of_memory, as is the rest.", enum: [device, host]}
+        requested_bytes: {$ref: "#/components/schemas/Size"}
+        limit_bytes: {$ref: "#/components/schemas/Size"}
+        in_use_bytes: {$ref: "#/components/schemas/Size"}
+        allocations: {$ref: "#/components/schemas/Allocations"}
+        tried: {type: array, items: {type: string}}
