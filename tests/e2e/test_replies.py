@@ -1,0 +1,164 @@
+"""A result in each format, whole and streamed."""
+
+import datetime
+import http.client
+import json
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+ONE = {"from": {"columns": {"x": [1]}}}
+TWO_OUTPUTS = {
+    "with": {"a": ONE, "b": {"from": {"columns": {"y": ["p", "q"]}}}},
+    "outputs": ["a", "b"],
+}
+NESTED = pa.list_(pa.struct([("s", pa.string()), ("l", pa.list_(pa.int8()))]))
+
+# A type, a value, and that value in a JSON reply.
+VALUES = [
+    (pa.bool_(), True, "true"),
+    *(
+        (pa.type_for_alias(f"int{n}"), -(2 ** (n - 1)), str(-(2 ** (n - 1))))
+        for n in (8, 16, 32, 64)
+    ),
+    *((pa.type_for_alias(f"uint{n}"), 2**n - 1, str(2**n - 1)) for n in (8, 16, 32, 64)),
+    (pa.float32(), 0.1, "0.1"),
+    (pa.float64(), 5e-324, "5e-324"),
+    (pa.float64(), float("-inf"), '"-Infinity"'),
+    (pa.decimal128(5, 2), Decimal("-0.50"), "-0.50"),
+    (pa.decimal128(38, 1), Decimal("9" * 37 + ".9"), "9" * 37 + ".9"),
+    (pa.date32(), datetime.date(1, 2, 3), '"0001-02-03"'),
+    (pa.time32("ms"), 1500, '"00:00:01.5"'),
+    (pa.time64("ns"), 1, '"00:00:00.000000001"'),
+    (pa.timestamp("ns"), -1, '"1969-12-31T23:59:59.999999999"'),
+    (pa.timestamp("ms", "Asia/Tokyo"), 0, '"1970-01-01T00:00:00Z"'),
+    (pa.duration("ms"), -7, "-7"),
+    (pa.string(), 'é"\\\n\0', r'"é\"\\\n\u0000"'),
+    (pa.binary(), b"\xff\x00", '"/wA="'),
+    (pa.null(), None, "null"),
+    (NESTED, [{"s": "a", "l": [1, None]}, None], '[{"s":"a","l":[1,null]},null]'),
+]
+
+
+def counting(rows, *steps):
+    numbers = {"encoding": "sequence", "type": "int64", "length": rows, "base": 0, "step": 1}
+    return {"from": {"columns": {"x": numbers}}, "steps": list(steps)}
+
+
+def fetch(server, plan, format):
+    return server.post(f"/plan?format={format}", server.with_options(plan))
+
+
+@pytest.mark.parametrize("repeats", [0, 1, 3000])
+def test_every_type_comes_back_as_it_was(server, repeats):
+    table = pa.table(
+        {
+            f"c{i}": pa.array([value, None] * repeats, type)
+            for i, (type, value, _) in enumerate(VALUES)
+        }
+    )
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    server.put("/tables/types", sink.getvalue().to_pybytes()).ok()
+    try:
+        plan = {"from": "types"}
+        assert server.arrow(plan).equals(table)
+        assert pq.read_table(pa.BufferReader(fetch(server, plan, "parquet").ok().body)).equals(
+            table
+        )
+        pair = f"[{','.join(text for *_, text in VALUES)}],[{','.join(['null'] * len(VALUES))}]"
+        assert f'"rows":[{",".join([pair] * repeats)}],"stats"' in server.plan(plan).ok().text
+        assert fetch(server, plan, "text").ok().text.count("\n") == 2 * repeats + 3
+    finally:
+        server.delete("/tables/types")
+
+
+@pytest.mark.parametrize(
+    ("accept", "query", "chosen"),
+    [
+        ("*/*", "", "application/json"),
+        ("application/json, text/plain, */*", "", "application/json"),
+        ("application/json;q=0.5, Text/Plain; charset=utf-8", "", "text/plain"),
+        ("text/plain;q=0", "", "application/json"),
+        ("application/vnd.apache.arrow.stream", "", "application/vnd.apache.arrow.stream"),
+        ("text/plain", "?format=parquet", "application/vnd.apache.parquet"),
+    ],
+)
+def test_choosing_a_format(server, accept, query, chosen):
+    reply = server.post(f"/plan{query}", ONE, {"Accept": accept}).ok()
+    assert reply.headers.get_content_type() == chosen
+    if chosen != "application/json":
+        assert "run_us" in json.loads(reply.headers["Sluice-Stats"])
+
+
+def test_an_unknown_format(server):
+    assert "parquet" in fetch(server, ONE, "xml").problem(400, "invalid_request")["detail"]
+
+
+def test_several_outputs(server):
+    outputs = server.plan(TWO_OUTPUTS).ok().json["outputs"]
+    assert {name: each["rows"] for name, each in outputs.items()} == {
+        "a": [[1]],
+        "b": [["p"], ["q"]],
+    }
+    source = pa.BufferReader(fetch(server, TWO_OUTPUTS, "arrow").ok().body)
+    tables = [pa.ipc.open_stream(source).read_all() for _ in outputs]
+    assert [(table.schema.metadata[b"output"], table.to_pydict()) for table in tables] == [
+        (b"a", {"x": [1]}),
+        (b"b", {"y": ["p", "q"]}),
+    ]
+    text = fetch(server, TWO_OUTPUTS, "text").ok().text
+    assert text == "a:\nx\n-\n1\n(1 row)\n\nb:\ny\n-\np\nq\n(2 rows)\n"
+    fetch(server, TWO_OUTPUTS, "parquet").problem(400, "invalid_request")
+
+
+def test_users_text_cannot_drive_a_terminal(server):
+    name = "\x1b[2J\r\x9b\u202e"
+    plan = {"from": {"columns": {name: [name], "l": [[name]]}}}
+    for path, body in [("/plan", plan), ("/explain", plan), ("/plan", {"from": name})]:
+        text = server.post(f"{path}?format=text", body).text
+        assert "[2J" in text and not set(text) & set("\x1b\r\x9b\u202e")
+
+
+def test_explain_as_text(server):
+    plan = counting(10, {"aggregate": ["sum(x) as total"]})
+    lines = [
+        line.strip() for line in server.post("/explain?format=text", plan).ok().text.split("\n")
+    ]
+    program = server.post("/explain", plan).json["pipelines"][0]["program"]
+    assert program and {"pipelines:", "program:", *map(str.strip, program)} <= set(lines)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("format", ["json", "arrow", "parquet", "text"])
+def test_a_result_larger_than_the_budgets_is_streamed(shared_server, format):
+    server = shared_server("--host-memory", "32MiB", "--device-memory", "32MiB")
+    rows = 5_000_000
+    reply = fetch(server, counting(rows), format).ok()
+    assert reply.headers["Transfer-Encoding"] == "chunked"
+    if format == "json":
+        assert reply.body.count(b"],[") == rows - 1 and b'[4999999]],"stats"' in reply.body[-999:]
+    elif format == "text":
+        assert reply.body.count(b"\n") == rows + 3 and reply.body.endswith(b"(5000000 rows)\n")
+    else:
+        source = pa.BufferReader(reply.body)
+        table = (
+            pq.read_table(source) if format == "parquet" else pa.ipc.open_stream(source).read_all()
+        )
+        assert table["x"].equals(pa.chunked_array([pa.arange(0, rows)]))
+
+
+@pytest.mark.parametrize("format", ["json", "arrow", "parquet", "text"])
+def test_a_failure_after_the_headers_cuts_the_reply_off(server, format):
+    connection = http.client.HTTPConnection(server.host, server.port, timeout=300)
+    plan = server.with_options(counting(2**40), id="cut")
+    connection.request("POST", f"/plan?format={format}", json.dumps(plan))
+    reply = connection.getresponse()
+    assert reply.status == 200
+    server.delete("/plans/cut").ok()
+    with pytest.raises(http.client.IncompleteRead):
+        reply.read()
+    connection.close()
