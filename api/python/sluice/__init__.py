@@ -1,0 +1,40 @@
+"""Builds lazy query plans, and runs them on a Sluice server.
+
+>>> db = sluice.connect("http://localhost:8080")
+>>> db.table("trips").aggregate("sum(fare) as revenue", by="city").to_pandas()
+"""
+
+from sluice.client import Client, connect
+from sluice.errors import (
+    AccessError,
+    BusyError,
+    CancelledError,
+    ConflictError,
+    LimitError,
+    NotFoundError,
+    OutOfMemoryError,
+    PlanTimeoutError,
+    RequestError,
+    RunError,
+    SluiceError,
+    TransportError,
+)
+from sluice.query import Query
+
+__all__ = [
+    "AccessError",
+    "BusyError",
+    "CancelledError",
+    "Client",
+    "ConflictError",
+    "LimitError",
+    "NotFoundError",
+    "OutOfMemoryError",
+    "PlanTimeoutError",
+    "Query",
+    "RequestError",
+    "RunError",
+    "SluiceError",
+    "TransportError",
+    "connect",
+]

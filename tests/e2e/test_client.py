@@ -1,0 +1,136 @@
+"""The Python client."""
+
+import datetime
+import pickle
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+
+import awkward as ak
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import sluice
+
+ROWS = {"k": ["a", "b", "a"], "v": [1, 2, None], "l": [[1.5], [], [2.5, 3.5]]}
+ENDLESS = {"encoding": "sequence", "type": "int64", "length": 2**40, "base": 0, "step": 1}
+
+
+@pytest.fixture
+def db(server):
+    with sluice.connect(server.url) as client:
+        yield client
+        for table in client.tables():
+            client.delete_table(table["name"])
+
+
+def test_building_sends_nothing_and_changes_nothing():
+    db = sluice.connect("http://127.0.0.1:0")
+    base = db.table("t").filter("x > $low").params(low=Decimal("1E-7"))
+    other = db.table("u").limit(offset=2).params(day=np.datetime64("2024-02-29", "ns"))
+    query = base.join(other, using="k", how="left").histogram("x", 2, (0, 1), by="k")
+    assert query.options(priority="batch").plan == {
+        "from": "t",
+        "steps": [
+            {"filter": "x > $low"},
+            {"join": {"from": "u", "steps": [{"offset": 2}]}, "using": ["k"], "how": "left"},
+            {"histogram": "x", "bins": 2, "range": [0, 1], "by": ["k"]},
+        ],
+        "params": {"low": "0.0000001", "day": "2024-02-29T00:00:00.000000000"},
+        "options": {"priority": "batch"},
+    }
+    query.plan["steps"][0].clear()
+    assert base.plan["steps"] == [{"filter": "x > $low"}]
+    with pytest.raises(ValueError, match=r"\$low"):
+        base.union(other.params(low=1))
+
+
+@pytest.mark.parametrize("frame", [dict, pa.table, pd.DataFrame, pl.DataFrame, ak.Array])
+def test_frames_go_in(db, frame):
+    assert db.upload("a b?", frame(ROWS)).collect().to_pydict() == ROWS
+
+
+def test_frames_come_out(db):
+    query = db.columns(**ROWS)
+    assert query.to_pandas()["k"].tolist() == ROWS["k"]
+    assert query.to_polars().to_dict(as_series=False) == ROWS
+    assert query.to_awkward().l.tolist() == ROWS["l"]
+    assert pa.Table.from_batches(query.batches()).to_pydict() == ROWS
+
+
+def test_files_appends_and_views(db, tmp_path):
+    pq.write_table(pa.table({"k": ["a"], "v": [1]}), tmp_path / "t.parquet")
+    (tmp_path / "t.csv").write_text("k|v\nb|2\n")
+    table = db.upload("t", tmp_path / "t.parquet")
+    db.append("t", tmp_path / "t.csv", delimiter="|", header=True)
+    db.append("t", table.derive("v + 10 as v"))
+    table.select("v").sort("v desc").save_view("top")
+    assert db.table("top").limit(3).collect().to_pydict() == {"v": [12, 11, 2]}
+    assert (db.describe("t")["rows"], [view["name"] for view in db.views()]) == (4, ["top"])
+    assert table.explain()["mode"] == "resident"
+    db.delete_view("top")
+
+
+def test_parameters_keep_their_values(db):
+    query = db.columns(x=[1]).select(
+        "$a::date as a", "$b::uint64 as b", "$c::double as c", "x in $d as d"
+    )
+    day = datetime.date(2024, 2, 29)
+    result = query.params(a=day, b=2**64 - 1, c=float("-inf"), d=np.arange(3)).collect()
+    assert result.to_pylist() == [{"a": day, "b": 2**64 - 1, "c": float("-inf"), "d": True}]
+
+
+def test_errors_are_typed(db):
+    with pytest.raises(sluice.RequestError, match="/steps/0/filter, character 5") as raised:
+        db.columns(x=[1]).filter("1 < y").collect()
+    assert pickle.loads(pickle.dumps(raised.value)).code == "unknown_column"
+    with pytest.raises(sluice.NotFoundError):
+        db.table("missing").collect()
+    with pytest.raises(sluice.RunError):
+        db.columns(x=[2**62]).select("x * x").collect()
+
+
+def test_the_memory_report_is_a_table(start_server):
+    with sluice.connect(start_server("--host-memory", "32MiB").url) as db:
+        db.upload("t", {"x": np.arange(5000) ** 2}).collect()
+        with pytest.raises(sluice.OutOfMemoryError) as raised:
+            db.columns(x=[[]] * 500_000).collect()
+    sizes = raised.value.allocations["size_bytes"].to_pylist()
+    assert sum(sizes) == raised.value.problem["in_use_bytes"] > 0
+
+
+def test_a_cut_reply_is_an_error(db):
+    batches = db.columns(x=ENDLESS).options(id="cut").batches()
+    next(batches)
+    db.cancel("cut")
+    with pytest.raises(sluice.TransportError):
+        list(batches)
+
+
+def test_a_long_plan_shows_progress(server, capsys):
+    with sluice.connect(server.url, progress=True) as db, pytest.raises(sluice.PlanTimeoutError):
+        db.columns(x=ENDLESS).aggregate("sum(sin(x))").options(timeout_ms=2000).collect()
+    assert "\rrunning   [" in capsys.readouterr().err
+
+
+def test_a_busy_server_is_tried_again(start_server):
+    server = start_server("--max-connections", 1, env={"SLUICE_TOKEN": "secret"})
+    blocker = socket.create_connection((server.host, server.port))
+    with pytest.raises(sluice.AccessError):
+        sluice.connect(server.url, token="wrong").tables()
+    with pytest.raises(sluice.BusyError):
+        sluice.connect(server.url, token="secret", retries=0).tables()
+    threading.Timer(0.3, blocker.close).start()
+    with sluice.connect(server.url, token="secret") as db:
+        assert db.upload("t", ROWS).collect().num_rows == 3
+
+
+def test_threads_share_a_client(db):
+    query = db.columns(x=[1]).select("x + $n as y")
+    with ThreadPoolExecutor(4) as threads:
+        answers = threads.map(lambda n: db.run(query.params(n=n).plan)["rows"], range(40))
+    assert list(answers) == [[[n + 1]] for n in range(40)]
