@@ -103,6 +103,7 @@ enum status blueprint_lower(struct plan *plan, const struct lowering_target *tar
     out->outputs = ARENA_NEW(arena, struct output_plan, plan->output_count);
     capacity_fixed(&lowering, 0);
     buffer_add(&lowering, (struct buffer_plan){0});
+    if (setjmp(lowering.abandoned)) return error->status;
     for (int i = 0; i < plan->output_count && !lowering_failed(&lowering); i++)
         lower_output(&lowering, &plan->outputs[i], &out->outputs[i]);
     if (!lowering_failed(&lowering)) find_lifetimes(out);

@@ -32,6 +32,20 @@ bool lowering_failed(const struct lowering *lowering) {
     return lowering->error->status != STATUS_OK;
 }
 
+void lowering_poll(struct lowering *lowering) {
+    enum { BYTES_BETWEEN_POLLS = 4 << 20 };
+    size_t size_bytes = lowering->arena->size_bytes;
+    if (!lowering_failed(lowering) && size_bytes > MOST_PLAN_BYTES)
+        error_set(lowering->error, STATUS_LIMIT_EXCEEDED,
+                  "The plan's programs pass the limit of 1 GiB. Use fewer steps, or select the "
+                  "columns that you need early.");
+    bool is_due = size_bytes - lowering->polled_bytes > BYTES_BETWEEN_POLLS;
+    if (is_due) lowering->polled_bytes = size_bytes;
+    if (lowering_failed(lowering) ||
+        (is_due && watch_check(lowering->plan->watch, lowering->error) != STATUS_OK))
+        longjmp(lowering->abandoned, 1);
+}
+
 int capacity_add(struct lowering *lowering, struct capacity capacity) {
     struct blueprint *blueprint = lowering->blueprint;
     ARENA_PUSH(lowering->arena, blueprint->capacities, blueprint->capacity_count) = capacity;

@@ -6,6 +6,8 @@
 #include "engine/lower/blueprint.h"
 #include "engine/lower/value.h"
 
+#include <setjmp.h>
+
 // No run that ends sees this many rows, so it bounds what nothing else does.
 #define ROW_BOUND_LIMIT (1L << 52)
 
@@ -23,6 +25,8 @@ struct lowering {
     struct expr_facts *facts;    // by expression
     bool *is_offered;            // by step: it has had its chance to share a scan
     int evaluation_depth;
+    size_t polled_bytes; // the arena's size when the watch was last asked
+    jmp_buf abandoned;
 };
 
 // A join's bitmap of keys, which rows further down can be tested against early.
@@ -74,6 +78,8 @@ struct flow {
 
 void **lookup_at(struct arena *arena, struct lookup *lookup, uint32_t key);
 bool lowering_failed(const struct lowering *lowering);
+// Between steps: jumps to `abandoned` once lowering has failed, timed out or grown too large.
+void lowering_poll(struct lowering *lowering);
 
 int capacity_add(struct lowering *lowering, struct capacity capacity);
 int capacity_fixed(struct lowering *lowering, int64_t rows);

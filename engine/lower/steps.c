@@ -82,6 +82,7 @@ struct flow *lower_step(struct lowering *lowering, const struct step *step,
         [STEP_UNNEST] = lower_streaming,    [STEP_UNION] = lower_union,
         [STEP_SHARED] = lower_shared};
     struct flow *flow = lowerers[step->kind](lowering, step, request);
+    lowering_poll(lowering);
     flow->estimated_rows = LESSER(step->estimated_rows, (f64)flow->row_bound);
     return flow;
 }

@@ -121,6 +121,10 @@ struct plan_options {
     int shared_limit_bytes; // lowers the device's own limit, or 0
 };
 
+// Of a plan's arena. The other limits multiply: thousands of steps may each carry thousands of
+// columns.
+enum { MOST_PLAN_BYTES = 1 << 30 };
+
 struct plan {
     struct arena arena;
     struct plan_options options;

@@ -4,8 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-// The other limits multiply: thousands of steps may each carry thousands of columns.
-enum { MOST_PLAN_BYTES = 1 << 30, WORK_BETWEEN_POLLS = 2048 };
+enum { WORK_BETWEEN_POLLS = 2048 };
 
 static const char *view_chain(struct arena *arena, const struct view_use *view) {
     if (!view->outer) return arena_print(arena, "\"%s\"", view->name);

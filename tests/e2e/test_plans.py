@@ -143,3 +143,11 @@ def test_views_count_as_expanded(start_server):
         reply = server.put(f"/views/v{level}", doubled)
         assert reply.problem(413, "limit_exceeded") if level == 7 else reply.ok()
     assert select(server, "n", {"from": "v6", "steps": [{"aggregate": ["count(*) as n"]}]}) == [256]
+
+
+def test_a_timeout_stops_a_plan_that_is_still_being_lowered(server):
+    """Every join carries the columns of all before it, which would take gigabytes to lower."""
+    row = {"columns": {"a": [1], "b": [1], "c": [1]}}
+    joins = [{"join": "row", "as": f"r{n}", "on": f"a = r{n}.a"} for n in range(2000)]
+    plan = {"with": {"row": row}, "from": "row", "steps": joins}
+    server.plan(plan, build_side="left", timeout_ms=300).problem(504, "timeout")
