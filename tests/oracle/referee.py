@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,7 +13,7 @@ from harness import Client, Plan
 from oracle.compare import difference, kind_of
 from oracle.translate import to_sql
 
-MAX_SHRINK_TRIES = 150
+SHRINK_S = 3
 
 # Options that force another way to the same answer, and the steps whose way they change.
 WAYS: list[tuple[dict[str, Any], tuple[str, ...]]] = [
@@ -59,15 +60,16 @@ class Referee:
 
     def shrink(self, server: Client, plan: Plan, complaint: str) -> tuple[Plan, str]:
         """A smaller plan that fails in the same way, and its complaint."""
-        tries, candidates = 0, _smaller(plan)
-        while (candidate := next(candidates, None)) and tries < MAX_SHRINK_TRIES:
+        deadline, candidates = time.monotonic() + SHRINK_S, _smaller(plan)
+        while (candidate := next(candidates, None)) and time.monotonic() < deadline:
             if (want := self.try_answer(candidate)) is None:
                 continue
-            tries += 1
             found = fault(server, candidate, want, ordered=False)
             if found and found.split(":")[0] == complaint.split(":")[0]:
                 plan, complaint, candidates = candidate, found, _smaller(candidate)
-        return plan, complaint
+        text = json.dumps(plan)
+        used = {key: value for key, value in plan.get("params", {}).items() if f"${key}" in text}
+        return {key: value for key, value in (plan | {"params": used}).items() if value}, complaint
 
 
 def fault(server: Client, plan: Plan, want: pa.Table, ordered: bool) -> str | None:
@@ -77,7 +79,7 @@ def fault(server: Client, plan: Plan, want: pa.Table, ordered: bool) -> str | No
     except (OSError, http.client.HTTPException) as error:
         return f"no reply: {error!r}"
     if reply.status != http.HTTPStatus.OK:
-        return f"{reply.json['code']}: {reply.text[:600]}"
+        return f"{reply.json['code']}: {reply.json['detail']}"
     got = pa.ipc.open_stream(reply.body).read_all()
     got.validate(full=True)
     found = difference(got, want, ordered)
