@@ -18,11 +18,11 @@ OUTLINE f64 op_atan2(f64 a, f64 b) { return atan2(a, b); }
 OUTLINE f64 any_power(f64 a, f64 b) { return pow(a, b); }
 INLINE f64 op_pow(f64 a, f64 b) { return b == 2 ? a * a : any_power(a, b); }
 
+// clang-format off
 #define LIBRARY_FUNCTIONS(X)                                                                       \
-    X(exp)                                                                                         \
-    X(log)                                                                                         \
-    X(log10) X(log2) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) \
-        X(acosh) X(atanh)
+    X(exp) X(log) X(log10) X(log2) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan)                    \
+    X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh)
+// clang-format on
 #define LIBRARY_FUNCTION(name)                                                                     \
     OUTLINE f64 op_##name(f64 a) { return name(a); }
 #define LIBRARY_OP(name) OP1(HEAVY, name, f64, f64)

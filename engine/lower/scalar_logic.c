@@ -1,37 +1,16 @@
 // And, or, case and coalesce: the calls whose later arguments matter only for some rows.
+#include "engine/lower/flow.h"
 #include "engine/lower/scalar.h"
 
-// Expressions share their parts, so the survey gives up rather than walk one many times.
-enum { SURVEYED_NODES = 64 };
-
-struct survey {
-    int nodes_left;
-    bool loops, works_on_text, reads_plain_text;
-};
-
-static void survey_expr(const struct scalar_call *call, const struct expr *expr,
-                        struct survey *survey) {
-    if (expr->is_constant || survey->loops || survey->nodes_left-- <= 0) return;
-    if (expr->kind == EXPR_COLUMN && expr->type->kind == TYPE_STRING)
-        survey->reads_plain_text |= !evaluate(call->flow, call->bindings, expr).coded;
-    // A lambda's body is never entered, since its parameters are not bound here.
-    survey->loops |= expr->kind == EXPR_LAMBDA;
-    if (expr->kind != EXPR_CALL) return;
-    enum function function = expr->function;
-    survey->loops |= function >= FUNCTION_LIST_FILTER;
-    survey->works_on_text |=
-        function >= FUNCTION_LIKE && function <= FUNCTION_SPLIT_PART && function != FUNCTION_STRLEN;
-    survey->works_on_text |= (function == FUNCTION_CAST || function == FUNCTION_TRY_CAST) &&
-                             expr->arguments[0]->type->kind == TYPE_STRING;
-    for (int i = 0; i < expr->argument_count && survey->nodes_left > 0; i++)
-        survey_expr(call, expr->arguments[i], survey);
-}
-
-// Whether skipping it is worth a branch. Work on coded strings becomes a lookup, which is not.
+// Whether skipping it is worth a branch. Work on one coded column becomes a lookup, which is not.
 static bool is_costly(const struct scalar_call *call, const struct expr *expr) {
-    struct survey survey = {.nodes_left = SURVEYED_NODES};
-    survey_expr(call, expr, &survey);
-    return survey.loops || (survey.works_on_text && survey.reads_plain_text);
+    struct flow *flow = call->flow;
+    const struct expr_facts *facts = expr_facts(flow->lowering, expr);
+    column_id column = facts->only_column;
+    if (!facts->works_on_text || column < 0 || call->bindings || expr->may_fail)
+        return facts->is_costly;
+    return flow->lowering->plan->columns[column].type->kind != TYPE_STRING ||
+           !flow_binding(flow, column) || !flow_column(flow, column).coded;
 }
 
 static struct value branch_to_argument(const struct scalar_call *call, int number, reg wanted) {

@@ -10,11 +10,8 @@ static reg times_power(struct ir *ir, reg value, int exponent, reg *fits) {
 
 static void null_where_zero(struct scalar_call *call, reg divisor) {
     struct ir *ir = call->ir;
-    if (type_is_exact(call->expr->type) &&
-        (ir_range(ir, divisor).low > 0 || ir_range(ir, divisor).high < 0))
-        return;
-    reg is_zero = ir_equal(ir, divisor, ir_zero(ir, ir_class(ir, divisor)));
-    call->valid = ir_and(ir, call->valid, unless_certain(ir, ir_not(ir, is_zero)));
+    if (ir_range(ir, divisor).low > 0 || ir_range(ir, divisor).high < 0) return;
+    call->valid = ir_and(ir, call->valid, ir_not(ir, ir_equal(ir, divisor, ir_fixed(ir, 0))));
 }
 
 // Dates count as integers here.
@@ -38,10 +35,7 @@ static reg exact_round(const struct scalar_call *call, reg *fits) {
     struct ir *ir = call->ir;
     struct value x = call->operands[0];
     i128 digits = 0;
-    if (call->expr->argument_count > 1 && !ir_known_integer(ir, call->operands[1].data, &digits))
-        ir_refuse(ir, STATUS_TYPE_MISMATCH, call->expr->origin,
-                  "Rounding an exact number needs a constant count of digits. Cast the number to "
-                  "float64 to vary it.");
+    ir_known_integer(ir, call->operands[1].data, &digits);
     digits = LESSER(digits, x.type->scale);
     if (x.type->scale - digits > DECIMAL_DIGITS) return ir_fixed(ir, 0);
     reg rounded = exact_round_divide(ir, x.data, power_of_ten(x.type->scale - (int)digits));
@@ -83,7 +77,9 @@ static reg exact_call(struct scalar_call *call) {
 // If scaling leaves the floats, a number keeps its value, or with negative digits becomes zero.
 static reg real_round(const struct scalar_call *call, reg x) {
     struct ir *ir = call->ir;
-    if (call->expr->argument_count == 1) return IR(ir, round_away, x);
+    i128 known;
+    if (ir_known_integer(ir, call->operands[1].data, &known) && known == 0)
+        return IR(ir, round_away, x);
     reg digits = ir_convert(ir, call->operands[1].data, CLASS_f64), one = real_fixed(ir, 1);
     reg is_coarse = ir_less(ir, digits, real_fixed(ir, 0));
     // Rounding the power makes it exact on a GPU too.
@@ -122,7 +118,7 @@ static reg wide_call(const struct scalar_call *call) {
 #define REAL(ir, kind, name, ...)                                                                  \
     ((kind) == CLASS_f32 ? IR(ir, name##_f32, __VA_ARGS__) : IR(ir, name##_f64, __VA_ARGS__))
 
-static reg real_call(struct scalar_call *call) {
+static reg real_call(const struct scalar_call *call) {
     struct ir *ir = call->ir;
     reg a = call->operands[0].data, b = call->operands[1].data;
     enum register_class kind = ir_class(ir, a);
@@ -131,7 +127,6 @@ static reg real_call(struct scalar_call *call) {
     case FUNCTION_ADD: return REAL(ir, kind, add, a, b);
     case FUNCTION_SUBTRACT: return REAL(ir, kind, subtract, a, b);
     case FUNCTION_MULTIPLY: return REAL(ir, kind, multiply, a, b);
-    case FUNCTION_INTEGER_DIVIDE: null_where_zero(call, b); return REAL(ir, kind, divide, a, b);
     case FUNCTION_DIVIDE: return REAL(ir, kind, divide, a, b);
     case FUNCTION_NEGATE: return REAL(ir, kind, subtract, ir_fixed_real(ir, kind, -0.0), a);
     case FUNCTION_ABS: return REAL(ir, kind, abs, a);

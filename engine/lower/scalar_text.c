@@ -89,7 +89,6 @@ reg scalar_text(struct scalar_call *call) {
                   ir_subtract(ir, length_bytes(ir, text), length_bytes(ir, second)));
     case FUNCTION_CONTAINS: return IR(ir, contains, text, second);
     case FUNCTION_LENGTH:
-        if (call->operands[0].type->kind == TYPE_BINARY) return length_bytes(ir, text);
         return at_most(ir, IR(ir, count_characters, text), longest(ir, text));
     case FUNCTION_STRLEN: return length_bytes(ir, text);
     case FUNCTION_SUBSTRING: {
