@@ -88,8 +88,7 @@ reg scalar_text(struct scalar_call *call) {
         return IR(ir, has_at, text, second,
                   ir_subtract(ir, length_bytes(ir, text), length_bytes(ir, second)));
     case FUNCTION_CONTAINS: return IR(ir, contains, text, second);
-    case FUNCTION_LENGTH:
-        return at_most(ir, IR(ir, count_characters, text), longest(ir, text));
+    case FUNCTION_LENGTH: return at_most(ir, IR(ir, count_characters, text), longest(ir, text));
     case FUNCTION_STRLEN: return length_bytes(ir, text);
     case FUNCTION_SUBSTRING: {
         reg part = IR(ir, substring, text, second, third ? third : ir_fixed(ir, I64_MAX));

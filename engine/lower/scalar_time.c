@@ -207,17 +207,24 @@ static reg days_of_months(const struct scalar_call *call, reg days, reg months) 
 
 static struct instant add_interval(const struct scalar_call *call) {
     struct ir *ir = call->ir;
+    const struct type *type = call->expr->type;
     reg months = call->operands[1].data, days = call->operands[2].data;
-    i128 step = type_step(call->expr->type);
-    struct instant start = instant_of(call->operands[0]);
-    reg count = count_in(ir, start, step);
-    if (!is_unused(ir, call->operands[3].data))
-        count = ir_add(ir, count, exact_recount(ir, call->operands[3].data, MICROSECOND, step));
-    if (call->expr->type->kind == TYPE_TIME)
-        return (struct instant){modulo(ir, count, DAY / step), step};
-    if (!is_unused(ir, months))
-        days = ir_add(ir, days, days_of_months(call, count_in(ir, start, DAY), months));
-    return (struct instant){ir_add(ir, count, exact_recount(ir, days, DAY, step)), step};
+    reg microseconds = call->operands[3].data;
+    i128 step = type_step(type);
+    struct instant start = instant_of(call->operands[0]), end = {count_in(ir, start, step), step};
+    if (!is_unused(ir, microseconds))
+        end.count = ir_add(ir, end.count, exact_recount(ir, microseconds, MICROSECOND, step));
+    if (type->kind == TYPE_TIME) return (struct instant){modulo(ir, end.count, DAY / step), step};
+    if (!is_unused(ir, months)) {
+        // Months count first. But as in DuckDB, going back from a zoned time, the clock does.
+        reg from = count_in(ir, start, DAY);
+        if (type->note && !is_unused(ir, microseconds)) {
+            reg least = ir_least(ir, months, ir_least(ir, days, microseconds));
+            from = ir_select(ir, ir_less(ir, least, ir_fixed(ir, 0)), count_in(ir, end, DAY), from);
+        }
+        days = ir_add(ir, days, days_of_months(call, from, months));
+    }
+    return (struct instant){ir_add(ir, end.count, exact_recount(ir, days, DAY, step)), step};
 }
 
 static reg bucket_start(struct ir *ir, reg value, reg origin, reg width) {

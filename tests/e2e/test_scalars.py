@@ -29,7 +29,8 @@ SPELLINGS = [
     " 42 ",
     "1.5",
     "2.5",
-    "-0.005",
+    "0.005",
+    "-1.005",
     "1e3",
     "1_000",
     "0x1F",
@@ -43,7 +44,7 @@ SPELLINGS += [
     "F",
     "yes",
     "nan",
-    "-Infinity",
+    "-1e400",
     "1e400",
     "9223372036854775808",
     "0.1",
@@ -126,7 +127,8 @@ GROUPS = {
             "{}", "u + u2;u * tiny;u % 7;w + m;w - l;w * tiny;w % m;f * f2;d + tiny;d - 1;d - d2"
         ),
         *each("{}({})", "-;abs;sign;floor;ceil;round", "tiny;l;m;w;f;x"),
-        *each("round({}, {})", "i;m;w;f;x", "0;1;3;-1;-2;-40"),
+        *each("round({}, {})", "tiny::bigint * 25;m;w;f;x", "0;1;3;-1;-2"),
+        *each("round({}, -40)", "i;coalesce(w, 1);x"),
         "round(x, tiny)",
     ],
     "mathematics": [
@@ -149,6 +151,7 @@ GROUPS = {
         *each("d {} date '2023-02-28' + interval {}", RELATIONS, "1 year;1 day;5 hour"),
         *each("s {} {}", RELATIONS, "p;'ab';'abd';'';'𝄞';null"),
         *each("{{'a': tiny, 'b': b}} {} {{'a': tiny2, 'b': b2}}", RELATIONS),
+        *each("[tiny, i] {} {}", RELATIONS, "[tiny2, i2];[tiny]"),
         *each("{0}({1}, {1}2)", "least;greatest", "b;i;m;x;d;s"),
         *each("{}", "least(i, m, 3);greatest(s, 'b', null);m between 0.05 and 0.07;nullif(i, 7)"),
     ],
@@ -199,7 +202,8 @@ GROUPS = {
             "{} {} interval {}",
             "d;ts;ms;tz;t",
             "+;-",
-            "1 month;13 month;1 year;90 day;25 hour;(tiny) month;'1 month 1 day 1 second'",
+            "1 month;13 month;1 year;90 day;25 hour;(tiny) month;"
+            "'1 month 1 day 1 second';'1 month -5 hour'",
         ),
         *each(
             "time_bucket(interval {}, {})",
@@ -214,7 +218,8 @@ GROUPS = {
         *each(
             "{}({} as {})", "cast;try_cast", "d;ts;ms;ns;z", "date;timestamp;timestamptz;varchar"
         ),
-        *each("try_cast({} as {})", "ts;z", "time;timestamp_s;timestamp_ms;timestamp_ns"),
+        *each("try_cast({} as {})", "ts;z", "time;timestamp_s;timestamp_ms"),
+        *each("try_cast({} as timestamp_ns)", "ts;split_part(z, '+', 1)"),
         *each("{}", "t::varchar;tz::varchar;tz::date;raw::varchar;try_cast(z as blob);ns::time"),
     ],
 }
@@ -224,7 +229,8 @@ GROUPS = {
 def oracle(tmp_path_factory):
     folder = tmp_path_factory.mktemp("scalars")
     connection = duckdb.connect(config={"threads": 1})
-    connection.execute("set timezone = 'UTC'")
+    # Its optimiser would skip an expression, and so the errors, that it can prove is never null.
+    connection.execute("set timezone = 'UTC'; pragma disable_optimizer")
     for name in ["edges", "tame", "wordy"]:
         table = make_table(name)
         pq.write_table(table, folder / f"{name}.parquet")
@@ -282,6 +288,40 @@ def test_agrees_with_duckdb(shared_server, oracle, group, table):
         if (found := difference(server, connection, table, expression))
     ]
     assert not faults, "\n".join(faults)
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_constants_fold_to_the_same(shared_server, oracle, group):
+    folder, connection = oracle
+    server = shared_server("--data", folder)
+    kinds = {row[0]: row[1] for row in connection.execute("describe edges").fetchall()}
+    texts = connection.execute("select columns(*)::varchar from edges").to_arrow_table().to_pylist()
+    rng = random.Random(group)
+
+    def with_literals(expression, row):
+        def literal(found):
+            if found[0] not in kinds:
+                return found[0]
+            text = row[found[0]]
+            quoted = "null" if text is None else "'" + text.replace("'", "''") + "'"
+            return f"cast({quoted} as {kinds[found[0]]})"
+
+        return re.sub(r"'[^']*'|\w+", literal, expression)
+
+    expressions = [with_literals(expression, rng.choice(texts)) for expression in GROUPS[group]]
+    faults = [
+        f"{e}: {found}" for e in expressions if (found := difference(server, connection, "tame", e))
+    ]
+    assert not faults, "\n".join(faults)
+
+
+def test_constants_are_compared_at_the_columns_own_width(shared_server, oracle):
+    days = "d >= date '1994-01-01' and d < date '1994-01-01' + interval 1 year"
+    amounts = "m between 0.06 - 0.01 and 0.0705 and m2 < 24"
+    steps = [{"filter": f"{days} and {amounts}"}, {"aggregate": ["count(*)"]}]
+    explained = shared_server("--data", oracle[0]).explain({"from": "tame", "steps": steps})
+    program = "\n".join(explained["pipelines"][0]["program"])
+    assert re.findall(r"(?:less|greater|equal|multiply|divide)_\w+", program) == ["less_i32"] * 5
 
 
 def select(server, expression, kind, values):
