@@ -126,7 +126,9 @@ static bool evaluate_by_dictionary(struct flow *flow, const struct expr *expr, s
         return false;
     struct value column = flow_column(flow, facts->only_column);
     int64_t count = column.coded ? column.coded->dictionary->strings.length : 0;
-    if (!count || 2 * (f64)count > (f64)lowering->blueprint->capacities[flow->source_rows].estimate)
+    // The dictionary's own flow has count + 1 rows, and must not come this way again.
+    if (!count ||
+        2 * (f64)count >= (f64)lowering->blueprint->capacities[flow->source_rows].estimate)
         return false;
 
     struct flow *strings = flow_over(lowering, capacity_fixed(lowering, count + 1), "a dictionary");

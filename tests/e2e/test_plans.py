@@ -151,3 +151,9 @@ def test_a_timeout_stops_a_plan_that_is_still_being_lowered(server):
     joins = [{"join": "row", "as": f"r{n}", "on": f"a = r{n}.a"} for n in range(2000)]
     plan = {"with": {"row": row}, "from": "row", "steps": joins}
     server.plan(plan, build_side="left", timeout_ms=300).problem(504, "timeout")
+
+
+def test_a_function_of_a_dictionary_of_one_string(server):
+    codes = {"encoding": "constant", "type": "uint8", "length": 100, "value": 0}
+    same = {"columns": {"s": {"encoding": "dict", "codes": codes, "values": ["a"]}}}
+    assert select(server, "upper(s)", same) == ["A"] * 100
