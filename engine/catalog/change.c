@@ -130,6 +130,9 @@ static enum outcome commit(struct change *change, json_t *definition, struct tab
 
     if (table) table_retain(table);
     pthread_mutex_lock(&entry->opening);
+    // Only an open table knows which files of the cache are its own.
+    struct error ignored = {0};
+    if (stored_open_table(change->catalog, entry, &ignored) != STATUS_OK) error_release(&ignored);
     json_t *old = json_incref(entry->definition);
     struct table *old_table = entry->table;
     registry_define(&change->catalog->stored, entry, json_incref(definition));

@@ -37,7 +37,7 @@ static enum status unreadable(const char *relative, struct error *error) {
                      "%s in the data folder cannot be read: %m.", relative);
 }
 
-// NOLINTBEGIN(misc-no-recursion): bounded by the longest path that the system opens
+// The recursion below is bounded by the longest path that the system opens.
 static enum status visit(struct walk *walk, const char *relative, const struct ancestor *parent,
                          json_t *partition, struct error *error);
 
@@ -87,7 +87,6 @@ static enum status visit(struct walk *walk, const char *relative, const struct a
         {path, title, file_stamp_of(&status)}, json_incref(partition), extension_is_csv(extension)};
     return STATUS_OK;
 }
-// NOLINTEND(misc-no-recursion)
 
 enum status walk_table(struct walk *walk, const char *relative, struct error *error) {
     json_t *none = json_object();

@@ -182,12 +182,12 @@ done:
     return status;
 }
 
-// Columns that are in use cannot be dropped, so they must not take the memory that plans work in.
+// One plan may come to hold all loaded columns, so they must not take the memory that it works in.
 static void leave_working_room(const struct load *load, int count) {
     struct shelf *shelf = load->table->shelf;
     int64_t limit_bytes = pool_limit_bytes(shelf->host);
-    int64_t excess_bytes =
-        pool_in_use_bytes(shelf->host) - shelf_idle_bytes(shelf) - limit_bytes / 4 * 3;
+    int64_t excess_bytes = pool_in_use_bytes(shelf->host) - limit_bytes / 4 * 3;
+    excess_bytes -= shelf_reclaim(shelf, excess_bytes);
     for (int i = 0; i < count && excess_bytes > 0; i++) {
         if (load->out[i].vector->size_bytes < limit_bytes / WORTH_MOVING_SHARE) continue;
         excess_bytes -= load->out[i].vector->size_bytes;

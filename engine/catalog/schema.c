@@ -42,7 +42,7 @@ static const struct type *mismatch(struct merge *merge, const char *path, const 
     return NULL;
 }
 
-// NOLINTBEGIN(misc-no-recursion): bounded by TYPE_DEPTH_LIMIT
+// The recursion below is bounded by TYPE_DEPTH_LIMIT.
 static const struct type *merge_types(struct merge *merge, const char *path,
                                       const struct type *table, const struct type *file);
 
@@ -102,7 +102,6 @@ struct mapping *schema_map(struct arena *arena, const struct type *table, const 
     }
     return mappings;
 }
-// NOLINTEND(misc-no-recursion)
 
 enum status schema_merge(struct arena *arena, enum schema_rule rule, const struct type **row,
                          const struct type *file, const char *title, struct error *error) {

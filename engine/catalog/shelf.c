@@ -89,15 +89,6 @@ void shelf_close(struct shelf *shelf) {
     pthread_mutex_destroy(&shelf->lock);
 }
 
-int64_t shelf_idle_bytes(struct shelf *shelf) {
-    int64_t size_bytes = 0;
-    const struct part *part;
-    pthread_mutex_lock(&shelf->lock);
-    TAILQ_FOREACH(part, &shelf->idle, idle_link) size_bytes += part->loaded.vector->size_bytes;
-    pthread_mutex_unlock(&shelf->lock);
-    return size_bytes;
-}
-
 int64_t shelf_reclaim(void *context, int64_t wanted_bytes) {
     struct shelf *shelf = context;
     int64_t freed_bytes = 0;

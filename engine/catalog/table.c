@@ -19,7 +19,7 @@ struct table_state *table_new(struct shelf *shelf, const char *name, const char 
     return table;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): bounded by TYPE_DEPTH_LIMIT
+// Its recursion is bounded by TYPE_DEPTH_LIMIT.
 static void add_parts(struct table_state *table, int parent, int position, struct field field) {
     int index = table->part_count++;
     struct part *part = &table->parts[index];

@@ -88,8 +88,8 @@ void shelf_open(struct shelf *shelf);
 // Waits until the cache has what is loaded.
 void shelf_flush(struct shelf *shelf);
 void shelf_close(struct shelf *shelf);
-int64_t shelf_idle_bytes(struct shelf *shelf);
-int64_t shelf_reclaim(void *shelf, int64_t wanted_bytes);
+// A pool_reclaimer, whose context is the shelf.
+int64_t shelf_reclaim(void *context, int64_t wanted_bytes);
 // Releases the vectors of a table that nobody holds.
 void shelf_remove(struct table_state *table);
 // How long a thread may wait before it checks its watch again.
