@@ -20,7 +20,8 @@ struct engine_options {
     const char *backend;
     int device_ordinal;
     struct budget device_memory, host_memory;
-    int threads; // or 0 for the usable cores
+    int64_t cache_bytes; // of encoded columns in the store, or 0 for a share of its disk
+    int threads;         // or 0 for the usable cores
 };
 
 MUST_CHECK enum status engine_open(const struct engine_options *options, struct engine **out,

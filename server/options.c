@@ -13,6 +13,8 @@
     X(LISTEN, "listen", "HOST:PORT", "127.0.0.1:8080", "port 0 picks a free port")                 \
     X(DATA, "data", "DIR", NULL, "Parquet, Arrow and CSV files to serve; never written to")        \
     X(STORE, "store", "DIR", NULL, "uploads, views and caches ($XDG_STATE_HOME/sluice)")           \
+    X(CACHE_SIZE, "cache-size", "SIZE", NULL,                                                      \
+      "encoded columns in the store (a quarter of its room)")                                      \
     X(BACKEND, "backend", "auto|cuda|cpu", "auto", "auto takes the GPU if there is one")           \
     X(DEVICE, "device", "N", "0", "which GPU")                                                     \
     X(DEVICE_MEMORY, "device-memory", "N%|SIZE", "95%", "budget of the device, such as 64MiB")     \
@@ -219,6 +221,8 @@ enum status options_parse(int count, char **arguments, struct options *out, stru
     out->tls_cert = read_file(&parser, FLAG_TLS_CERT);
     out->tls_key = read_file(&parser, FLAG_TLS_KEY);
     out->max_connections = read_integer(&parser, FLAG_MAX_CONNECTIONS, 1, MOST_COUNTED);
+    if (parser.given[FLAG_CACHE_SIZE])
+        out->engine.cache_bytes = read_size(&parser, FLAG_CACHE_SIZE);
     out->max_json_bytes = read_size(&parser, FLAG_MAX_JSON);
     out->max_upload_bytes = read_size(&parser, FLAG_MAX_UPLOAD);
     out->stall_timeout_s = read_integer(&parser, FLAG_STALL_TIMEOUT, 1, MOST_COUNTED);

@@ -60,7 +60,7 @@ bool file_sync_folder(const char *path) {
     return synced;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): once for each name in the path
+// Recurses once for each name in the path.
 bool file_make_folder(const char *path) {
     if (access(path, F_OK) == 0) return true;
     if (errno != ENOENT || !path[0]) return false;

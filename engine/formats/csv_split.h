@@ -37,8 +37,8 @@ INLINE struct csv_splitter csv_splitter_at(struct csv_splitter from, i64 at, u8 
         .text = from.text, .at = at, .end = from.end, .delimiter = delimiter};
 }
 
-// Splits the record at splitter->at. Cell i goes to cells[i * stride], for i below `capacity`.
-struct csv_record csv_split(struct csv_splitter *splitter, struct csv_cell *cells, i64 stride,
+// Splits the record at shared->at. Cell i goes to cells[i * stride], for i below `capacity`.
+struct csv_record csv_split(struct csv_splitter *shared, struct csv_cell *cells, i64 stride,
                             int capacity);
 // The end of the last whole record in `text`, which starts with a record and is padded; 0 if there
 // is none.

@@ -1,5 +1,6 @@
 #include "engine/formats/read_file.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -40,7 +41,7 @@ enum file_format format_of(const void *start, int64_t size_bytes) {
     // or a separator, as a CSV column named PAR1 would.
     const unsigned char *bytes = start;
     if (size_bytes >= 4 && memcmp(start, "PAR1", 4) == 0 &&
-        (size_bytes == 4 || bytes[4] > '~' || (bytes[4] < ' ' && !memchr("\t\r\n", bytes[4], 3))))
+        (size_bytes == 4 || bytes[4] > '~' || (bytes[4] < ' ' && !isspace(bytes[4]))))
         return FORMAT_PARQUET;
     if (size_bytes >= 8 && memcmp(start, "ARROW1\0\0", 8) == 0) return FORMAT_ARROW_FILE;
     if (size_bytes >= 4 && memcmp(start, "\xFF\xFF\xFF\xFF", 4) == 0) return FORMAT_ARROW_STREAM;

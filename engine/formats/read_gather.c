@@ -226,7 +226,7 @@ static enum status add_fixed(struct gather *gather, struct collector *into,
     return error->status;
 }
 
-// NOLINTBEGIN(misc-no-recursion): bounded by TYPE_DEPTH_LIMIT
+// The recursion below is bounded by TYPE_DEPTH_LIMIT.
 static enum status add_nulls(struct gather *gather, int depth, int64_t count, struct error *error) {
     struct collector *into = &gather->collectors[depth];
     enum status status = add_validity(gather, into, count, true, error);
@@ -319,7 +319,6 @@ static enum status add_span(struct gather *gather, const struct gather_source *s
     into->length += span.count;
     return status;
 }
-// NOLINTEND(misc-no-recursion)
 
 void gather_start(struct gather *gather, const struct type *const *types, int depth) {
     gather->depth = depth;

@@ -104,7 +104,7 @@ class ipc_format final : public bridge::format {
         return pieces.size() == 1 ? pieces[0] : arrow::Concatenate(pieces, memory);
     }
 
-    // NOLINTNEXTLINE(misc-no-recursion): bounded by TYPE_DEPTH_LIMIT
+    // Its recursion is bounded by TYPE_DEPTH_LIMIT.
     Status add_dictionaries(const arrow::DataType &type, std::vector<int> path,
                             const ipc_message *batch, ipc::DictionaryMemo *memo) {
         if (type.id() == arrow::Type::EXTENSION)

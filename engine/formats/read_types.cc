@@ -60,7 +60,7 @@ const struct type *unsupported(struct arena *arena, const arrow::DataType &from)
 
 const struct type *convert(struct arena *arena, const arrow::DataType &from, int depth);
 
-// NOLINTBEGIN(misc-no-recursion): bounded by TYPE_DEPTH_LIMIT
+// The recursion below is bounded by TYPE_DEPTH_LIMIT.
 const struct type *convert_fields(struct arena *arena, const arrow::FieldVector &from, int depth) {
     int count = static_cast<int>(from.size());
     auto *fields = ARENA_NEW(arena, struct field, count);
@@ -115,7 +115,6 @@ const struct type *convert(struct arena *arena, const arrow::DataType &from, int
     }
     return unsupported(arena, from);
 }
-// NOLINTEND(misc-no-recursion)
 
 // The type that Arrow should first cast to, for the rare layouts that a level cannot describe.
 std::shared_ptr<arrow::DataType> simpler_type(const arrow::DataType &from) {

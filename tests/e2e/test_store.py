@@ -341,3 +341,10 @@ def test_the_cache_is_used_checked_and_disposable(start, store):
     server = start()
     server.delete("/tables/t").ok()
     assert not files(store, "cache")
+    server.stop()
+
+    server = start("--cache-size", "4KiB")
+    server.put("/tables/t", parquet({"x": random.Random(0).sample(range(10**9), 50_000)})).ok()
+    assert count_and_sum(server, "t")[0] == 50_000
+    server.stop()
+    assert not files(store, "cache")
