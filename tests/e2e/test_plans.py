@@ -154,6 +154,5 @@ def test_a_timeout_stops_a_plan_that_is_still_being_lowered(server):
 
 
 def test_a_function_of_a_dictionary_of_one_string(server):
-    codes = {"encoding": "constant", "type": "uint8", "length": 100, "value": 0}
-    same = {"columns": {"s": {"encoding": "dict", "codes": codes, "values": ["a"]}}}
-    assert select(server, "upper(s)", same) == ["A"] * 100
+    same = {"columns": {"s": ["a", None] * 500}}
+    assert select(server, "upper(s)", same) == ["A", None] * 500
