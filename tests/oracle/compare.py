@@ -50,10 +50,12 @@ def _comparable(column: pa.ChunkedArray, type_: pa.DataType) -> pa.Array:
 
 
 def _sorted(columns: list[pa.Array]) -> list[pa.Array]:
-    table = pa.table(columns, names=[str(n) for n in range(len(columns))])
-    # Floats come last, so that their rounding cannot reorder rows that differ elsewhere.
-    fields = sorted(table.schema, key=lambda field: field.type in TOLERANCE)
-    order = pc.sort_indices(table, [(field.name, "ascending") for field in fields])
+    # Floats come last, and coarsely at first, so that their rounding does not reorder the rows.
+    floats = [column for column in columns if column.type in TOLERANCE]
+    keys = [column for column in columns if column.type not in TOLERANCE]
+    keys += [column.cast(pa.float32(), safe=False) for column in floats] + floats
+    table = pa.table(keys, names=[str(n) for n in range(len(keys))])
+    order = pc.sort_indices(table, [(name, "ascending") for name in table.column_names])
     return [column.take(order) for column in columns]
 
 
