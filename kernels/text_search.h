@@ -55,11 +55,16 @@ INLINE int count_continuations(u64 word) {
     return (int)(((word & ~(word << 1)) >> 7 & EACH_BYTE(1)) * EACH_BYTE(1) >> 56);
 }
 
+// Order does not matter here, so the aligned words serve as they are, with their ends masked.
 INLINE i64 count_characters(str text) {
+    if (text.length == 0) return 0;
+    u64 first = (u64)text.data, last = first + (u64)text.length - 1;
+    const text_word *words = (const text_word *)(first & ~7UL);
+    u64 word = *words++ & ~0UL << 8 * (first & 7);
     i64 count = text.length;
-    for (i64 at = 0; at < text.length; at += 8)
-        count -= count_continuations(text_word_at(text, at));
-    return count;
+    for (; (u64)words <= last; word = *words++)
+        if (word & EACH_BYTE(0x80)) count -= count_continuations(word);
+    return count - count_continuations(word << 8 * (7 - (last & 7)));
 }
 
 // The place `count` characters after `at`, or the text's end.
