@@ -53,8 +53,9 @@ INLINE i64 match_piece(str text, str piece, i64 at) {
     return at;
 }
 
-// Where the earliest match from `from` of a piece with `_` ends, or -1.
-OUTLINE i64 find_loose_piece(str text, str piece, u64 head, i64 from) {
+// Where the earliest match from `from` of a piece with `_` ends, or -1. At worst that takes the
+// product of their lengths, so it gives up once the launch, if there is one, is halted.
+OUTLINE i64 find_loose_piece(const struct launch *launch, str text, str piece, u64 head, i64 from) {
     i64 last = head & PIECE_AT_START ? 0 : text.length;
     if (head & PIECE_AT_END) {
         i64 start = text.length;
@@ -69,19 +70,19 @@ OUTLINE i64 find_loose_piece(str text, str piece, u64 head, i64 from) {
     for (i64 at = from; at <= last && at < text.length; at = skip_characters(text, at, 1)) {
         if (last > 0 && (at = text_find(text, str_of(piece.data, fixed), at)) < 0) break;
         i64 stop = match_piece(text, piece, at);
-        if (stop >= 0) return stop;
+        if (stop >= 0 || (launch && launch_is_halted(launch))) return stop;
     }
     return -1;
 }
 
-OUTLINE b8 op_like(str text, str compiled) {
+OUTLINE b8 match_pattern(const struct launch *launch, str text, str compiled) {
     i64 from = 0;
     for (i64 at = 0; at < compiled.length;) {
         u64 head = text_word_at(compiled, at);
         str piece = str_of(compiled.data + at + 8, (u32)head);
         at += 8 + piece.length;
         if (head & PIECE_HAS_ANY) {
-            if ((from = find_loose_piece(text, piece, head, from)) < 0) return false;
+            if ((from = find_loose_piece(launch, text, piece, head, from)) < 0) return false;
             continue;
         }
         i64 start = head & PIECE_AT_END ? text.length - piece.length : 0;
@@ -95,6 +96,12 @@ OUTLINE b8 op_like(str text, str compiled) {
     return true;
 }
 
+INLINE b8 op_like(str text, str compiled) { return match_pattern(0, text, compiled); }
+INLINE b8 op_like_long(struct worker *worker, str text, str compiled, b8 when) {
+    return when && match_pattern(worker->launch, text, compiled);
+}
+
 #define LIKE_OPS                                                                                   \
     OP2(MAKE, compile_pattern, str, str, str)                                                      \
-    OP2(HEAVY, like, b8, str, str)
+    OP2(HEAVY, like, b8, str, str)                                                                 \
+    OP3(EFFECT, like_long, b8, str, str, b8)

@@ -30,23 +30,32 @@ INLINE bool is_space_separator(u32 code) {
            code == 0x205F || code == 0x3000;
 }
 
-INLINE bool is_trimmed(u32 code, str characters, i32 how) {
+// With a launch, trimming ends once that is halted.
+INLINE bool is_trimmed(const struct launch *launch, u32 code, str characters, i32 how) {
     if (how & TRIM_SPACES) return is_space_separator(code);
+    if (launch && launch_is_halted(launch)) return false;
     for (i64 at = 0; at < characters.length;)
         if (read_character(characters, &at) == code) return true;
     return false;
 }
 
-OUTLINE str op_trim(str text, str characters, i32 how) {
+OUTLINE str trim_text(const struct launch *launch, str text, str characters, i32 how) {
     i64 start = 0, stop = text.length;
     for (i64 at = 0; how & TRIM_LEFT && at < stop; start = at)
-        if (!is_trimmed(read_character(text, &at), characters, how)) break;
+        if (!is_trimmed(launch, read_character(text, &at), characters, how)) break;
     while (how & TRIM_RIGHT && stop > start) {
         i64 last = previous_character(text, stop), at = last;
-        if (!is_trimmed(read_character(text, &at), characters, how)) break;
+        if (!is_trimmed(launch, read_character(text, &at), characters, how)) break;
         stop = GREATER(last, start);
     }
     return text_slice(text, start, stop);
+}
+
+INLINE str op_trim(str text, str characters, i32 how) {
+    return trim_text(0, text, characters, how);
+}
+INLINE str op_trim_long(struct worker *worker, str text, str characters, i32 how, b8 when) {
+    return when ? trim_text(worker->launch, text, characters, how) : text;
 }
 
 // The first part is 1 and the last is -1. An empty separator parts the characters.
@@ -148,6 +157,7 @@ OUTLINE str op_change_case(struct worker *worker, str text, b8 upper) {
     OP1(HEAVY, count_characters, i32, str)                                                         \
     OP3(HEAVY, substring, str, str, i64, i64)                                                      \
     OP3(HEAVY, trim, str, str, str, i32)                                                           \
+    OP4(EFFECT, trim_long, str, str, str, i32, b8)                                                 \
     OP3(HEAVY, split_part, str, str, str, i64)                                                     \
     OP2(MAKE, concatenate, str, str, str)                                                          \
     OP2(HEAVY, count_matches, i32, str, str)                                                       \

@@ -4,6 +4,7 @@
 #include "kernels/text_order.h"
 
 #define LONGEST_STRING_BYTES (1L << 30)
+#define LONGEST_RETRIED_BYTES 32 // of a part that is compared afresh at each likely place
 #define EACH_BYTE(byte) (0x0101010101010101UL * (byte))
 
 INLINE str text_slice(str text, i64 start, i64 stop) {
@@ -13,6 +14,44 @@ INLINE str text_slice(str text, i64 start, i64 stop) {
 INLINE bool text_has_at(str text, str part, i64 at) {
     return at >= 0 && at + part.length <= text.length &&
            text_compare(text_slice(text, at, at + part.length), part) == 0;
+}
+
+// Where the part's last suffix in byte order starts, or its first if `reversed`, and its period.
+INLINE i32 extreme_suffix(str part, bool reversed, i32 *period) {
+    i32 best = 0, rival = 1, matched = 0;
+    for (*period = 1; rival + matched < part.length;) {
+        u8 ours = part.data[best + matched], theirs = part.data[rival + matched];
+        if (ours == theirs && matched + 1 < *period) {
+            matched++;
+            continue;
+        }
+        bool is_beaten = ours != theirs && (ours < theirs) != reversed;
+        if (is_beaten) best = rival;
+        rival += is_beaten ? 1 : matched + 1;
+        if (ours != theirs) *period = rival - best;
+        matched = 0;
+    }
+    return best;
+}
+
+// Crochemore and Perrin's two-way search, which takes linear time however the texts repeat.
+OUTLINE i64 find_two_way(str text, str part, i64 from) {
+    i32 period = 0, other_period = 0, length = (i32)part.length;
+    i32 cut = extreme_suffix(part, false, &period),
+        other = extreme_suffix(part, true, &other_period);
+    if (other > cut) cut = other, period = other_period;
+    bool repeats = text_has_at(part, str_of(part.data, cut), period);
+    if (!repeats) period = GREATER(cut, length - cut) + 1;
+    for (i32 known = 0; from + length <= text.length;) {
+        i32 right = GREATER(cut, known), left = cut;
+        while (right < length && part.data[right] == text.data[from + right]) right++;
+        while (right == length && left > known && part.data[left - 1] == text.data[from + left - 1])
+            left--;
+        if (right == length && left <= known) return from;
+        from += right < length ? right - cut + 1 : period;
+        known = right == length && repeats ? length - period : 0;
+    }
+    return -1;
 }
 
 // Where `part` first occurs at or after `from`, or -1. Each aligned word is loaded once and tested
@@ -38,6 +77,7 @@ INLINE i64 text_find(str text, str part, i64 from) {
         for (; hits; hits &= hits - 1) {
             i32 start = at + trailing_zeros(hits) / 8;
             if (start >= from && text_has_at(text, part, start)) return start;
+            if (part.length > LONGEST_RETRIED_BYTES) return find_two_way(text, part, from);
         }
     }
     return -1;

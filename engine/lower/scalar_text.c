@@ -33,6 +33,12 @@ static reg change_case(const struct scalar_call *call, reg text, bool upper) {
     return changed;
 }
 
+// Work that grows with the product of two lengths is done in a form that can be cancelled.
+static bool are_long(const struct ir *ir, reg a, reg b) {
+    enum { SHORT_BYTES = 256 };
+    return longest(ir, a) > SHORT_BYTES && longest(ir, b) > SHORT_BYTES;
+}
+
 static reg like(const struct scalar_call *call) {
     struct ir *ir = call->ir;
     reg text = call->operands[0].data, pattern = call->operands[1].data;
@@ -52,17 +58,20 @@ static reg like(const struct scalar_call *call) {
                        STATUS_INVALID_VALUE,
                        "A LIKE pattern ends with its escape character. Double it to match it.");
     }
+    if (are_long(ir, text, pattern)) return IR(ir, like_long, text, compiled, ir_mask(ir));
     return IR(ir, like, text, compiled);
 }
 
 static reg trim(const struct scalar_call *call) {
     struct ir *ir = call->ir;
     enum function function = call->expr->function;
-    reg characters = call->operands[1].data;
+    reg text = call->operands[0].data, characters = call->operands[1].data;
     int how = (function != FUNCTION_RTRIM ? TRIM_LEFT : 0) |
               (function != FUNCTION_LTRIM ? TRIM_RIGHT : 0) | (characters ? 0 : TRIM_SPACES);
-    return IR(ir, trim, call->operands[0].data, characters ? characters : ir_zero(ir, CLASS_str),
-              ir_fixed(ir, how));
+    if (!characters) characters = ir_zero(ir, CLASS_str);
+    if (are_long(ir, text, characters))
+        return IR(ir, trim_long, text, characters, ir_fixed(ir, how), ir_mask(ir));
+    return IR(ir, trim, text, characters, ir_fixed(ir, how));
 }
 
 static reg replace(const struct scalar_call *call) {

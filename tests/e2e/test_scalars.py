@@ -380,3 +380,33 @@ def test_answers_where_duckdb_raises(server, expression, kind, value, expected):
 def test_a_string_past_the_limit_is_refused(server):
     reply = select(server, "strlen(replace(v, 'a', v))", "string", ["a" * 40_000])
     assert "1 GiB" in reply.problem(413, "limit_exceeded")["detail"]
+
+
+def on_repetitive_text(server, expression, part, **options):
+    steps = [{"select": [f"{expression} as r"]}]
+    source = {"columns": {"v": ["a" * 2_000_000, "a" * 1_999_999 + "c"]}}
+    return server.plan({"from": source, "steps": steps, "params": {"p": part}}, **options)
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("contains(v, $p)", [False, True]),
+        ("v like '%' || $p || '%'", [False, True]),
+        ("strlen(replace(v, $p, ''))", [2_000_000, 999_999]),
+        ("v like '_%' || $p", [False, True]),
+        ("strlen(trim(v, $p))", [0, 0]),
+    ],
+)
+def test_long_parts_are_searched_without_retrying(server, expression, expected):
+    reply = on_repetitive_text(server, expression, "a" * 1_000_000 + "c")
+    assert reply.ok().json["rows"] == [[value] for value in expected]
+
+
+@pytest.mark.parametrize(
+    ("expression", "part"),
+    [("v like $p", "%" + "_a" * 500_000 + "b%"), ("trim(v, $p)", "b" * 1_000_000 + "a")],
+    ids=["like", "trim"],
+)
+def test_a_timeout_stops_work_inside_one_row(server, expression, part):
+    on_repetitive_text(server, expression, part, timeout_ms=200).problem(504, "timeout")

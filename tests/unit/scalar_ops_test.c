@@ -13,11 +13,13 @@ enum { TRIALS = 60000, ROOM_BYTES = 256 };
 static u32 halt;
 static u64 used_bytes;
 static _Alignas(16) u8 memory[1 << 16];
-static struct heap heap = {memory, &used_bytes, sizeof memory};
+static _Alignas(16) u8 culprit[CULPRIT_BYTES];
+static const struct launch launch = {
+    .halt = &halt, .culprit = culprit, .scratch = {memory, &used_bytes, sizeof memory}};
 
 static struct worker fresh_worker(void) {
     used_bytes = halt = 0;
-    return (struct worker){.halt = &halt, .scratch = &heap};
+    return worker_open(&launch);
 }
 
 static u64 random_below(u64 limit) {
@@ -53,12 +55,26 @@ static void find_agrees_with_memmem(void **state) {
     (void)state;
     struct room a, b;
     for (int i = 0; i < TRIALS; i++) {
-        str text = random_text(&a, CHARACTERS, 4, 40),
-            part = random_text(&b, CHARACTERS, i % 2 ? 4 : 1, 10);
+        str text = random_text(&a, CHARACTERS, i % 3 + 2, 40),
+            part = random_text(&b, CHARACTERS, i % 4 + 1, 10);
         i64 from = (i64)random_below((u64)text.length + 1);
         const u8 *found =
             memmem(text.data + from, (u64)(text.length - from), part.data, (u64)part.length);
         assert_int_equal(text_find(text, part, from), found ? found - text.data : -1);
+        if (part.length)
+            assert_int_equal(find_two_way(text, part, from), found ? found - text.data : -1);
+    }
+}
+
+static void long_parts_are_found_among_near_misses(void **state) {
+    (void)state;
+    static const char *const RUNS[] = {"aaaa", "aaaa", "abab", "aaab"};
+    struct room a, b;
+    for (int i = 0; i < TRIALS; i++) {
+        str text = random_text(&a, RUNS, i % 4 + 1, 60),
+            part = random_text(&b, RUNS, i % 4 + 1, 14);
+        const u8 *found = memmem(text.data, (u64)text.length, part.data, (u64)part.length);
+        assert_int_equal(text_find(text, part, 0), found ? found - text.data : -1);
     }
 }
 
@@ -166,6 +182,7 @@ static void halves_round_away_from_zero(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(find_agrees_with_memmem),
+        cmocka_unit_test(long_parts_are_found_among_near_misses),
         cmocka_unit_test(like_agrees_with_backtracking),
         cmocka_unit_test(substring_counts_characters),
         cmocka_unit_test(new_strings_have_their_bytes),
