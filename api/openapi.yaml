@@ -384,6 +384,7 @@ components:
             optimise: {description: False runs the steps as written., type: boolean, default: true}
             build_side: {description: For every join., enum: [auto, left, right], default: auto}
             direct_index: {description: False always hashes keys., type: boolean, default: true}
+            profile: {description: True lists the time of each task in `stats.tasks`., type: boolean, default: false}
             skip_segments: {description: False reads every segment., type: boolean, default: true}
             shared_limit_bytes: {description: Lowers the device's own limit., type: integer}
     Source:

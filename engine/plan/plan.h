@@ -114,7 +114,7 @@ struct plan_options {
     int64_t timeout_ms;
     enum priority priority;
     enum tier tier;
-    bool spill, graph;
+    bool spill, graph, profile;
     // For comparing ways to one answer. Each is true unless the plan turns it off.
     bool optimise, direct_index, skip_segments;
     enum { BUILD_AUTO, BUILD_LEFT, BUILD_RIGHT } build_side;

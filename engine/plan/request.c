@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { MOST_TIMEOUT_MS = 600000, MOST_ID_BYTES = 200, MOST_KEYS = 12 };
+enum { MOST_TIMEOUT_MS = 600000, MOST_ID_BYTES = 200, MOST_KEYS = 16 };
 
 enum content {
     HOLDS_ANYTHING,
@@ -63,17 +63,13 @@ static const struct key plan_keys[MOST_KEYS] = {
     {"with", HOLDS_PLANS, false},    {"outputs", HOLDS_NAMES, false},
     {"params", HOLDS_OBJECT, false}, {"options", HOLDS_OBJECT, false}};
 static const struct key inline_keys[MOST_KEYS] = {{"columns", HOLDS_OBJECT, true}};
-static const struct key option_keys[MOST_KEYS] = {{"id", HOLDS_NAME, false},
-                                                  {"timeout_ms", HOLDS_COUNT, false},
-                                                  {"priority", HOLDS_NAME, false},
-                                                  {"spill", HOLDS_BOOL, false},
-                                                  {"tier", HOLDS_NAME, false},
-                                                  {"graph", HOLDS_BOOL, false},
-                                                  {"optimise", HOLDS_BOOL, false},
-                                                  {"direct_index", HOLDS_BOOL, false},
-                                                  {"skip_segments", HOLDS_BOOL, false},
-                                                  {"build_side", HOLDS_NAME, false},
-                                                  {"shared_limit_bytes", HOLDS_COUNT, false}};
+static const struct key option_keys[MOST_KEYS] = {
+    {"id", HOLDS_NAME, false},           {"timeout_ms", HOLDS_COUNT, false},
+    {"priority", HOLDS_NAME, false},     {"spill", HOLDS_BOOL, false},
+    {"tier", HOLDS_NAME, false},         {"graph", HOLDS_BOOL, false},
+    {"profile", HOLDS_BOOL, false},      {"optimise", HOLDS_BOOL, false},
+    {"direct_index", HOLDS_BOOL, false}, {"skip_segments", HOLDS_BOOL, false},
+    {"build_side", HOLDS_NAME, false},   {"shared_limit_bytes", HOLDS_COUNT, false}};
 
 static void check_plan(struct planner *planner, const json_t *plan, const char *pointer,
                        bool is_request);
@@ -273,6 +269,7 @@ void request_options(struct planner *planner, const json_t *plan, struct plan_op
         .build_side = request_choice(planner, options, "/options", "build_side", sides, BUILD_AUTO),
         .spill = is_on(options, "spill"),
         .graph = is_on(options, "graph"),
+        .profile = json_is_true(json_object_get(options, "profile")),
         .optimise = is_on(options, "optimise"),
         .direct_index = is_on(options, "direct_index"),
         .skip_segments = is_on(options, "skip_segments"),

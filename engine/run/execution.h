@@ -11,6 +11,7 @@ struct statistics_of_run {
     int64_t kernels, interpreted_kernels, rows_scanned, moved_bytes, spilled_bytes, peak_bytes,
         run_us;
     enum graph_use graph;
+    json_t *tasks; // owned: their times, if a profile was asked for
 };
 
 // The head of the device's block of counters, one for each capacity.

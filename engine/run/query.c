@@ -40,5 +40,6 @@ void query_close(struct query *query) {
     blueprint_release(&query->blueprint);
     plan_release(&query->plan);
     admission_leave(query->entrant);
+    json_decref(query->statistics.tasks);
     json_decref(query->request);
 }

@@ -82,11 +82,11 @@ json_t *result_stats(const struct result *result) {
     bool is_compiled = query->engine->device->has_warps && !run->interpreted_kernels &&
                        query->plan.options.tier != TIER_INTERPRETED;
     return json_pack(
-        "{s:s, s:s, s:s, s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "backend",
+        "{s:s, s:s, s:s, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:O*}", "backend",
         engine_backend(query->engine), "tier", is_compiled ? "compiled" : "interpreted", "graph",
         graphs[run->graph], "kernels", (json_int_t)run->kernels, "rows_scanned",
         (json_int_t)run->rows_scanned, "queued_us", (json_int_t)admission_queued_us(query->entrant),
         "run_us", (json_int_t)run->run_us, "to_device_bytes", (json_int_t)run->moved_bytes,
         "spilled_bytes", (json_int_t)run->spilled_bytes, "peak_device_bytes",
-        (json_int_t)run->peak_bytes);
+        (json_int_t)run->peak_bytes, "tasks", run->tasks);
 }

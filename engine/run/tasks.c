@@ -213,11 +213,32 @@ static int64_t counted_bytes(struct execution *execution, int first, int end) {
     return size_bytes;
 }
 
+static void add_to_profile(struct execution *execution, int number, int64_t run_us) {
+    enum { MOST_PROFILED_TASKS = 1000 };
+    const struct task *task = &execution->blueprint->tasks[number];
+    json_t **tasks = &execution->statistics->tasks;
+    if (!*tasks) *tasks = json_array();
+    if (json_array_size(*tasks) == MOST_PROFILED_TASKS) return;
+    const struct pipeline *pipeline = task->pipeline;
+    json_int_t rows =
+        pipeline && !pipeline->rows
+            ? pipeline_range(pipeline, execution->window_start, execution->window_rows).rows
+            : sizes_rows(&execution->sizes,
+                         pipeline ? pipeline->rows
+                                  : execution->blueprint->buffers[task->buffer].capacity);
+    json_array_append_new(*tasks,
+                          json_pack("{s:s, s:s*, s:s*, s:I, s:I}", "name", task->name, "pointer",
+                                    task->pointer, "source", pipeline ? pipeline->source : NULL,
+                                    "rows", rows, "run_us", (json_int_t)run_us));
+}
+
 // Runs tasks that fill the same buffers until they have had room.
 static enum status run_group(struct execution *execution, int first, int end, bool is_last,
                              struct window_run *window, struct error *error) {
     for (;;) {
-        bool must_wait = is_last, had_room;
+        bool is_profiled = execution->blueprint->plan->options.profile;
+        bool must_wait = is_last || is_profiled, had_room;
+        int64_t start_us = is_profiled ? clock_now_us() : 0;
         enum status status = STATUS_OK;
         for (int number = first; number < end && status == STATUS_OK; number++)
             status = launch_task(execution, number, &must_wait, error);
@@ -229,6 +250,7 @@ static enum status run_group(struct execution *execution, int first, int end, bo
         status = execution_wait(execution, error);
         if (status == STATUS_OK) status = check_outcome(execution, first, end, &had_room, error);
         if (status != STATUS_OK) return status;
+        if (is_profiled) add_to_profile(execution, first, clock_now_us() - start_us);
         if (had_room) {
             tasks_release_before(execution, window ? window->first_task : end);
             return STATUS_OK;

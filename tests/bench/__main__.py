@@ -71,6 +71,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--options", type=json.loads, default={}, help="JSON, put into each plan's options")
     add("--only", default="", help="a regular expression for the queries to run")
     add("--no-peer", action="store_true", help="time no peer; DuckDB checks from the files")
+    add("--profile", action="store_true", help="list the time of each of a plan's tasks")
     add("--no-check", action="store_true", help="check no answers")
     add("--check-only", default="", help="a regular expression for the queries to check")
     add("--seconds", type=float, default=0.25, help="how long each query is repeated")

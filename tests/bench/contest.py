@@ -14,7 +14,7 @@ import duckdb
 from harness import Plan
 from oracle.compare import sorted_difference
 
-from bench.run import MIB, Run, Subject
+from bench.run import MIB, Run, Subject, stats_of
 
 
 @dataclass
@@ -83,6 +83,19 @@ def _peer_cells(subject: Subject, database: Any, query: Query, timed: bool) -> d
     return cells | {"answer": "right"}
 
 
+def _print_profile(subject: Subject, plan: Plan) -> None:
+    """The tasks that take more than a thirtieth of the time."""
+    with subject.connect() as connection, subject.run.quiet():
+        request = subject.request(plan, profile=True)
+        connection.ask(request)
+        tasks = stats_of(connection.ask(request))["tasks"]
+    total_us = sum(task["run_us"] for task in tasks)
+    for task in tasks:
+        if task["run_us"] > total_us / 30:
+            what = f"{task['name']}: {task['rows']:,} rows of {task.get('source', 'keys')}"
+            print(f"{task['run_us'] / 1e3:14.3f} ms  {what}", flush=True)
+
+
 def contest(
     subject: Subject,
     folder: Path,
@@ -118,5 +131,7 @@ def contest(
                     cells["ratio"] = cells["duckdb_ms"] / cells["ms"]
                 run.report.row(query.name, cells, stats)
                 rows[query.name] = cells
+                if run.settings.profile:
+                    _print_profile(subject, query.plans[0])
     summarise(run, list(rows.values()))
     return rows
