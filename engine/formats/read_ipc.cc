@@ -9,6 +9,7 @@
 #include <arrow/ipc/reader.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <span>
 
@@ -22,11 +23,35 @@ namespace ipc = arrow::ipc;
 
 namespace {
 
+using entries = std::array<ipc_range, IPC_LISTS>;
+
+const arrow::DataType &stored(const arrow::DataType &type) {
+    if (type.id() != arrow::Type::EXTENSION) return type;
+    return *static_cast<const arrow::ExtensionType &>(type).storage_type();
+}
+
+// Adds what a column of this type has in a batch's lists. Arrow bounds the depth of a schema.
+void count_entries(const arrow::DataType &declared, int version, entries *out) {
+    const arrow::DataType &type = stored(declared);
+    (*out)[IPC_NODES].count++;
+    (*out)[IPC_VIEWS].count += arrow::is_binary_view_like(type.id());
+    // Before version 5, every type but null had a place for validity bits.
+    bool has_all = version < IPC_VERSION_5 && type.id() != arrow::Type::NA;
+    for (const auto &buffer : type.layout().buffers)
+        (*out)[IPC_BUFFERS].count += has_all || buffer.kind != arrow::DataTypeLayout::ALWAYS_NULL;
+    for (const auto &field : type.fields()) count_entries(*field->type(), version, out);
+}
+
+// Holds metadata for as long as Arrow reads it.
+struct scoped_arena : arena {
+    scoped_arena() : arena{} {}
+    scoped_arena(const scoped_arena &) = delete;
+    ~scoped_arena() { arena_release(this); }
+};
+
 class ipc_format final : public bridge::format {
   public:
     ipc_format(const input_file *from, arrow::MemoryPool *pool) : input(from), memory(pool) {}
-    ipc_format(const ipc_format &) = delete;
-    ~ipc_format() override { arena_release(&index); }
 
     Status open(bool is_stream) {
         struct error failure = {};
@@ -34,10 +59,7 @@ class ipc_format final : public bridge::format {
         int count = 0;
         if (ipc_index(input, is_stream, &index, &messages, &count, &failure) != STATUS_OK)
             return bridge::fail(&failure);
-        ARROW_ASSIGN_OR_RAISE(auto metadata, read_metadata(*messages));
-        ARROW_ASSIGN_OR_RAISE(auto first, ipc::Message::Open(metadata, nullptr));
-        ARROW_ASSIGN_OR_RAISE(schema, ipc::ReadSchema(*first, &declared));
-        if (!schema->is_native_endian()) return Status::NotImplemented("it is big-endian");
+        ARROW_RETURN_NOT_OK(read_schema(*messages));
         for (const ipc_message &message : std::span(messages, count)) {
             if (message.kind == IPC_DICTIONARY)
                 dictionaries[message.dictionary_id].push_back(&message);
@@ -45,44 +67,62 @@ class ipc_format final : public bridge::format {
             batches.push_back(&message);
             groups.push_back({message.rows, message.body_bytes / ((schema->num_fields() + 2) / 2)});
         }
-        metadata_bytes = count * 100L + schema->num_fields() * 300L;
+        metadata_bytes = count * 150L + schema->num_fields() * 300L;
         return Status::OK();
     }
 
     Result<bridge::batches> read(int group, const int *path, int /*depth*/,
                                  int64_t /*batch_rows*/) override {
+        const auto &type = schema->field(path[0])->type();
         ipc::DictionaryMemo memo;
-        ARROW_RETURN_NOT_OK(
-            add_dictionaries(*schema->field(path[0])->type(), {path[0]}, batches[group], &memo));
-        ARROW_ASSIGN_OR_RAISE(auto batch, read_column(*batches[group], schema, path[0], memo));
+        ARROW_RETURN_NOT_OK(add_dictionaries(*type, {path[0]}, batches[group], &memo));
+        ARROW_ASSIGN_OR_RAISE(auto batch,
+                              read_column(*batches[group], type, columns[path[0]], memo));
         return arrow::RecordBatchReader::Make({batch});
     }
 
   private:
-    Result<std::shared_ptr<arrow::Buffer>> read_metadata(const ipc_message &message) {
-        ARROW_ASSIGN_OR_RAISE(
-            auto bytes, arrow::AllocateBuffer(IPC_ENVELOPE_BYTES + message.metadata_bytes, memory));
+    Status read_schema(const ipc_message &message) {
+        scoped_arena scratch;
         struct error failure = {};
-        ipc_envelope(&message, bytes->mutable_data());
-        if (input_read(input, message.metadata_offset, bytes->mutable_data() + IPC_ENVELOPE_BYTES,
-                       message.metadata_bytes, &failure) != STATUS_OK)
+        void *data = nullptr;
+        int64_t size = 0;
+        if (ipc_schema_metadata(input, &message, &scratch, &data, &size, &failure) != STATUS_OK)
             return bridge::fail(&failure);
-        return bytes;
+        ARROW_ASSIGN_OR_RAISE(
+            auto opened,
+            ipc::Message::Open(arrow::Buffer::Wrap(static_cast<char *>(data), size), nullptr));
+        ARROW_ASSIGN_OR_RAISE(schema, ipc::ReadSchema(*opened, &declared));
+        if (!schema->is_native_endian()) return Status::NotImplemented("it is big-endian");
+        entries column = {};
+        for (const auto &field : schema->fields()) {
+            for (ipc_range &range : column) range = {range.start + range.count, 0};
+            count_entries(*field->type(), message.version, &column);
+            columns.push_back(column);
+        }
+        return Status::OK();
     }
 
     Result<std::shared_ptr<arrow::RecordBatch>>
-    read_column(const ipc_message &message, const std::shared_ptr<arrow::Schema> &columns,
-                int column, const ipc::DictionaryMemo &memo) {
+    read_column(const ipc_message &message, const std::shared_ptr<arrow::DataType> &type,
+                const entries &column, const ipc::DictionaryMemo &memo) {
+        scoped_arena scratch;
+        struct error failure = {};
+        void *data = nullptr;
+        int64_t size = 0;
+        if (ipc_column_metadata(input, &message, column.data(), &scratch, &data, &size, &failure) !=
+            STATUS_OK)
+            return bridge::fail(&failure);
         ipc::IpcReadOptions options;
         options.memory_pool = memory;
         options.use_threads = false;
         options.max_recursion_depth = 2 * TYPE_DEPTH_LIMIT;
-        options.included_fields = {column};
         options.ensure_alignment = ipc::Alignment::kDataTypeSpecificAlignment;
-        ARROW_ASSIGN_OR_RAISE(auto metadata, read_metadata(message));
         auto body = bridge::open_window(input, message.metadata_offset + message.metadata_bytes,
                                         message.body_bytes, memory);
-        return ipc::ReadRecordBatch(*metadata, columns, &memo, options, body.get());
+        return ipc::ReadRecordBatch(arrow::Buffer(static_cast<uint8_t *>(data), size),
+                                    arrow::schema({arrow::field("", type)}), &memo, options,
+                                    body.get());
     }
 
     // The values that are in force at `batch`: the last whole dictionary, and what was added to it.
@@ -95,9 +135,10 @@ class ipc_format final : public bridge::format {
         auto end = std::ranges::lower_bound(found->second, batch), at = end - 1;
         while (at != found->second.begin() && (*at)->is_delta) --at;
         arrow::ArrayVector pieces;
+        entries whole = {};
+        count_entries(*type, batch->version, &whole);
         for (; at != end; ++at) {
-            ARROW_ASSIGN_OR_RAISE(
-                auto values, read_column(**at, arrow::schema({arrow::field("", type)}), 0, {}));
+            ARROW_ASSIGN_OR_RAISE(auto values, read_column(**at, type, whole, {}));
             ARROW_RETURN_NOT_OK(values->ValidateFull());
             pieces.push_back(values->column(0));
         }
@@ -105,13 +146,12 @@ class ipc_format final : public bridge::format {
     }
 
     // Its recursion is bounded by TYPE_DEPTH_LIMIT.
-    Status add_dictionaries(const arrow::DataType &type, std::vector<int> path,
+    Status add_dictionaries(const arrow::DataType &field_type, std::vector<int> path,
                             const ipc_message *batch, ipc::DictionaryMemo *memo) {
-        if (type.id() == arrow::Type::EXTENSION)
-            return add_dictionaries(*static_cast<const arrow::ExtensionType &>(type).storage_type(),
-                                    path, batch, memo);
+        const arrow::DataType &type = stored(field_type);
         if (type.id() == arrow::Type::DICTIONARY) {
             ARROW_ASSIGN_OR_RAISE(int64_t id, declared.fields().GetFieldId(path));
+            path[0] = 0; // it is read as the only column
             ARROW_RETURN_NOT_OK(memo->fields().AddField(id, path));
             if (memo->HasDictionary(id)) return Status::OK();
             const auto &values = static_cast<const arrow::DictionaryType &>(type).value_type();
@@ -126,7 +166,8 @@ class ipc_format final : public bridge::format {
 
     const input_file *input;
     arrow::MemoryPool *memory;
-    struct arena index = {};
+    scoped_arena index;
+    std::vector<entries> columns;
     ipc::DictionaryMemo declared; // which field has which dictionary
     std::vector<const ipc_message *> batches;
     std::map<int64_t, std::vector<const ipc_message *>> dictionaries;

@@ -5,9 +5,20 @@
 
 enum { METADATA_LIMIT_BYTES = 1 << 28, MESSAGE_LIMIT = 1 << 24 };
 // Fields of the tables in Arrow's Message.fbs and File.fbs, and the size of the struct Block.
-enum { VERSION = 0, MESSAGE_KIND = 1, MESSAGE_HEADER = 2, MESSAGE_BODY_BYTES = 3 };
-enum { BATCH_ROWS = 0, DICTIONARY_ID = 0, DICTIONARY_VALUES = 1, DICTIONARY_IS_DELTA = 2 };
+enum {
+    VERSION = 0,
+    MESSAGE_KIND = 1,
+    MESSAGE_HEADER = 2,
+    MESSAGE_BODY_BYTES = 3,
+    MESSAGE_NOTES = 4
+};
+enum { BATCH_ROWS, BATCH_NODES, BATCH_BUFFERS, BATCH_COMPRESSION, BATCH_VIEWS };
+enum { DICTIONARY_ID, DICTIONARY_VALUES, DICTIONARY_IS_DELTA, COMPRESSION_CODEC = 0 };
 enum { FOOTER_SCHEMA = 1, FOOTER_DICTIONARIES = 2, FOOTER_BATCHES = 3, BLOCK_BYTES = 24 };
+
+static const struct {
+    int field, entry_bytes;
+} LISTS[IPC_LISTS] = {{BATCH_NODES, 16}, {BATCH_BUFFERS, 16}, {BATCH_VIEWS, 8}};
 
 // A read outside the bytes gives 0 and marks the whole as broken.
 struct flatbuffer {
@@ -45,7 +56,8 @@ static int64_t flat_child(struct flatbuffer *flat, int64_t table, int field) {
 
 static enum status damaged(const struct input_file *file, struct error *error) {
     return error_set(error, STATUS_INVALID_FILE,
-                     "%s is cut off or damaged: its Arrow messages do not add up. Write or copy it "
+                     "%s is cut off, damaged or from before Arrow 1.0: its messages do not add up. "
+                     "Write or copy it "
                      "again.",
                      file->title);
 }
@@ -57,6 +69,18 @@ static enum status flat_read(const struct input_file *file, int64_t offset, int6
         return damaged(file, error);
     *out = (struct flatbuffer){heap_allocate((size_t)size_bytes), size_bytes, false};
     return input_read(file, offset, out->data, size_bytes, error);
+}
+
+static void read_batch(struct flatbuffer *flat, struct ipc_message *out) {
+    int64_t compression = flat_child(flat, out->table, BATCH_COMPRESSION);
+    out->codec = compression ? (int)flat_scalar(flat, compression, COMPRESSION_CODEC, 1) : -1;
+    out->rows = flat_scalar(flat, out->table, BATCH_ROWS, 8);
+    for (int i = 0; i < IPC_LISTS; i++) {
+        int64_t at = flat_child(flat, out->table, LISTS[i].field);
+        int64_t count = at ? flat_unsigned(flat, at, 4) : 0;
+        out->lists[i] = (struct ipc_range){out->metadata_offset + at + 4, count};
+        flat->is_broken |= at + count * LISTS[i].entry_bytes > flat->size_bytes;
+    }
 }
 
 // At the marker that ends a stream, leaves out->metadata_bytes 0.
@@ -79,12 +103,16 @@ static enum status read_message(const struct input_file *file, int64_t offset,
         out->version = (int)flat_scalar(&flat, root, VERSION, 2);
         out->table = header;
         out->body_bytes = flat_scalar(&flat, root, MESSAGE_BODY_BYTES, 8);
-        if (out->kind == IPC_BATCH) out->rows = flat_scalar(&flat, header, BATCH_ROWS, 8);
         if (out->kind == IPC_DICTIONARY) {
             out->dictionary_id = flat_scalar(&flat, header, DICTIONARY_ID, 8);
             out->table = flat_child(&flat, header, DICTIONARY_VALUES);
             out->is_delta = flat_scalar(&flat, header, DICTIONARY_IS_DELTA, 1);
         }
+        if (out->kind != IPC_SCHEMA) read_batch(&flat, out);
+        // Arrow 0.17 told of compression there, and its buffers must not pass for plain values.
+        int64_t notes = flat_child(&flat, root, MESSAGE_NOTES);
+        flat.is_broken |= out->kind != IPC_SCHEMA && out->version < IPC_VERSION_5 && notes &&
+                          flat_unsigned(&flat, notes, 4);
         int64_t room = file->stamp.size_bytes - out->metadata_offset - out->metadata_bytes;
         if (flat.is_broken || !header || !out->table || out->body_bytes < 0 ||
             out->body_bytes > room)
@@ -169,26 +197,101 @@ enum status ipc_index(const struct input_file *file, bool is_stream, struct aren
                      : index_file(file, arena, messages, count, error);
 }
 
-void ipc_envelope(const struct ipc_message *message, void *out) {
-    struct envelope {
-        uint32_t root;
-        uint16_t list_bytes, table_bytes, places[4]; // of the version, the kind and the header
-        int32_t to_list;                             // the table starts here
-        uint32_t to_header;
-        uint16_t version;
-        uint8_t kind, padding[5];
-    };
-    _Static_assert(sizeof(struct envelope) == IPC_ENVELOPE_BYTES, "it keeps what follows aligned");
-    const uint32_t table = offsetof(struct envelope, to_list),
-                   header = offsetof(struct envelope, to_header);
-    struct envelope made = {.root = table,
-                            .list_bytes = 10,
-                            .table_bytes = IPC_ENVELOPE_BYTES - table,
-                            .places = {offsetof(struct envelope, version) - table,
-                                       offsetof(struct envelope, kind) - table, header - table},
-                            .to_list = (int32_t)(table - offsetof(struct envelope, list_bytes)),
-                            .to_header = (uint32_t)(IPC_ENVELOPE_BYTES - header + message->table),
-                            .version = (uint16_t)message->version,
-                            .kind = message->kind == IPC_SCHEMA ? IPC_SCHEMA : IPC_BATCH};
-    memcpy(out, &made, sizeof made);
+// A Message as a flatbuffer. Each table follows the list of its fields' places, and refers back to
+// it.
+struct envelope {
+    uint32_t root;
+    uint16_t list[6];
+    int32_t to_list;
+    uint32_t to_header;
+    uint16_t version;
+    uint8_t kind, padding[5];
+};
+
+// `header` is where the Schema or RecordBatch lies, counted from the envelope's end.
+static struct envelope envelope_of(enum ipc_kind kind, int version, int64_t header) {
+    return (struct envelope){
+        .root = offsetof(struct envelope, to_list),
+        .list = {10, 16, [2 + VERSION] = 8, [2 + MESSAGE_KIND] = 10, [2 + MESSAGE_HEADER] = 4},
+        .to_list = 12,
+        .to_header = (uint32_t)(12 + header),
+        .version = (uint16_t)version,
+        .kind = (uint8_t)kind};
+}
+
+enum status ipc_schema_metadata(const struct input_file *file, const struct ipc_message *schema,
+                                struct arena *arena, void **out, int64_t *size_bytes,
+                                struct error *error) {
+    *size_bytes = (int64_t)sizeof(struct envelope) + schema->metadata_bytes;
+    struct envelope *envelope = *out = arena_allocate(arena, (size_t)*size_bytes);
+    *envelope = envelope_of(IPC_SCHEMA, schema->version, schema->table);
+    return input_read(file, schema->metadata_offset, envelope + 1, schema->metadata_bytes, error);
+}
+
+// Then come its lists: four bytes of padding, a count and the entries.
+struct batch_message {
+    struct envelope envelope;
+    uint16_t list[8];
+    int32_t to_list;
+    uint32_t to_compression;
+    int64_t rows;
+    uint32_t to_lists[IPC_LISTS];
+    uint16_t compression_list[4];
+    int32_t to_compression_list;
+    uint8_t codec, padding[7];
+};
+
+// Takes in the further buffers of the views before the column, and of its own.
+static enum status count_view_buffers(const struct input_file *file,
+                                      const struct ipc_message *batch, struct ipc_range *column,
+                                      struct arena *arena, struct error *error) {
+    struct ipc_range views = column[IPC_VIEWS];
+    int64_t end = views.start + views.count;
+    if (!end) return STATUS_OK;
+    if (end > batch->lists[IPC_VIEWS].count) return damaged(file, error);
+    int64_t *counts = ARENA_NEW(arena, int64_t, end);
+    enum status status = input_read(file, batch->lists[IPC_VIEWS].start, counts, end * 8, error);
+    for (int64_t i = 0; status == STATUS_OK && i < end; i++) {
+        if (counts[i] < 0 || counts[i] > batch->lists[IPC_BUFFERS].count)
+            return damaged(file, error);
+        *(i < views.start ? &column[IPC_BUFFERS].start : &column[IPC_BUFFERS].count) += counts[i];
+    }
+    return status;
+}
+
+enum status ipc_column_metadata(const struct input_file *file, const struct ipc_message *batch,
+                                const struct ipc_range *column, struct arena *arena, void **out,
+                                int64_t *size_bytes, struct error *error) {
+    struct ipc_range *ranges = arena_copy(arena, column, IPC_LISTS * sizeof *column);
+    enum status status = count_view_buffers(file, batch, ranges, arena, error);
+    if (status != STATUS_OK) return status;
+    *size_bytes = sizeof(struct batch_message);
+    for (int i = 0; i < IPC_LISTS; i++) {
+        if (ranges[i].start + ranges[i].count > batch->lists[i].count) return damaged(file, error);
+        *size_bytes += 8 + ranges[i].count * LISTS[i].entry_bytes;
+    }
+    struct batch_message *made = *out = arena_allocate(arena, (size_t)*size_bytes);
+    *made = (struct batch_message){
+        .envelope = envelope_of(IPC_BATCH, batch->version, sizeof made->list),
+        .list = {14, 28, [2 + BATCH_ROWS] = 8, [2 + BATCH_COMPRESSION] = batch->codec < 0 ? 0 : 4},
+        .to_list = sizeof made->list,
+        .to_compression = offsetof(struct batch_message, to_compression_list) -
+                          offsetof(struct batch_message, to_compression),
+        .rows = batch->rows,
+        .compression_list = {6, 8, [2 + COMPRESSION_CODEC] = 4},
+        .to_compression_list = sizeof made->compression_list,
+        .codec = (uint8_t)batch->codec};
+    uint32_t *at = (uint32_t *)(made + 1);
+    for (int i = 0; status == STATUS_OK && i < IPC_LISTS; i++) {
+        int64_t entry_bytes = LISTS[i].entry_bytes, list_bytes = ranges[i].count * entry_bytes;
+        made->list[2 + LISTS[i].field] =
+            (uint16_t)((char *)&made->to_lists[i] - (char *)&made->to_list);
+        made->to_lists[i] = (uint32_t)((char *)&at[1] - (char *)&made->to_lists[i]);
+        at[1] = (uint32_t)ranges[i].count;
+        if (list_bytes)
+            status = input_read(file, batch->lists[i].start + ranges[i].start * entry_bytes, at + 2,
+                                list_bytes, error);
+        at += 2 + list_bytes / 4;
+    }
+    return status;
 }

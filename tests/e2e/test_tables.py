@@ -212,9 +212,18 @@ def test_a_streams_dictionaries_change_between_batches(server, deltas):
 
 
 def test_a_column_of_another_type_fails_only_when_used(server):
-    odd = pa.array([pa.MonthDayNano([1, 2, 3])])
-    server.put("/tables/t", arrow({"odd": odd, "x": [4]})).ok()
-    assert count_and_sum(server, "t") == [1, 4]
+    kinds = pa.array([0], pa.int8())
+    columns = {
+        "odd": pa.array([pa.MonthDayNano([1, 2, 3])]),
+        "sparse": pa.UnionArray.from_sparse(kinds, [pa.array(["a"])]),
+        "dense": pa.UnionArray.from_dense(kinds, pa.array([0], pa.int32()), [pa.array([1])]),
+        "runs": pa.RunEndEncodedArray.from_arrays([1], [5]),
+        "extension": pa.array([bytes(16)], pa.uuid()),
+        "x": [4],
+    }
+    for version in (pa.MetadataVersion.V4, pa.MetadataVersion.V5):
+        server.put("/tables/t", arrow(columns, metadata_version=version)).ok()
+        assert count_and_sum(server, "t") == [1, 4]
     assert "odd" in server.plan({"from": "t"}).problem(400, "type_mismatch")["detail"]
 
 
@@ -384,9 +393,11 @@ def test_limits_on_columns_and_depth(server):
             of = pa.list_(of)
         return parquet({"x": pa.nulls(1, of)}, store_schema=False)
 
-    server.put(
-        "/tables/t", b",".join(b"c%d" % i for i in range(16384)), {"Content-Type": "text/csv"}
-    ).ok()
+    server.put("/tables/t", wide(16384)).ok()
+    server.put("/tables/t.csv", ",".join(f"c{i}" for i in range(16384))).ok()
+    server.put("/tables/t.csv", ",".join(f"c{i}" for i in range(16385))).problem(
+        413, "limit_exceeded"
+    )
     server.put("/tables/t", wide(16385)).problem(413, "limit_exceeded")
     server.put("/tables/t", deep(30)).ok()
     assert server.put("/tables/t", deep(66)).status in (400, 413)
