@@ -169,8 +169,21 @@ struct flattened {
     int outer_parts; // of a cursor; known once it has been walked
 };
 
+// Found by a walk that no row takes.
+static int cursor_parts(struct flow *flow, struct list *list) {
+    if (list->form != LIST_NEST) return 1;
+    struct region *here = ir_here(flow->ir);
+    ir_open_if(flow->ir, ir_bool(flow->ir, false));
+    int count = list_walk_uncached(flow, list, 0).cursor.count;
+    ir_close_to(flow->ir, here);
+    return count;
+}
+
 static struct value flattened_at(struct flow *flow, struct list *list, struct list_cursor cursor) {
-    const struct flattened *flattened = (struct flattened *)list;
+    struct flattened *flattened = (struct flattened *)list;
+    // The cursor may come from an equal list, made in a scope that has closed.
+    if (!flattened->outer_parts) flattened->outer_parts = cursor_parts(flow, flattened->input);
+    if (ir_failed(flow->ir)) return value_null(flow, list->element);
     int outer = flattened->outer_parts;
     struct value inner = list_at(flow, flattened->input, (struct list_cursor){outer, cursor.parts});
     return list_at(flow, inner.list,
