@@ -17,6 +17,11 @@ bool cpu_run_fast(struct tile tile, const struct instruction *instruction);
 bool cpu_run_shortcut(struct tile tile, const struct instruction *instruction,
                       const struct totals *totals);
 
+// Gathers, updates of variables and work on scratch memory.
+bool cpu_run_scoped(struct tile tile, const struct instruction *instruction);
+// The places of the rows that hold, and how many they are.
+u32 cpu_select_rows(const b8 *holds, u32 rows, i32 *places);
+
 host_kernel interpret_on_cpu;
 
 // ON_<trait>(fast, other) picks by whether the trait is FAST.

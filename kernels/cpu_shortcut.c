@@ -86,9 +86,28 @@ INLINE bool run_load(struct tile tile, const struct instruction *instruction) {
         return true;                                                                               \
     }
 
+// What a histogram does: one amount for every row that acts, to many groups.
+INLINE bool count_by_group(struct tile tile, const struct instruction *instruction,
+                           const struct totals *totals) {
+    BIND(0, i64)
+    BIND(1, i32) BIND(2, u32)
+        BIND(3, b8) if (!mask1 || mask2 || !instruction->is_unread) return false;
+    u32 *cells = (u32 *)local_cells(totals, AT(0, 0)), amount = *operand2;
+    i32 acting[TILE_ROWS];
+    u32 count = mask3 ? cpu_select_rows(operand3, tile.rows, acting) : *operand3 ? tile.rows : 0;
+    if (mask3)
+        for (u64 i = 0; i < count; i++) cells[operand1[acting[i]]] += amount;
+    else
+        for (u64 i = 0; i < count; i++) cells[operand1[i]] += amount;
+    return true;
+}
+
 INLINE bool run_total(struct tile tile, const struct instruction *instruction,
                       const struct totals *totals) {
     if (totals->is_tagged) return false;
+    if (instruction->opcode == OP_total_sum32 && totals->lines > 1 &&
+        count_by_group(tile, instruction, totals))
+        return true;
     struct totals own = *totals;
     own.is_private = true;
     own.is_tagged = false;

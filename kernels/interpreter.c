@@ -3,7 +3,8 @@
 
 INLINE void interpret_operation(struct tile tile, const struct instruction *instruction,
                                 struct worker *worker, const struct totals *shared_totals) {
-    if (cpu_run_fast(tile, instruction) || cpu_run_shortcut(tile, instruction, shared_totals))
+    if (cpu_run_fast(tile, instruction) || cpu_run_scoped(tile, instruction) ||
+        cpu_run_shortcut(tile, instruction, shared_totals))
         return;
     // A copy that no store can reach stays in registers.
     struct totals own_totals = *shared_totals;

@@ -5,6 +5,13 @@
 #include "kernels/tile.h"
 #include "kernels/variable.h"
 
+#ifndef SLUICE_WARPS
+#include "kernels/cpu.h"
+
+enum { SHORT_LIST = 12 };
+typedef i32 four_places __attribute__((vector_size(16), aligned(4)));
+#endif
+
 // A scope's progress, kept in the elements of its frame register.
 enum { FRAME_OUTER_ROWS, FRAME_OUTER_ROW, FRAME_INDEX };
 
@@ -14,14 +21,13 @@ INLINE i32 *frame_field(struct tile tile, const struct instruction *opening, u32
 
 // These two fill the scope's next tile, and return its rows.
 INLINE u32 scope_fill_if(struct tile tile, const struct instruction *instruction) {
-    BIND_RESULT(i32) BIND(1, b8) u32 rows = 0;
-    ROLLED for (u32 row = 0; row < tile.rows; row++) {
+    BIND_RESULT(i32)
+    BIND(1, b8)
 #ifndef SLUICE_WARPS
-        if (row % 8 == 0 && !*(const text_word *)&AT(1, row)) {
-            row += 7;
-            continue;
-        }
+        if (mask1) return cpu_select_rows(operand1, tile.rows, result);
 #endif
+    u32 rows = 0;
+    ROLLED for (u32 row = 0; row < tile.rows; row++) {
         RESULT_AT(rows) = (i32)row;
         rows += AT(1, row);
     }
@@ -37,6 +43,20 @@ INLINE u32 scope_fill_each(struct tile tile, const struct instruction *instructi
     u32 rows = 0;
     ROLLED for (; outer < outer_rows; outer++, index = 0) {
         i32 count = AT(3, (u32)outer) ? 0 : AT(1, (u32)outer);
+#ifndef SLUICE_WARPS
+        // Writing more than a short list needs spares the branch on its length.
+        for (; rows + SHORT_LIST <= TILE_ROWS; index += SHORT_LIST) {
+            const four_places steps = {0, 1, 2, 3};
+            for (i32 i = 0; i < SHORT_LIST; i += 4) {
+                *(four_places *)&RESULT_AT(rows + i) = outer + (four_places){0};
+                *(four_places *)&AT(2, rows + i) = steps + i + index;
+            }
+            rows += (u32)GREATER(LESSER(count - index, SHORT_LIST), 0);
+            if (count - index > SHORT_LIST) continue;
+            index = count;
+            break;
+        }
+#endif
         ROLLED for (; index < count && rows < TILE_ROWS; index++, rows++) {
             RESULT_AT(rows) = outer;
             AT(2, rows) = index;
@@ -65,6 +85,9 @@ INLINE bool scope_advance(struct tile *tile, const struct instruction *opening, 
 }
 
 INLINE void scope_gather(struct tile tile, const struct instruction *instruction) {
+#ifndef SLUICE_WARPS
+    if (cpu_run_scoped(tile, instruction)) return;
+#endif
     switch (instruction->kind) {
 #define X(T)                                                                                       \
     case CLASS_##T: {                                                                              \
@@ -81,13 +104,16 @@ INLINE void scope_gather(struct tile tile, const struct instruction *instruction
         BIND_RESULT(R)                                                                             \
         BIND(0, T)                                                                                 \
         BIND(2, T)                                                                                 \
-            RUN_PURE(R, update_##name##_##T(&AT(0, (u32)IN(1)), IN(2), IN(3), IN(4))) break;       \
+        RUN_PURE(R, update_##name##_##T(&AT(0, (u32)IN(1)), IN(2), IN(3), IN(4))) break;           \
     }
 #define UPDATE_SET(T) UPDATE(OP_SET, set, T, T)
 #define UPDATE_INCREASE(T) UPDATE(OP_INCREASE, increase, T, T)
 #define UPDATE_BEST(T) UPDATE(OP_KEEP_LEAST, least, b8, T) UPDATE(OP_KEEP_GREATEST, greatest, b8, T)
 
 INLINE void scope_update(struct tile tile, const struct instruction *instruction) {
+#ifndef SLUICE_WARPS
+    if (cpu_run_scoped(tile, instruction)) return;
+#endif
     BIND(1, i32)
     BIND(3, b8) BIND(4, b8) switch (UPDATE_KEY(instruction->opcode, instruction->kind)) {
         EACH_CLASS(UPDATE_SET)

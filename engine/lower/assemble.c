@@ -237,6 +237,7 @@ static void allocate(struct assembler *assembler, bool has_warps) {
             temporaries[placed].next = ending[temporaries[placed].last_use];
             ending[temporaries[placed].last_use] = placed;
         }
+        instruction->is_unread = temporaries[instruction->result].last_use == at;
         instruction->result = temporaries[instruction->result].offset;
         for (int i = 0; i < OPERANDS; i++)
             if (is_register(instruction, i))

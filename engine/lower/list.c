@@ -56,6 +56,8 @@ static struct visit walk_candidates(struct flow *flow, struct list *list, reg un
     reg index = ir_open_each(ir, list->count ? list->count : ir_fixed(ir, 0), until);
     struct list_cursor cursor = list_cursor_of(flow, index);
     struct lazy *element = lazy_placed(flow, list_lazy_at(flow, list, cursor));
+    if (list->form == LIST_DENSE)
+        return (struct visit){element, cursor, .is_first = ir_equal(ir, index, ir_fixed(ir, 0))};
     if (list->form == LIST_SPARSE) ir_open_guard(ir, list_keeps(flow, list, index));
     return (struct visit){element, .cursor = cursor};
 }

@@ -15,7 +15,8 @@ struct list_cursor {
 struct visit {
     struct lazy *element;
     struct list_cursor cursor;
-    reg index; // from 0; only list_walk_counted gives it
+    reg is_first; // if the cursor tells it, or else 0
+    reg index;    // from 0; only list_walk_counted gives it
 };
 
 struct list_kind {

@@ -222,8 +222,11 @@ static struct visit tuples_walk(struct flow *flow, struct list *list, reg until)
         struct list_cursor own = {1, cursor.parts + i};
         fields[i] = lazy_placed(flow, list_lazy_at(flow, inputs[i], own));
     }
-    return (struct visit){lazy_of(flow, (struct value){list->element, .fields = fields}),
-                          .cursor = cursor};
+    reg last = cursor.parts[count - 1];
+    reg is_first = tuples->is_rising ? ir_equal(ir, last, ir_fixed(ir, count - 1))
+                                     : ir_equal(ir, ir_greatest(ir, cursor.parts[0], last), zero);
+    return (struct visit){lazy_of(flow, (struct value){list->element, .fields = fields}), cursor,
+                          .is_first = is_first};
 }
 
 static reg tuples_length(struct flow *flow, struct list *list) {

@@ -91,6 +91,7 @@ static struct visit filter_walk(struct flow *flow, struct list *list, reg until)
     struct visit visit;
     struct value passes = list_walk_mapped(flow, mapped->input, mapped->mapping, until, &visit);
     ir_open_guard(flow->ir, value_is_true(flow, passes));
+    visit.is_first = 0;
     return visit;
 }
 
@@ -195,6 +196,7 @@ static struct visit flattened_walk(struct flow *flow, struct list *list, reg unt
     struct visit outer = list_walk(flow, flattened->input, until);
     struct visit inner = list_walk(flow, lazy_value(flow, outer.element).list, until);
     flattened->outer_parts = outer.cursor.count;
+    inner.is_first = 0;
     inner.cursor = list_cursor_join(flow, outer.cursor, inner.cursor);
     return inner;
 }

@@ -11,7 +11,14 @@ static reg counter_new(struct ir *ir, const struct list *list) {
     return ir_variable(ir, ir_fixed(ir, 0), (struct range){0, list->longest});
 }
 
+static reg was_found(struct flow *flow, struct list *list, reg variable) {
+    struct ir *ir = flow->ir;
+    return variable ? ir_read(ir, variable) : ir_less(ir, ir_fixed(ir, 0), list_length(flow, list));
+}
+
 // Ends a walk that began at `outside`, and gives the last element of it for which `taken` held.
+// `found` is a variable that says whether there was one, or 0 if there is in any list with
+// elements.
 static struct value element_taken(struct flow *flow, struct region *outside, struct list *list,
                                   struct list_cursor cursor, reg taken, reg found) {
     struct ir *ir = flow->ir;
@@ -20,7 +27,7 @@ static struct value element_taken(struct flow *flow, struct region *outside, str
         parts[i] = variable_carrying(ir, outside, cursor.parts[i], taken);
     ir_close_to(ir, outside);
     for (int i = 0; i < cursor.count; i++) parts[i] = ir_read(ir, parts[i]);
-    found = ir_read(ir, found);
+    found = was_found(flow, list, found);
     struct value value = value_where(
         flow, found, list_lazy_at(flow, list, (struct list_cursor){cursor.count, parts}));
     if (!value.valid) value.valid = found;
@@ -63,16 +70,22 @@ static struct value extreme(struct flow *flow, const struct expr *call, struct l
     struct visit visit;
     struct value key = list_walk_mapped(flow, list, mapping, 0, &visit);
     bool is_bool = ir_class(ir, key.data) == CLASS_b8;
+    bool gives_place = function == FUNCTION_LIST_ARGMIN || function == FUNCTION_LIST_ARGMAX;
     reg data = is_bool ? ir_convert(ir, key.data, CLASS_i32) : key.data;
-    reg best = variable_outside(ir, here, data, ir_range(ir, data));
-    reg is_first = ir_not(ir, ir_set(ir, found, ir_bool(ir, true), key.valid));
+    // On a CPU each update waits for the last, and integers are quicker to compare.
+    if ((mapping || gives_place) && !flow->lowering->target.has_warps && type_is_float(key.type))
+        data = ir_class(ir, data) == CLASS_f32 ? IR(ir, rank_f32, data) : IR(ir, rank_f64, data);
+    reg best = variable_outside(ir, here, data, ir_range(ir, data)), is_first = visit.is_first;
+    if (is_first && !key.valid)
+        found = 0;
+    else
+        is_first = ir_not(ir, ir_set(ir, found, ir_bool(ir, true), key.valid));
     reg taken = ir_keep_best(ir, best, data, greatest, is_first, key.valid);
     if (mapping) return element_taken(flow, here, list, visit.cursor, taken, found);
 
-    bool gives_place = function == FUNCTION_LIST_ARGMIN || function == FUNCTION_LIST_ARGMAX;
     if (gives_place) best = variable_carrying(ir, here, visit.index, taken);
     ir_close_to(ir, here);
-    struct value value = {call->type, ir_read(ir, found), .data = ir_read(ir, best)};
+    struct value value = {call->type, was_found(flow, list, found), .data = ir_read(ir, best)};
     if (gives_place) {
         value.data = ir_add(ir, value.data, ir_fixed(ir, 1));
     } else {

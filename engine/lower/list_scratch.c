@@ -3,9 +3,6 @@
 #include "engine/lower/graph.h"
 #include "engine/lower/list.h"
 
-// With rows in fours and at least four bytes for each, every column is 16-byte aligned.
-enum { ROW_MULTIPLE_BITS = 2, LEAST_COLUMN_BYTES = 4 };
-
 static reg checked_length(struct ir *ir, reg length) {
     reg fits = 0;
     length = ir_checked(ir, length, class_range(CLASS_str), &fits);
@@ -28,49 +25,54 @@ static enum storage storage_of_class(enum register_class kind) {
     return storages[kind];
 }
 
-// Columns of one length, in one piece of scratch memory that is taken before they are all known.
+// Rows of cells, in one piece of scratch memory that is taken before the columns are all known.
 struct sheet {
     struct region *place;
-    reg address, granted, rows;
-    op_id row_bytes; // an argument, which grows with each column
+    reg address, granted;
+    reg row_bytes; // an argument, which grows with each column
+    i32 used_bytes, widest_bytes;
 };
 
 struct sheet_column {
-    reg address; // 0 if there is none
+    const struct sheet *sheet; // NULL if there is no such column
+    i32 cell;                  // its place in a row, in cells of its own size
     enum register_class kind;
     struct range range;
 };
 
-static struct sheet sheet_take(struct ir *ir, reg rows) {
-    struct sheet sheet = {.place = ir_here(ir)};
-    sheet.row_bytes = ir_op_id(ir, ir_argument(ir, 0));
-    ir->ops[sheet.row_bytes].is_known = false;
-    rows = ir_add(ir, rows, ir_fixed(ir, (1 << ROW_MULTIPLE_BITS) - 1));
-    sheet.rows = ir_shift_left(ir, ir_shift_right(ir, rows, ROW_MULTIPLE_BITS), ROW_MULTIPLE_BITS);
-    reg row_bytes = ir_view(ir, sheet.row_bytes, (struct range){0, I32_MAX});
-    sheet.address = ir_scratch(ir, ir_multiply(ir, sheet.rows, row_bytes), &sheet.granted);
+static struct sheet *sheet_take(struct ir *ir, reg rows) {
+    struct sheet *sheet = ARENA_NEW(ir_arena(ir), struct sheet, 1);
+    op_id row_bytes = ir_op_id(ir, ir_argument(ir, 0));
+    ir->ops[row_bytes].is_known = false;
+    sheet->place = ir_here(ir);
+    sheet->row_bytes = ir_view(ir, row_bytes, (struct range){0, I32_MAX});
+    sheet->address = ir_scratch(ir, ir_multiply(ir, rows, sheet->row_bytes), &sheet->granted);
     return sheet;
 }
 
+static reg sheet_row(struct ir *ir, const struct sheet *sheet, reg index) {
+    return IR(ir, add_i64, sheet->address, IR(ir, multiply_wide, index, sheet->row_bytes));
+}
+
 // Adds a column, and stores `value` in it as one of `kind`.
-static struct sheet_column sheet_write(struct ir *ir, const struct sheet *sheet,
-                                       enum register_class kind, reg index, reg value, reg when) {
-    struct region *here = ir_here(ir);
-    i32 offset = ir->ops[sheet->row_bytes].value.as_i32;
-    ir->ops[sheet->row_bytes].value.as_i32 +=
-        GREATER(class_descriptions[kind].size_bytes, LEAST_COLUMN_BYTES);
-    ir_move(ir, sheet->place);
-    reg address =
-        offset ? ir_add(ir, sheet->address, ir_multiply(ir, sheet->rows, ir_fixed(ir, offset)))
-               : sheet->address;
-    ir_move(ir, here);
-    ir_store(ir, storage_of_class(kind), address, index, ir_convert(ir, value, kind), when);
-    return (struct sheet_column){address, kind, ir_range(ir, value)};
+static struct sheet_column sheet_write(struct ir *ir, struct sheet *sheet, enum register_class kind,
+                                       reg index, reg value, reg when) {
+    i32 size_bytes = class_descriptions[kind].size_bytes;
+    i32 cell = (sheet->used_bytes + size_bytes - 1) / size_bytes;
+    sheet->used_bytes = (cell + 1) * size_bytes;
+    sheet->widest_bytes = GREATER(sheet->widest_bytes, size_bytes);
+    ir_op_of(ir, sheet->row_bytes)->value.as_i32 =
+        (sheet->used_bytes + sheet->widest_bytes - 1) & -sheet->widest_bytes;
+    ir_store(ir, storage_of_class(kind), sheet_row(ir, sheet, index), ir_fixed(ir, cell),
+             ir_convert(ir, value, kind), when);
+    return (struct sheet_column){sheet, cell, kind, ir_range(ir, value)};
 }
 
 static reg sheet_read(struct ir *ir, struct sheet_column column, reg index) {
-    if (!column.address) return 0;
-    return ir_assume(ir, ir_reload(ir, storage_of_class(column.kind), column.address, index),
+    if (!column.sheet) return 0;
+    reg row = sheet_row(ir, column.sheet, index);
+    return ir_assume(ir,
+                     ir_reload(ir, storage_of_class(column.kind), row, ir_fixed(ir, column.cell)),
                      column.range);
 }
 
@@ -96,16 +98,15 @@ struct list *list_indexed(struct flow *flow, struct list *list) {
     if (list->indexed && ir_is_inside(ir, list->indexed_place)) return list->indexed;
     struct detour detour = detour_begin(flow, place_outside_loops(flow, list->home), list->home);
     reg room = room_for(flow, list);
-    struct sheet sheet = sheet_take(ir, room);
+    struct sheet *sheet = sheet_take(ir, room);
     reg counter = ir_variable(ir, ir_fixed(ir, 0), ir_range(ir, room));
-    ir_open_guard(ir, sheet.granted);
+    ir_open_guard(ir, sheet->granted);
     struct list_cursor cursor = list_walk_uncached(flow, list, 0).cursor;
     reg index = ir_increase(ir, counter, ir_fixed(ir, 1), 0);
     struct sheet_column *parts = ARENA_NEW(ir_arena(ir), struct sheet_column, cursor.count);
     for (int i = 0; i < cursor.count; i++)
-        parts[i] =
-            sheet_write(ir, &sheet, ir_class(ir, cursor.parts[i]), index, cursor.parts[i], 0);
-    ir_close_to(ir, sheet.place);
+        parts[i] = sheet_write(ir, sheet, ir_class(ir, cursor.parts[i]), index, cursor.parts[i], 0);
+    ir_close_to(ir, sheet->place);
     list->indexed = LIST_NEW(
         flow, struct indexed,
         {&kind, list->element, .count = ir_read(ir, counter), .is_costly = list->is_costly}, list,
@@ -118,7 +119,7 @@ struct list *list_indexed(struct flow *flow, struct list *list) {
 struct cache {
     struct list list;
     struct list *input;
-    struct sheet sheet;
+    struct sheet *sheet;
     struct cached_part *element;
 };
 
@@ -140,14 +141,14 @@ static struct lazy *part_of_element(struct flow *flow, const struct cached_part 
 
 static void write_part(struct flow *flow, const struct cache *cache, struct cached_part *part) {
     struct ir *ir = flow->ir;
-    struct detour detour = detour_begin(flow, cache->sheet.place, NULL);
-    ir_open_guard(ir, cache->sheet.granted);
+    struct detour detour = detour_begin(flow, cache->sheet->place, NULL);
+    ir_open_guard(ir, cache->sheet->granted);
     struct visit visit = list_walk_uncached(flow, cache->input, 0);
     struct value value = lazy_value(flow, part_of_element(flow, part, visit.element));
     reg index = visit.cursor.parts[0];
-    if (value.valid) part->valid = sheet_write(ir, &cache->sheet, CLASS_b8, index, value.valid, 0);
+    if (value.valid) part->valid = sheet_write(ir, cache->sheet, CLASS_b8, index, value.valid, 0);
     if (value.data)
-        part->data = sheet_write(ir, &cache->sheet, ir_class(ir, value.data), index, value.data, 0);
+        part->data = sheet_write(ir, cache->sheet, ir_class(ir, value.data), index, value.data, 0);
     detour_end(flow, detour);
     part->coded = value.coded;
     part->is_written = true;
@@ -199,12 +200,12 @@ struct list *list_cached(struct flow *flow, struct list *list) {
     if (list->cached && ir_is_inside(ir, list->cached_place)) return list->cached;
     struct detour detour = detour_begin(flow, place_outside_loops(flow, list->home), list->home);
     reg room = room_for(flow, list);
-    struct sheet sheet = sheet_take(ir, room);
+    struct sheet *sheet = sheet_take(ir, room);
     struct cached_part *element = ARENA_NEW(ir_arena(ir), struct cached_part, 1);
     element->type = list->element;
     list->cached = LIST_NEW(
         flow, struct cache,
-        {&kind, list->element, .count = ir_select(ir, sheet.granted, room, ir_fixed(ir, 0))}, list,
+        {&kind, list->element, .count = ir_select(ir, sheet->granted, room, ir_fixed(ir, 0))}, list,
         sheet, element);
     list->cached_place = detour.place;
     detour_end(flow, detour);
@@ -245,23 +246,23 @@ struct list *list_sorted(struct flow *flow, struct list *list, bool descending, 
     static const struct list_kind kind = {.at = sorted_at};
     struct ir *ir = flow->ir;
     reg room = room_for(flow, list), one = ir_fixed(ir, 1);
-    struct sheet sheet = sheet_take(ir, room);
+    struct sheet *sheet = sheet_take(ir, room);
     reg length = ir_variable(ir, ir_fixed(ir, 0), ir_range(ir, room));
     reg count = ir_variable(ir, ir_fixed(ir, 0), ir_range(ir, room));
-    ir_open_guard(ir, sheet.granted);
+    ir_open_guard(ir, sheet->granted);
     struct value value = lazy_value(flow, list_walk(flow, list, 0).element);
     enum register_class class = ir_class(ir, value.data);
     class = class == CLASS_f32 ? CLASS_f64 : GREATER(class, CLASS_i64);
     ir_increase(ir, length, one, 0);
     reg index = ir_increase(ir, count, one, value.valid);
-    struct sheet_column column = sheet_write(ir, &sheet, class, index, value.data, value.valid);
-    ir_close_to(ir, sheet.place);
+    struct sheet_column column = sheet_write(ir, sheet, class, index, value.data, value.valid);
+    ir_close_to(ir, sheet->place);
     count = ir_read(ir, count);
     enum opcode opcode = class == CLASS_i64    ? OP_sort_i64
                          : class == CLASS_i128 ? OP_sort_i128
                          : class == CLASS_f64  ? OP_sort_f64
                                                : OP_sort_str;
-    ir_operation(ir, opcode, (reg[OPERANDS]){column.address, count});
+    ir_operation(ir, opcode, (reg[OPERANDS]){sheet->address, count});
     return LIST_NEW(flow, struct sorted,
                     {&kind, list->element, .count = value.valid ? ir_read(ir, length) : count},
                     column, value, count, descending, nulls_first);

@@ -1,0 +1,140 @@
+// The CPU's loops for what lists do most: moving values into a scope, and updating variables from
+// it. They rely on a scope's rows coming from the outer tile's in order.
+#include "kernels/cpu.h"
+#include "kernels/variable.h"
+
+#include <immintrin.h>
+
+#define WIDE __attribute__((target("arch=x86-64-v4")))
+
+INLINE bool has_wide_vectors(void) { return __builtin_cpu_supports("x86-64-v4"); }
+
+// These return how many rows they did. Neighbours mostly come from two vectors' worth of values.
+#define GATHER_FUNCTION(T, bits, load_places)                                                      \
+    WIDE static u64 gather_wide_##T(T *result, const T *values, const i32 *places, u64 rows) {     \
+        enum { LANES = 64 / sizeof(T) };                                                           \
+        u64 row = 0;                                                                               \
+        for (; row + LANES <= rows; row += LANES) {                                                \
+            i32 first = LESSER(places[row], TILE_ROWS - 2 * LANES);                                \
+            if (places[row + LANES - 1] - first >= 2 * LANES) {                                    \
+                for (u64 i = row; i < row + LANES; i++) result[i] = values[places[i]];             \
+                continue;                                                                          \
+            }                                                                                      \
+            __m512i lanes = _mm512_sub_epi##bits(load_places, _mm512_set1_epi##bits(first));       \
+            __m512i low = _mm512_loadu_si512(values + first);                                      \
+            __m512i high = _mm512_loadu_si512(values + first + LANES);                             \
+            _mm512_storeu_si512(result + row, _mm512_permutex2var_epi##bits(low, lanes, high));    \
+        }                                                                                          \
+        return row;                                                                                \
+    }
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type
+GATHER_FUNCTION(i32, 32, _mm512_loadu_si512(places + row))
+GATHER_FUNCTION(i64, 64, _mm512_cvtepi32_epi64(_mm256_loadu_epi32(places + row)))
+
+#define GATHER(T, done)                                                                            \
+    {                                                                                              \
+        BIND_RESULT(T) BIND(0, T) BIND(1, i32) if (!mask0 || !mask1) return false;                 \
+        _Pragma("GCC unroll 4") for (u64 i = done; i < tile.rows; i++) result[i] =                 \
+            operand0[operand1[i]];                                                                 \
+        return true;                                                                               \
+    }
+#define GATHER_WIDE(T)                                                                             \
+    GATHER(T, has_wide_vectors() ? gather_wide_##T(result, operand0, operand1, tile.rows) : 0)
+
+static bool gather(struct tile tile, const struct instruction *instruction) {
+    switch (instruction->kind) {
+    case CLASS_b8: GATHER(b8, 0)
+    case CLASS_i32:
+    case CLASS_f32: GATHER_WIDE(i32)
+    case CLASS_i64:
+    case CLASS_f64: GATHER_WIDE(i64)
+    default: return false;
+    }
+}
+
+// It writes up to a vector past the last place, which is never past the last row that it has read.
+WIDE static u32 select_wide(const b8 *holds, u32 rows, i32 *places) {
+    __m512i numbers = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    u32 count = 0;
+    for (u32 row = 0; row < rows; row += 16) {
+        __m128i bytes = _mm_loadu_epi8(holds + row);
+        __mmask16 mask = _bzhi_u32(_mm_test_epi8_mask(bytes, bytes), LESSER(rows - row, 16U));
+        _mm512_storeu_si512(places + count, _mm512_mask_compress_epi32(numbers, mask, numbers));
+        count += (u32)__builtin_popcount(mask);
+        numbers = _mm512_add_epi32(numbers, _mm512_set1_epi32(16));
+    }
+    return count;
+}
+
+u32 cpu_select_rows(const b8 *holds, u32 rows, i32 *places) {
+    if (has_wide_vectors()) return select_wide(holds, rows, places);
+    u32 count = 0;
+    for (u32 row = 0; row < rows; row++) {
+        if (row % 8 == 0 && !*(const text_word *)(holds + row)) {
+            row += 7;
+            continue;
+        }
+        places[count] = (i32)row;
+        count += holds[row];
+    }
+    return count;
+}
+
+// An update whose result nothing reads visits only the rows that it acts on.
+#define UPDATE_CASE(name, kind, T)                                                                 \
+    case CLASS_##kind: {                                                                           \
+        BIND(0, T) BIND(2, T) if (!mask0 || !mask1) return false;                                  \
+        if (mask3)                                                                                 \
+            for (u64 i = 0; i < count; i++)                                                        \
+                update_##name##_##T(&operand0[operand1[acting[i]]], AT(2, acting[i]), true, 0);    \
+        else                                                                                       \
+            for (u64 i = 0; i < count; i++)                                                        \
+                update_##name##_##T(&operand0[operand1[i]], AT(2, i), true, 0);                    \
+        return true;                                                                               \
+    }
+
+static bool update_unread(struct tile tile, const struct instruction *instruction) {
+    BIND(1, i32) BIND(3, b8) i32 acting[TILE_ROWS];
+    u32 count = mask3 ? cpu_select_rows(operand3, tile.rows, acting) : *operand3 ? tile.rows : 0;
+    if (instruction->opcode == OP_SET) {
+        switch (instruction->kind) {
+            UPDATE_CASE(set, b8, b8)
+            UPDATE_CASE(set, i32, i32)
+            UPDATE_CASE(set, f32, i32)
+            UPDATE_CASE(set, i64, i64)
+            UPDATE_CASE(set, f64, i64)
+        default: return false;
+        }
+    }
+    switch (instruction->kind) {
+        UPDATE_CASE(increase, i32, i32)
+        UPDATE_CASE(increase, i64, i64)
+        UPDATE_CASE(increase, f64, f64)
+    default: return false;
+    }
+}
+
+// One cell of each row's own piece of scratch memory.
+#define RELOAD_CASE(T)                                                                             \
+    case OP_reload_##T: {                                                                          \
+        BIND_RESULT(T)                                                                             \
+        BIND(0, i64) BIND(1, i32) BIND(2, i32) if (!mask0 || mask1 || mask2) return false;         \
+        const i32 stride_bytes = *operand1, cell = *operand2;                                      \
+        _Pragma("GCC unroll 4") for (u64 i = 0; i < tile.rows; i++) result[i] =                    \
+            op_reload_##T(operand0[i], stride_bytes, cell);                                        \
+        return true;                                                                               \
+    }
+
+bool cpu_run_scoped(struct tile tile, const struct instruction *instruction) {
+    switch (instruction->opcode) {
+        RELOAD_CASE(i32)
+        RELOAD_CASE(i64)
+        RELOAD_CASE(f32)
+        RELOAD_CASE(f64)
+    case OP_GATHER: return gather(tile, instruction);
+    case OP_SET:
+    case OP_INCREASE: return instruction->is_unread && update_unread(tile, instruction);
+    default: return false;
+    }
+}
+// NOLINTEND(bugprone-macro-parentheses)
