@@ -386,7 +386,7 @@ components:
             direct_index: {description: False always hashes keys., type: boolean, default: true}
             profile: {description: True lists the time of each task in `stats.tasks`., type: boolean, default: false}
             skip_segments: {description: False reads every segment., type: boolean, default: true}
-            shared_limit_bytes: {description: Lowers the device's own limit., type: integer}
+            shared_limit_bytes: {description: Lowers the device's own limit., type: number}
     Source:
       anyOf:
         - {description: "A table, a view or an entry of `with`.", type: string}
@@ -409,7 +409,7 @@ components:
       anyOf: [{type: integer, minimum: 0}, {$ref: "#/components/schemas/Parameter"}]
     Step:
       type: object
-      oneOf:
+      anyOf:
         - title: filter
           required: [filter]
           additionalProperties: false
@@ -482,88 +482,140 @@ components:
       anyOf:
         - type: array
         - type: object
-          unevaluatedProperties: false
+          additionalProperties: false
+          required: [type, values]
           properties:
+            type: {type: string}
+            values: {type: array}
             validity: {$ref: "#/components/schemas/Array"}
-            as: {description: "A date, timestamp or decimal that integers store.", type: string}
-          oneOf:
-            - title: typed list
-              required: [type, values]
-              properties: {type: {type: string}, values: {type: array}}
-            - required: [encoding, type, data]
-              properties:
-                encoding: {const: plain}
-                type: {type: string}
-                data: {$ref: "#/components/schemas/Bytes"}
-            - required: [encoding, type, length, value]
-              properties:
-                encoding: {const: constant}
-                type: {type: string}
-                length: {$ref: "#/components/schemas/Size"}
-                value: {}
-            - required: [encoding, type, length, base, step]
-              properties:
-                encoding: {const: sequence}
-                type: {type: string}
-                length: {$ref: "#/components/schemas/Size"}
-                base: {type: [number, string]}
-                step: {type: [number, string]}
-            - required: [encoding, type, length, bit_width, data]
-              properties:
-                encoding: {const: bitpacked}
-                type: {type: string}
-                length: {$ref: "#/components/schemas/Size"}
-                bit_width: {type: integer, minimum: 0, maximum: 64}
-                data: {$ref: "#/components/schemas/Bytes"}
-                offset: {type: integer, minimum: 0, maximum: 1023, default: 0}
-                patches: {$ref: "#/components/schemas/Patches"}
-            - required: [encoding, child, reference]
-              properties:
-                encoding: {const: for}
-                child: {$ref: "#/components/schemas/Array"}
-                reference: {type: [number, string]}
-            - required: [encoding, child]
-              properties:
-                encoding: {const: zigzag}
-                child: {$ref: "#/components/schemas/Array"}
-            - required: [encoding, child, e, f]
-              properties:
-                encoding: {const: alp}
-                child: {$ref: "#/components/schemas/Array"}
-                e: {type: integer, minimum: 0}
-                f: {type: integer, minimum: 0}
-                patches: {$ref: "#/components/schemas/Patches"}
-            - required: [encoding, codes, values]
-              properties:
-                encoding: {const: dict}
-                codes: {$ref: "#/components/schemas/Array"}
-                values: {$ref: "#/components/schemas/Array"}
-            - required: [encoding, ends, values]
-              properties:
-                encoding: {const: runend}
-                ends: {$ref: "#/components/schemas/Array"}
-                values: {$ref: "#/components/schemas/Array"}
-            - required: [encoding, child, start, stop]
-              properties:
-                encoding: {const: slice}
-                child: {$ref: "#/components/schemas/Array"}
-                start: {$ref: "#/components/schemas/Size"}
-                stop: {$ref: "#/components/schemas/Size"}
-            - required: [encoding, chunks]
-              properties:
-                encoding: {const: chunked}
-                chunks: {type: array, items: {$ref: "#/components/schemas/Array"}}
-            - required: [encoding, offsets, elements]
-              properties:
-                encoding: {const: list}
-                offsets: {$ref: "#/components/schemas/Array"}
-                elements: {$ref: "#/components/schemas/Array"}
-            - required: [encoding, fields]
-              properties:
-                encoding: {const: struct}
-                fields:
-                  type: object
-                  additionalProperties: {$ref: "#/components/schemas/Array"}
+            as: {$ref: "#/components/schemas/StoredAs"}
+        - type: object
+          additionalProperties: false
+          required: [encoding, type, data]
+          properties:
+            encoding: {const: plain}
+            type: {type: string}
+            data: {$ref: "#/components/schemas/Bytes"}
+            validity: {$ref: "#/components/schemas/Array"}
+            as: {$ref: "#/components/schemas/StoredAs"}
+        - type: object
+          additionalProperties: false
+          required: [encoding, type, length, value]
+          properties:
+            encoding: {const: constant}
+            type: {type: string}
+            length: {$ref: "#/components/schemas/Size"}
+            value: {}
+            validity: {$ref: "#/components/schemas/Array"}
+            as: {$ref: "#/components/schemas/StoredAs"}
+        - type: object
+          additionalProperties: false
+          required: [encoding, type, length, base, step]
+          properties:
+            encoding: {const: sequence}
+            type: {type: string}
+            length: {$ref: "#/components/schemas/Size"}
+            base: {type: [number, string]}
+            step: {type: [number, string]}
+            validity: {$ref: "#/components/schemas/Array"}
+            as: {$ref: "#/components/schemas/StoredAs"}
+        - type: object
+          additionalProperties: false
+          required: [encoding, type, length, bit_width, data]
+          properties:
+            encoding: {const: bitpacked}
+            type: {type: string}
+            length: {$ref: "#/components/schemas/Size"}
+            bit_width: {type: integer, minimum: 0, maximum: 64}
+            data: {$ref: "#/components/schemas/Bytes"}
+            offset: {type: integer, minimum: 0, maximum: 1023, default: 0}
+            patches: {$ref: "#/components/schemas/Patches"}
+            validity: {$ref: "#/components/schemas/Array"}
+            as: {$ref: "#/components/schemas/StoredAs"}
+        - type: object
+          additionalProperties: false
+          required: [encoding, child, reference]
+          properties:
+            encoding: {const: for}
+            child: {$ref: "#/components/schemas/Array"}
+            reference: {type: [number, string]}
+            validity: {$ref: "#/components/schemas/Array"}
+            as: {$ref: "#/components/schemas/StoredAs"}
+        - type: object
+          additionalProperties: false
+          required: [encoding, child]
+          properties:
+            encoding: {const: zigzag}
+            child: {$ref: "#/components/schemas/Array"}
+            validity: {$ref: "#/components/schemas/Array"}
+            as: {$ref: "#/components/schemas/StoredAs"}
+        - type: object
+          additionalProperties: false
+          required: [encoding, child, e, f]
+          properties:
+            encoding: {const: alp}
+            child: {$ref: "#/components/schemas/Array"}
+            e: {type: integer, minimum: 0}
+            f: {type: integer, minimum: 0}
+            patches: {$ref: "#/components/schemas/Patches"}
+            validity: {$ref: "#/components/schemas/Array"}
+            as: {$ref: "#/components/schemas/StoredAs"}
+        - type: object
+          additionalProperties: false
+          required: [encoding, codes, values]
+          properties:
+            encoding: {const: dict}
+            codes: {$ref: "#/components/schemas/Array"}
+            values: {$ref: "#/components/schemas/Array"}
+            validity: {$ref: "#/components/schemas/Array"}
+            as: {$ref: "#/components/schemas/StoredAs"}
+        - type: object
+          additionalProperties: false
+          required: [encoding, ends, values]
+          properties:
+            encoding: {const: runend}
+            ends: {$ref: "#/components/schemas/Array"}
+            values: {$ref: "#/components/schemas/Array"}
+            validity: {$ref: "#/components/schemas/Array"}
+            as: {$ref: "#/components/schemas/StoredAs"}
+        - type: object
+          additionalProperties: false
+          required: [encoding, child, start, stop]
+          properties:
+            encoding: {const: slice}
+            child: {$ref: "#/components/schemas/Array"}
+            start: {$ref: "#/components/schemas/Size"}
+            stop: {$ref: "#/components/schemas/Size"}
+            validity: {$ref: "#/components/schemas/Array"}
+            as: {$ref: "#/components/schemas/StoredAs"}
+        - type: object
+          additionalProperties: false
+          required: [encoding, chunks]
+          properties:
+            encoding: {const: chunked}
+            chunks: {type: array, items: {$ref: "#/components/schemas/Array"}}
+            validity: {$ref: "#/components/schemas/Array"}
+            as: {$ref: "#/components/schemas/StoredAs"}
+        - type: object
+          additionalProperties: false
+          required: [encoding, offsets, elements]
+          properties:
+            encoding: {const: list}
+            offsets: {$ref: "#/components/schemas/Array"}
+            elements: {$ref: "#/components/schemas/Array"}
+            validity: {$ref: "#/components/schemas/Array"}
+            as: {$ref: "#/components/schemas/StoredAs"}
+        - type: object
+          additionalProperties: false
+          required: [encoding, fields]
+          properties:
+            encoding: {const: struct}
+            fields:
+              type: object
+              additionalProperties: {$ref: "#/components/schemas/Array"}
+            validity: {$ref: "#/components/schemas/Array"}
+            as: {$ref: "#/components/schemas/StoredAs"}
+    StoredAs: {description: "A date, timestamp or decimal that integers store.", type: string}
     Patches:
       description: Rising row numbers, whose values are replaced.
       type: object

@@ -43,7 +43,6 @@ static int serve(const struct options *options, struct error *error) {
     if (listener_open(options, &listener, error) != STATUS_OK) return exit_status;
     if (engine_open(&options->engine, &engine, error) != STATUS_OK) return exit_status;
     if (http_start(options, engine, listener.socket, &server, error) == STATUS_OK) {
-        log_line("Sluice " SLUICE_VERSION " is on the %s backend.", engine_backend(engine));
         printf("listening on %s\n", listener.url);
         fflush(stdout);
         exit_status = wait_for_end(engine, &stops);

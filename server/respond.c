@@ -3,6 +3,8 @@
 #include "server/render.h"
 #include "server/routes.h"
 
+#include <float.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -85,6 +87,20 @@ static int append_dumped(const char *data, size_t size_bytes, void *text) {
     return 0;
 }
 
+// jansson prints every number of a document to one precision. The lower keeps a view's 0.06 as it
+// was written, and only the higher keeps every number's value.
+static bool has_long_number(json_t *json) {
+    const char *key;
+    size_t index;
+    json_t *child;
+    json_array_foreach(json, index, child) if (has_long_number(child)) return true;
+    json_object_foreach(json, key, child) if (has_long_number(child)) return true;
+    if (!json_is_real(json)) return false;
+    char text[32];
+    snprintf(text, sizeof text, "%.*g", DBL_DIG, json_real_value(json));
+    return strtod(text, NULL) != json_real_value(json);
+}
+
 // Takes `document`.
 static struct MHD_Response *response_of(const struct request *request, json_t *document,
                                         void render(struct text *, json_t *)) {
@@ -92,7 +108,10 @@ static struct MHD_Response *response_of(const struct request *request, json_t *d
     if (request->format == REPLY_TEXT) {
         render(&text, document);
     } else {
-        json_dump_callback(document, append_dumped, &text, JSON_COMPACT | JSON_REAL_PRECISION(15));
+        json_dump_callback(
+            document, append_dumped, &text,
+            JSON_COMPACT |
+                JSON_REAL_PRECISION(has_long_number(document) ? DBL_DECIMAL_DIG : DBL_DIG));
         text_append(&text, "\n", 1);
     }
     struct MHD_Response *response = copy_of(text.data, text.size_bytes);

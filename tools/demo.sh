@@ -4,7 +4,7 @@ set -eu
 
 plan='{"from": "trips", "steps": [
   {"filter": "distance_km > 2"},
-  {"aggregate": ["count(*) as trips", "sum(fare) as revenue"], "by": ["city"]},
+  {"aggregate": ["count(*) as trips", "round(sum(fare), 2) as revenue"], "by": ["city"]},
   {"sort": ["revenue desc"]}]}'
 
 show_a_plan() {

@@ -45,7 +45,6 @@ def test_markup_stays_text(start_server, page):
     plan = {"from": MARKUP, "steps": [{"aggregate": ["count(*) as c"], "by": [f'"{MARKUP}"']}]}
     run(page, plan)
     expect(page.locator("svg rect")).to_have_count(2)
-    expect(page.locator("#memory")).to_contain_text(MARKUP)
     run(page, plan, "#explain")
     expect(page.locator("#output pre")).to_contain_text(MARKUP)
     run(page, {"from": f"{MARKUP} and more"})
@@ -80,7 +79,9 @@ def test_token_upload_and_cancelling(start_server, page, tmp_path):
     expect(page.locator("summary")).to_contain_text("mine")
 
     plan = {"from": {"columns": {"x": ENDLESS}}, "steps": [{"aggregate": ["sum(sin(x))"]}]}
-    page.fill("#plan", json.dumps(plan))
+    page.fill("#plan", json.dumps(plan | {"options": {"id": MARKUP}}))
     page.click("#run")
+    for part in ("#queue", "#memory"):
+        expect(page.locator(part)).to_contain_text(MARKUP)
     page.get_by_role("button", name="Cancel").click()
     expect(page.get_by_role("alert")).to_contain_text("cancelled")

@@ -150,6 +150,13 @@ def test_names_are_decoded_once(server):
     assert server.delete("/tables/a%20%2541+%C3%A9").ok().json == {"deleted": "a %41+é"}
 
 
+@pytest.mark.parametrize("number", ["0.06", "0.30000000000000004"])
+def test_a_view_is_shown_with_its_numbers_intact(server, number):
+    server.put("/views/v", ONE | {"params": {"x": float(number)}}).ok()
+    assert f'"x":{number}}}' in server.get("/views/v").text
+    server.delete("/views/v").ok()
+
+
 def test_a_misspelt_upload_option_is_an_error(server):
     problem = server.put("/tables/t.csv?delimeter=;", "a;b\n1;2\n").problem(400, "invalid_request")
     assert "mean delimiter?" in problem["detail"]

@@ -2,6 +2,9 @@
 
 import json
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -63,6 +66,15 @@ def test_replies_match(start_server, tmp_path):
             response = SPEC["components"]["responses"][response["$ref"].split("/")[-1]]
         schema = response["content"][reply.headers.get_content_type()]["schema"]
         validator(schema).validate(json.loads(reply.body))
+
+
+def test_generated_requests_get_documented_replies(start_server, tmp_path):
+    checks = "not_a_server_error,content_type_conformance,response_schema_conformance"
+    command = [Path(sys.executable).with_name("schemathesis"), "run", "--checks", checks]
+    command += "--phases examples,fuzzing --max-examples 10 --seed 1".split()
+    url = f"{start_server().url}/openapi.json"
+    ended = subprocess.run([*command, url], cwd=tmp_path, capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stdout
 
 
 def test_the_schema_accepts_the_plans_that_run():
