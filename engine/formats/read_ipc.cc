@@ -64,7 +64,11 @@ class ipc_format final : public bridge::format {
             if (message.kind == IPC_DICTIONARY)
                 dictionaries[message.dictionary_id].push_back(&message);
             if (message.kind != IPC_BATCH) continue;
+            // A file's footer may claim a later version than its batches have.
+            if (batches.empty()) place_columns(message.version);
             batches.push_back(&message);
+            if (message.version != batches[0]->version)
+                return Status::Invalid("its batches differ in version");
             groups.push_back({message.rows, message.body_bytes / ((schema->num_fields() + 2) / 2)});
         }
         metadata_bytes = count * 150L + schema->num_fields() * 300L;
@@ -94,13 +98,16 @@ class ipc_format final : public bridge::format {
             ipc::Message::Open(arrow::Buffer::Wrap(static_cast<char *>(data), size), nullptr));
         ARROW_ASSIGN_OR_RAISE(schema, ipc::ReadSchema(*opened, &declared));
         if (!schema->is_native_endian()) return Status::NotImplemented("it is big-endian");
+        return Status::OK();
+    }
+
+    void place_columns(int version) {
         entries column = {};
         for (const auto &field : schema->fields()) {
             for (ipc_range &range : column) range = {range.start + range.count, 0};
-            count_entries(*field->type(), message.version, &column);
+            count_entries(*field->type(), version, &column);
             columns.push_back(column);
         }
-        return Status::OK();
     }
 
     Result<std::shared_ptr<arrow::RecordBatch>>
