@@ -96,7 +96,9 @@ class Expressions:
             other = self.column(value.kind)
             return other.text if other else "null"
         choices: list[Any] = samples
-        if value.kind in NUMBERS and all(map(_is_short_number, samples)):
+        # DuckDB rounds a decimal of more than seven digits to the wrong float32 at times.
+        most_digits = 7 if value.kind == "float" else 14
+        if value.kind in NUMBERS and all(_is_number(text, most_digits) for text in samples):
             choices = [float(sample) if "." in sample else int(sample) for sample in samples]
         elif value.kind in NUMBERS:
             type_ = {"int": "decimal(38,0)", "decimal": f"decimal(38,{value.scale})"}
@@ -223,8 +225,9 @@ class Expressions:
         return Value(self.random.choice(forms), "float", exact=False)
 
 
-def _is_short_number(text: str) -> bool:
-    return len(text) < 15 and text.lstrip("-").replace(".", "").isdigit()
+def _is_number(text: str, most_digits: int) -> bool:
+    digits = text.lstrip("-").replace(".", "")
+    return digits.isdigit() and len(digits) <= most_digits
 
 
 def _arithmetic(left: Value, right: Value, random: Random) -> Value:
