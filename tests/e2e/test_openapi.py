@@ -68,12 +68,19 @@ def test_replies_match(start_server, tmp_path):
         validator(schema).validate(json.loads(reply.body))
 
 
-def test_generated_requests_get_documented_replies(start_server, tmp_path):
+@pytest.mark.parametrize(
+    "phase",
+    [
+        "examples",
+        # The generator takes minutes over the recursive schema of plans, so `make fuzz` has those.
+        "fuzzing --max-examples 30 --exclude-method-regex POST|PUT",
+    ],
+)
+def test_generated_requests_get_documented_replies(start_server, tmp_path, phase):
     checks = "not_a_server_error,content_type_conformance,response_schema_conformance"
     command = [Path(sys.executable).with_name("schemathesis"), "run", "--checks", checks]
-    command += "--phases examples,fuzzing --max-examples 10 --seed 1".split()
-    url = f"{start_server().url}/openapi.json"
-    ended = subprocess.run([*command, url], cwd=tmp_path, capture_output=True, text=True)
+    command += ["--seed", "1", f"{start_server().url}/openapi.json", "--phases", *phase.split()]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
     assert ended.returncode == 0, ended.stdout
 
 
