@@ -7,7 +7,10 @@
 
 #define WIDE __attribute__((target("arch=x86-64-v4")))
 
-INLINE bool has_wide_vectors(void) { return __builtin_cpu_supports("x86-64-v4"); }
+INLINE bool has_wide_vectors(void) {
+    return __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
+           __builtin_cpu_supports("avx512dq");
+}
 
 // These return how many rows they did. Neighbours mostly come from two vectors' worth of values.
 #define GATHER_FUNCTION(T, bits, load_places)                                                      \
