@@ -37,6 +37,10 @@ COMMON = $(OPTIMISE) -g1 -pthread -ffp-contract=off -fno-math-errno -fno-strict-
 ifdef SANITIZE
 COMMON += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
 endif
+ifneq ($(findstring thread,$(SANITIZE))$(findstring fuzzer,$(SANITIZE)),)
+# A function's clones are chosen as the program loads, before these sanitizers are ready.
+COMMON += -D'target_clones(...)=' -Wno-unknown-pragmas
+endif
 CFLAGS += -std=gnu11 $(COMMON)
 CXXFLAGS += -std=c++20 $(COMMON) -isystem $(ARROW)/include
 
