@@ -253,8 +253,12 @@ static enum status convert(struct upload *upload, struct change *change, struct 
         return file_error("read the body back from the store", error);
     *is_ours = format_of(start, size_bytes) == FORMAT_UNKNOWN;
     if (!*is_ours) return STATUS_OK;
-    if (upload->is_called_csv) return convert_csv(upload, change, error);
-    if (start[strspn(start, " \t\r\n")] == '{') return run_plan(upload, client, error);
+    if (!upload->is_called_csv && start[strspn(start, " \t\r\n")] == '{')
+        return run_plan(upload, client, error);
+    const struct csv_options *csv = &upload->csv;
+    if (upload->is_called_csv || csv->delimiter || csv->date_format || csv->decimal ||
+        csv->header || csv->types)
+        return convert_csv(upload, change, error);
     return error_set(
         error, STATUS_INVALID_FILE,
         "The body is %s. For CSV, send \"Content-Type: text/csv\" or end the name in .csv.",

@@ -62,6 +62,11 @@ def test_the_reply_says_what_was_detected(server):
     }
 
 
+def test_an_option_for_csv_says_that_the_body_is_csv(server, load):
+    load("a;b\n1;2\n", "?delimiter=semicolon", {}).ok()
+    assert read(server, "csv") == [[1, 2]]
+
+
 LONG = "123456789012345678.901"
 COLUMNS = [
     (["1", "", "NA", "-9223372036854775808"], "int64", [1, None, None, -(2**63)]),
