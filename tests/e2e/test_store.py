@@ -122,27 +122,6 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
-def test_many_small_appends_happen_once_and_stay_in_few_files(start, store, effort):
-    def body(n):
-        return (parquet if n % 2 else arrow)({"x": [n], "s": [{"l": [str(n)] * (n % 3)}]})
-
-    count = max(effort.rows(600), 300)
-    server = start()
-    server.put("/tables/t", arrow({"x": pa.array([-1], pa.int32()), "s": [{"l": ["a"]}]})).ok()
-    for n in range(count):
-        server.post("/tables/t", body(n), key(n)).ok()
-    assert len(files(store)) < 50
-    for _ in range(2):
-        for n in (0, 255, 256, count - 1):
-            assert server.post("/tables/t", body(n), key(n)).ok().json["rows"] == count + 1
-        server.post("/tables/t", body(1), key(0)).problem(409, "conflict")
-        server.kill()
-        server = start()
-    assert read(server, "t")[1:] == [[n, {"l": [str(n)] * (n % 3)}] for n in range(count)]
-    server.delete("/tables/t").ok()
-    wait_until(lambda: not files(store))
-
-
 class Faults:
     """Steers tests/store/faults.c."""
 
@@ -282,6 +261,27 @@ def test_a_full_disk_stops_neither_reads_nor_deletes(start, store, faults):
     faults.arm()
     server.put("/tables/u.csv", "x\n1\n").ok()
     assert names(server) == ["u"] and not files(store, "scratch")
+
+
+def test_many_small_appends_happen_once_and_stay_in_few_files(start, store, faults, effort):
+    def body(n):
+        return (parquet if n % 2 else arrow)({"x": [n], "s": [{"l": [str(n)] * (n % 3)}]})
+
+    count = max(effort.rows(600), 300)
+    server = start(env=faults.env)
+    server.put("/tables/t", arrow({"x": pa.array([-1], pa.int32()), "s": [{"l": ["a"]}]})).ok()
+    for n in range(count):
+        server.post("/tables/t", body(n), key(n)).ok()
+    assert len(files(store)) < 50
+    for _ in range(2):
+        for n in (0, 255, 256, count - 1):
+            assert server.post("/tables/t", body(n), key(n)).ok().json["rows"] == count + 1
+        server.post("/tables/t", body(1), key(0)).problem(409, "conflict")
+        server.kill()
+        server = start()
+    assert read(server, "t")[1:] == [[n, {"l": [str(n)] * (n % 3)}] for n in range(count)]
+    server.delete("/tables/t").ok()
+    wait_until(lambda: not files(store))
 
 
 def test_kills_at_random_moments(start, effort):

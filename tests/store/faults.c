@@ -60,7 +60,8 @@ ssize_t write(int descriptor, const void *data, size_t size_bytes) {
     return fails_on("write", descriptor) ? -1 : REAL(write)(descriptor, data, size_bytes);
 }
 
-int fsync(int descriptor) { return fails_on("fsync", descriptor) ? -1 : REAL(fsync)(descriptor); }
+// Only the process dies here, never the machine, so there is no need to wait for the disk.
+int fsync(int descriptor) { return fails_on("fsync", descriptor) ? -1 : 0; }
 
 int rename(const char *from, const char *to) {
     return fails("rename", to) ? -1 : REAL(rename)(from, to);
