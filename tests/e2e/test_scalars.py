@@ -2,7 +2,7 @@
 
 Each expression runs on three tables with the same columns: `edges` has nulls and extremes, `tame`
 has neither, so that value ranges drop the checks and narrow the registers, and `wordy` has too many
-distinct strings for a dictionary. Rows on which DuckDB raises an error are filtered out first.
+distinct strings for a dictionary. Rows on which DuckDB raises an error are excluded by a `case`.
 """
 
 import itertools
@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-ROWS = 500
+ROWS, BATCH = 500, 16
 NAN, INF = math.nan, math.inf
 DAYS = [0, -1, 59, 11016, 11017, 18627, 18628, 18630, 19753, 19782, 19813, 20088, -25509, -365]
 MOMENTS = [0, 1, 500_000, 499_999, 3_599_999_999, 45_296_789_000, 86_399_999_999]
@@ -238,12 +238,12 @@ def oracle(tmp_path_factory):
     return folder, connection
 
 
-def comparable(connection, table):
-    """The column `v` as Python values; times as text, since many lie outside Python's years."""
-    kind = table["v"].type
-    if pa.types.is_temporal(kind):
-        return [row[0] for row in connection.from_arrow(table).select("v::varchar").fetchall()]
-    return table["v"].to_pylist()
+def comparable(connection, column):
+    """As Python values; times as text, since many lie outside Python's years."""
+    if pa.types.is_temporal(column.type):
+        texts = connection.from_arrow(pa.table({"v": column})).select("v::varchar")
+        return [row[0] for row in texts.fetchall()]
+    return column.to_pylist()
 
 
 def agree(got, want, kind):
@@ -253,23 +253,48 @@ def agree(got, want, kind):
     return math.isclose(got, want, rel_tol=tolerance) or (math.isnan(got) and math.isnan(want))
 
 
-def difference(server, connection, table, expression):
-    succeeds = f"try(({expression}) is null) is not null"
-    query = f"select id, try({expression}) as v from {table} where {succeeds} order by id"
-    expected = connection.execute(query).to_arrow_table()
-    steps = [{"filter": "id in $ids"}, {"select": [f"{expression} as v"]}]
-    plan = {"from": table, "steps": steps, "params": {"ids": expected["id"].to_pylist()}}
+def differences(server, connection, table, expressions):
+    """Runs the expressions in one plan, or if that fails each alone, to say which it was."""
+    expected, columns, params = [], [], {}
+    for n, expression in enumerate(expressions):
+        fails = f"try(({expression}) is null) is null as fails"
+        query = f"select id, try({expression}) as v, {fails} from {table} order by id"
+        expected.append(connection.execute(query).to_arrow_table())
+        if failing := expected[n].filter(expected[n]["fails"])["id"].to_pylist():
+            params[f"failing{n}"] = failing
+            expression = f"case when id not in $failing{n} then {expression} end"
+        columns.append(f"{expression} as v{n}")
+    plan = {"from": table, "steps": [{"select": columns}], "params": params}
     reply = server.post("/plan?format=arrow", server.with_options(plan))
     if reply.status != 200:
-        return reply.text
+        if len(expressions) > 1:
+            for expression in expressions:
+                yield from differences(server, connection, table, [expression])
+        yield f"{expressions[0]} and those after it: {reply.text}"
+        return
+
     result = pa.ipc.open_stream(reply.body).read_all()
-    got, want = comparable(connection, result), comparable(connection, expected)
-    for row, a, b in zip(plan["params"]["ids"], got, want, strict=True):
-        if not agree(a, b, expected["v"].type):
-            names = [name for name in re.findall(r"\w+", expression) if name.rstrip("2") in COLUMNS]
-            inputs = f"select row(id, {', '.join(names)})::varchar from {table} where id = {row}"
-            return f"{a!r}, expected {b!r}, for {connection.execute(inputs).fetchone()}"
-    return None
+    for expression, column, oracle in zip(expressions, result.columns, expected, strict=True):
+        got, want = comparable(connection, column), comparable(connection, oracle["v"])
+        kind = oracle["v"].type
+        for row, (a, b) in enumerate(zip(got, want, strict=True)):
+            if not agree(a, b, kind):
+                names = [w for w in re.findall(r"\w+", expression) if w.rstrip("2") in COLUMNS]
+                inputs = (
+                    f"select row(id, {', '.join(names)})::varchar from {table} where id = {row}"
+                )
+                yield f"{expression}: {a!r}, not {b!r}, for {connection.execute(inputs).fetchone()}"
+                break
+
+
+def assert_agreement(server, connection, table, expressions, effort):
+    expressions = random.Random(f"{table}{effort.first_seed}").sample(expressions, len(expressions))
+    batches = [expressions[at : at + BATCH] for at in range(0, len(expressions), BATCH)]
+    # Each plan then costs a compilation, so the seeds choose some.
+    if server.options.get("tier") == "compiled":
+        batches = batches[: len(effort.seeds(1))]
+    faults = [fault for batch in batches for fault in differences(server, connection, table, batch)]
+    assert not faults, "\n".join(faults)
 
 
 @pytest.mark.parametrize(
@@ -279,19 +304,14 @@ def difference(server, connection, table, expression):
         *itertools.product(["membership", "logic", "strings"], ["wordy"]),
     ],
 )
-def test_agrees_with_duckdb(shared_server, oracle, group, table):
+def test_agrees_with_duckdb(shared_server, oracle, effort, group, table):
     folder, connection = oracle
     server = shared_server("--data", folder)
-    faults = [
-        f"{expression}: {found}"
-        for expression in GROUPS[group]
-        if (found := difference(server, connection, table, expression))
-    ]
-    assert not faults, "\n".join(faults)
+    assert_agreement(server, connection, table, GROUPS[group], effort)
 
 
 @pytest.mark.parametrize("group", GROUPS)
-def test_constants_fold_to_the_same(shared_server, oracle, group):
+def test_constants_fold_to_the_same(shared_server, oracle, effort, group):
     folder, connection = oracle
     server = shared_server("--data", folder)
     kinds = {row[0]: row[1] for row in connection.execute("describe edges").fetchall()}
@@ -309,10 +329,7 @@ def test_constants_fold_to_the_same(shared_server, oracle, group):
         return re.sub(r"'[^']*'|\w+", literal, expression)
 
     expressions = [with_literals(expression, rng.choice(texts)) for expression in GROUPS[group]]
-    faults = [
-        f"{e}: {found}" for e in expressions if (found := difference(server, connection, "tame", e))
-    ]
-    assert not faults, "\n".join(faults)
+    assert_agreement(server, connection, "tame", expressions, effort)
 
 
 def test_constants_are_compared_at_the_columns_own_width(shared_server, oracle):
