@@ -58,6 +58,10 @@ void catalog_close(struct catalog *catalog) {
     free(catalog);
 }
 
+void catalog_suit_device(struct catalog *catalog, int64_t device_bytes) {
+    catalog->shelf.device_bytes = device_bytes;
+}
+
 int64_t catalog_reclaim(void *catalog, int64_t wanted_bytes) {
     return shelf_reclaim(&((struct catalog *)catalog)->shelf, wanted_bytes);
 }

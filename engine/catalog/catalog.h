@@ -3,6 +3,7 @@
 
 #include "engine/base/workers.h"
 #include "engine/catalog/table.h"
+#include "engine/column/array.h"
 
 struct catalog;
 
@@ -17,6 +18,9 @@ MUST_CHECK enum status catalog_open(const struct catalog_options *options, struc
                                     struct error *error);
 // Every table has been released. NULL is fine.
 void catalog_close(struct catalog *catalog);
+
+// Keeps segments and dictionaries small beside the device's budget. Call it before any other use.
+void catalog_suit_device(struct catalog *catalog, int64_t device_bytes);
 
 // Drops vectors that nobody holds. catalog_open makes this the host pool's reclaimer; whoever
 // replaces that hook calls it from the new one.
@@ -37,6 +41,23 @@ MUST_CHECK enum status catalog_inline_table(struct catalog *catalog, const json_
                                             const char *pointer, const char *owner,
                                             const struct watch *watch, struct table **out,
                                             struct error *error);
+
+struct plain_table {
+    struct label label; // of its memory; this and `columns` must outlive the table
+    const struct field *columns;
+    int column_count;
+    int64_t segment_count;
+    struct plain_segment {
+        int64_t rows;
+        const struct array *columns;
+    } * segments;
+};
+
+// Encodes rows that a plan has worked out as a table, which is like an inline one.
+MUST_CHECK enum status catalog_temporary_table(struct catalog *catalog,
+                                               const struct plain_table *plain,
+                                               const struct watch *watch, struct table **out,
+                                               struct error *error);
 
 // Arrays sorted by name, as GET /tables and GET /views list them.
 json_t *catalog_tables(struct catalog *catalog);

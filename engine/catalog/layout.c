@@ -49,6 +49,7 @@ void table_lay_out(struct table_state *table) {
     int64_t rows = 0;
     for (int i = 0; i < table->member_count; i++) rows += source_rows(table->members[i].source);
     int64_t share_bytes = pool_limit_bytes(table->shelf->host) / threads / BUDGET_SHARES_A_THREAD;
+    share_bytes = LESSER(share_bytes, shelf_piece_bytes(table->shelf));
     struct layout_state layout = {
         .table = table,
         .least_rows = GREATER(LEAST_SEGMENT_ROWS, rows / MOST_PIECES),

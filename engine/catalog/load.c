@@ -149,7 +149,7 @@ static enum status begin(void *context, int64_t index, struct error *error) {
     if (status != STATUS_OK || load->out[index].vector) return status;
     if (load->is_overflowing) return overflow_open(part, &maker->overflow, error);
     maker->encoder =
-        encoder_open(shelf->host, part_label(part, "column"), load->table->table.segment_count);
+        shelf_encoder(shelf, part_label(part, "column"), load->table->table.segment_count);
     return STATUS_OK;
 }
 

@@ -2,6 +2,8 @@
 // and writing new ones to the cache in the background.
 #include "engine/catalog/table_state.h"
 
+#include "engine/column/encode.h"
+
 #include <assert.h>
 #include <stdlib.h>
 #include <time.h>
@@ -14,6 +16,22 @@ struct timespec watch_next_check(void) {
     until.tv_sec += (until.tv_nsec + WATCH_INTERVAL_NS) / 1000000000;
     until.tv_nsec = (until.tv_nsec + WATCH_INTERVAL_NS) % 1000000000;
     return until;
+}
+
+// A power of two, so that the cache outlives a small change in the device's free memory.
+int64_t shelf_piece_bytes(const struct shelf *shelf) {
+    enum { PIECE_BUDGET_SHARE = 32, LARGEST_PIECE_BYTES = 1 << 30 };
+    int64_t size_bytes = LARGEST_PIECE_BYTES;
+    while (shelf->device_bytes && size_bytes > shelf->device_bytes / PIECE_BUDGET_SHARE + 1)
+        size_bytes /= 2;
+    return size_bytes;
+}
+
+struct encoder *shelf_encoder(const struct shelf *shelf, struct label label,
+                              int64_t segment_count) {
+    struct encoder *encoder = encoder_open(shelf->host, label, segment_count);
+    encoder_limit_dictionary(encoder, shelf_piece_bytes(shelf));
+    return encoder;
 }
 
 // Whether dropping it would free memory, and harm nobody.

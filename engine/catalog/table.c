@@ -101,7 +101,8 @@ static void add_members(struct table_state *table, const struct table_recipe *re
 }
 
 static uint64_t fingerprint(struct table_state *table) {
-    uint64_t sum = checksum_string(type_name(&table->arena, table->row), 0);
+    uint64_t sum = checksum_string(type_name(&table->arena, table->row),
+                                   (uint64_t)shelf_piece_bytes(table->shelf));
     for (int i = 0; i < table->member_count; i++)
         sum = checksum_bytes(&table->members[i].source->fingerprint, sizeof sum, sum);
     return checksum_bytes(table->table.segment_start, table->table.segment_count * 8, sum);

@@ -72,7 +72,8 @@ TAILQ_HEAD(parts, part);
 struct shelf {
     struct pool *host;
     struct workers *workers;
-    struct cache *cache; // or NULL
+    struct cache *cache;  // or NULL
+    int64_t device_bytes; // the budget that vectors must pass through, or 0
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -92,6 +93,9 @@ void shelf_close(struct shelf *shelf);
 int64_t shelf_reclaim(void *context, int64_t wanted_bytes);
 // Releases the vectors of a table that nobody holds.
 void shelf_remove(struct table_state *table);
+// The most that one vector's segment, or its dictionary, should take.
+int64_t shelf_piece_bytes(const struct shelf *shelf);
+struct encoder *shelf_encoder(const struct shelf *shelf, struct label label, int64_t segment_count);
 // How long a thread may wait before it checks its watch again.
 struct timespec watch_next_check(void);
 

@@ -17,11 +17,16 @@ struct encoder *encoder_open(struct pool *host, struct label label, int64_t segm
     encoder->recipes = ARENA_NEW(arena, struct recipe, segment_count);
     encoder->dictionaries = ARENA_NEW(arena, struct dictionary, segment_count);
     encoder->segment_count = segment_count;
+    encoder->dictionary_limit_bytes = LARGEST_DICTIONARY_BYTES;
     encoder->most_samples = (int)LESSER(VECTOR_SAMPLES / GREATER(segment_count, 1) + 1, BLOCK_ROWS);
     for (i64 i = 0; i < segment_count; i++)
         encoder->pieces[i].sample = ARENA_NEW(arena, i64, encoder->most_samples);
     pthread_mutex_init(&encoder->lock, NULL);
     return encoder;
+}
+
+void encoder_limit_dictionary(struct encoder *encoder, int64_t size_bytes) {
+    encoder->dictionary_limit_bytes = LESSER(size_bytes, LARGEST_DICTIONARY_BYTES);
 }
 
 void encoder_close(struct encoder *encoder) {

@@ -12,6 +12,8 @@ struct encoder;
 
 // The label's strings must outlive the vector.
 struct encoder *encoder_open(struct pool *host, struct label label, int64_t segment_count);
+// A dictionary goes to the device whole, so strings whose own would be larger get none.
+void encoder_limit_dictionary(struct encoder *encoder, int64_t size_bytes);
 // Releases whatever encoder_finish has not taken. NULL is fine.
 void encoder_close(struct encoder *encoder);
 

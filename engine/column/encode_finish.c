@@ -142,7 +142,7 @@ static bool settle_strings(struct finish *finish) {
     }
     const f64 expected_bytes = (f64)held_bytes / (f64)held_strings * (f64)distinct;
     if (strings_repeat(distinct, rows) && distinct <= MOST_DISTINCT_STRINGS &&
-        expected_bytes < LARGEST_DICTIONARY_BYTES) {
+        expected_bytes < (f64)encoder->dictionary_limit_bytes) {
         if (!each_segment(finish, code_strings)) return false;
         if (!count_content(encoder, CONTENT_STRINGS) && !merge_dictionaries(finish)) return false;
     }

@@ -28,7 +28,7 @@ struct encoder {
     struct label label;
     struct vector *vector;
     struct arena arena;
-    i64 segment_count;
+    i64 segment_count, dictionary_limit_bytes;
     // One of each for every segment.
     struct piece *pieces;
     struct study *studies;

@@ -20,7 +20,9 @@ static void lower_output(struct lowering *lowering, const struct output *output,
     struct blueprint *blueprint = lowering->blueprint;
     const struct step *step = take_last_limit(output->step, out);
     struct columns columns = {output->column_count, output->columns};
-    struct flow *flow = lower_step(lowering, step, (struct request){.wants_order = true});
+    bool wants_order = !output->is_unordered || out->limit != NO_LIMIT;
+    struct flow *flow = lower_step(lowering, step, (struct request){.wants_order = wants_order});
+    if (!wants_order) flow->order = 0;
     if (flow->order && !flow->order_follows_source) flow = flow_put_in_order(flow, step, columns);
     blueprint->is_restartable = lowering->plan->output_count == 1 && only_streams(step);
 

@@ -69,6 +69,8 @@ struct value evaluate_scalar(struct flow *flow, const struct bindings *bindings,
                           call->function == FUNCTION_TRY_CAST, call->origin);
     case FUNCTION_LEAST:
     case FUNCTION_GREATEST: return scalar_extreme(&lowered);
+    case FUNCTION_PARTITION: return scalar_partition(&lowered);
+    case FUNCTION_WITHIN: return scalar_within(&lowered);
     default: return strict_call(&lowered);
     }
 }

@@ -26,6 +26,8 @@ struct value scalar_coalesce(struct scalar_call *call);
 struct value scalar_compare(struct scalar_call *call);
 struct value scalar_extreme(struct scalar_call *call);
 struct value scalar_in(struct scalar_call *call);
+struct value scalar_partition(struct scalar_call *call);
+struct value scalar_within(struct scalar_call *call);
 
 struct value scalar_argument(const struct scalar_call *call, int number);
 // Fails the plan on a row where the call's operands are not null and `holds` (0 is true) is false.

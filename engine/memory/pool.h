@@ -62,5 +62,7 @@ enum status pool_refuse(struct pool *pool, int64_t size_bytes, struct label labe
                         struct error *error);
 // Adds a phrase to the `tried` of such an error. Any other error is left alone.
 void report_add_tried(struct error *error, const char *format, ...) PRINTF_LIKE(2);
+// Takes spilling out of the ways out that such an error gives.
+void report_rule_out_spilling(struct error *error);
 // Logs such an error with its largest allocations. For when it is final, not when a plan recovers.
 void report_log(const struct error *error);

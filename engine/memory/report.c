@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 enum { LOGGED_ALLOCATIONS = 20 };
+static const char ALLOW_SPILLING[] = "Allow spilling", ASK_FOR_LESS[] = "Ask for less data";
 
 // The allocations of one owner and name.
 struct entry {
@@ -131,10 +132,12 @@ enum status ledger_refuse(struct pool *pool, const struct demand *demand, struct
                   "%s, but %s of the %s %s budget can be freed. %s or raise --%s-memory.", subject,
                   size_text(ledger_free_bytes(pool) + pool->evictable_bytes).text,
                   size_text(pool->limit_bytes).text, memory,
-                  pool->device ? "Allow spilling" : "Ask for less data", memory);
+                  pool->device ? ALLOW_SPILLING : ASK_FOR_LESS, memory);
     error->extra = json_pack("{ss sI s[]}", "memory", memory, "requested_bytes",
                              (json_int_t)demand->size_bytes, "tried");
     json_object_update_new(error->extra, describe(pool));
+    if (demand->was_refused && pool->device)
+        json_object_set_new(error->extra, "refused_by_device", json_true());
     list_attempts(pool, demand, error);
     return STATUS_OUT_OF_MEMORY;
 }
@@ -145,6 +148,13 @@ enum status pool_refuse(struct pool *pool, int64_t size_bytes, struct label labe
     ledger_refuse(pool, &(struct demand){.size_bytes = size_bytes, .label = label}, error);
     pthread_mutex_unlock(&pool->lock);
     return STATUS_OUT_OF_MEMORY;
+}
+
+void report_rule_out_spilling(struct error *error) {
+    char *advice = strstr(error->detail, ALLOW_SPILLING);
+    if (error->status == STATUS_OUT_OF_MEMORY && advice)
+        snprintf(advice, sizeof error->detail - (size_t)(advice - error->detail),
+                 "It cannot be divided further. %s or raise --device-memory.", ASK_FOR_LESS);
 }
 
 static const char *string_at(const json_t *object, const char *key) {

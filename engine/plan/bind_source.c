@@ -329,7 +329,7 @@ static void add_output(struct planner *planner, const char *name, const struct r
     if (!planner->checked_view) scope_check_distinct(planner, scope);
     struct output output = {name, relation->step, 0,
                             ARENA_NEW(planner->arena, struct field, scope->count),
-                            ARENA_NEW(planner->arena, column_id, scope->count)};
+                            .columns = ARENA_NEW(planner->arena, column_id, scope->count)};
     for (int i = 0; i < scope->count; i++) {
         const struct named *entry = scope->entries[i];
         if (entry->is_hidden) continue;

@@ -36,6 +36,9 @@ enum function {
     FUNCTION_TRY_CAST,
     FUNCTION_LEAST,
     FUNCTION_GREATEST,
+    // No plan can name these two: they are for dividing one that does not fit on the device.
+    FUNCTION_PARTITION, // a salt, a count, then keys: the part that they hash to, never null
+    FUNCTION_WITHIN,    // a value stored as an integer, and the two literals that it lies between
 
     FUNCTION_ABS,
     FUNCTION_ROUND, // the number, and int64 digits: a literal if the number is exact

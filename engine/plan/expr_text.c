@@ -41,6 +41,8 @@ static const struct spelling {
     NAMED(TRY_CAST, "try_cast"),
     NAMED(LEAST, "least"),
     NAMED(GREATEST, "greatest"),
+    NAMED(PARTITION, "partition"),
+    NAMED(WITHIN, "within"),
     NAMED(ABS, "abs"),
     NAMED(ROUND, "round"),
     NAMED(FLOOR, "floor"),

@@ -104,6 +104,7 @@ struct output {
     int column_count;
     struct field *fields;
     column_id *columns; // one may appear twice
+    bool is_unordered;  // its rows may come in any order
 };
 
 enum tier { TIER_AUTO, TIER_INTERPRETED, TIER_COMPILED };
@@ -148,6 +149,8 @@ MUST_CHECK enum status plan_build(struct catalog *catalog, const json_t *request
 // Checks a plan as the view `name`, whose parameters may be given only when it is used.
 MUST_CHECK enum status plan_check_view(struct catalog *catalog, const char *name,
                                        const json_t *view, struct error *error);
+// Takes over a reference, which the plan's release gives up.
+void plan_keep_table(struct plan *plan, struct table *table);
 // Loads one part of a table of this plan, and holds it until the plan is released.
 MUST_CHECK enum status plan_vector(struct plan *plan, struct table *table, int part,
                                    struct vector **out, struct error *error);

@@ -70,8 +70,7 @@ void planner_count_nodes(struct planner *planner, int64_t count);
 // join's right side after those of its left. The optimiser tells them apart by that.
 column_id planner_column(struct planner *planner, const char *name, const struct type *type);
 
-// These take over a reference, which the plan's release gives up.
-void plan_keep_table(struct plan *plan, struct table *table);
+// Like plan_keep_table.
 void plan_keep_view(struct plan *plan, json_t *view);
 // plan_vector for several parts, which are loaded together.
 MUST_CHECK enum status plan_load(struct plan *plan, struct table *table, const int *parts,

@@ -39,6 +39,7 @@ static enum status open_parts(struct engine *engine, const struct engine_options
     if (status != STATUS_OK) return status;
     engine->device_pool =
         pool_open(engine->device, budget_bytes(options->device_memory, engine->device->free_bytes));
+    catalog_suit_device(engine->catalog, pool_limit_bytes(engine->device_pool));
     engine->admission = admission_open(engine->device_pool, RUNNING_PLANS);
     log_line("backend %s (%s), with %s of device memory, %s of host memory and %d threads",
              engine->device->backend, engine->device->model,

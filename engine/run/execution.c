@@ -21,7 +21,7 @@ enum status execution_begin(struct execution *execution, struct error *error) {
     const struct plan_options *options = &execution->blueprint->plan->options;
     bool is_urgent = options->priority == PRIORITY_INTERACTIVE;
     sizes_reset(&execution->sizes, 0);
-    execution->wanted_bytes = execution->first_unchecked_task = 0;
+    execution->wanted_bytes = execution->task = execution->first_unchecked_task = 0;
     execution->may_gather = options->graph;
     enum status status = device->stream_take(device, is_urgent, &execution->copy_stream, error);
     if (status == STATUS_OK)
@@ -57,14 +57,14 @@ void execution_end(struct execution *execution) {
     arena_release(&execution->staging);
 }
 
-// Past the whole budget, it leaves the refusal to the pool, which has the report.
-static enum status cover(struct execution *execution, int64_t size_bytes, struct error *error) {
+// Past the whole budget, it does not wait for other plans to end before it is refused.
+static enum status cover(struct execution *execution, int64_t size_bytes, struct label label,
+                         struct error *error) {
     int64_t total_bytes = execution->held_bytes + size_bytes;
     if (total_bytes <= admission_reserved_bytes(execution->entrant)) return STATUS_OK;
-    total_bytes = LESSER(total_bytes, execution->sizes.device_bytes);
-    if (size_bytes > execution->sizes.device_bytes ||
-        admission_resize(execution->entrant, total_bytes))
-        return STATUS_OK;
+    if (total_bytes > execution->sizes.device_bytes)
+        return pool_refuse(execution->engine->device_pool, size_bytes, label, error);
+    if (admission_resize(execution->entrant, total_bytes)) return STATUS_OK;
     execution->wanted_bytes = total_bytes;
     return error_set(error, STATUS_BUSY, "Other plans hold the device's memory.");
 }
@@ -78,7 +78,7 @@ static void add_held(struct execution *execution, int64_t size_bytes) {
 enum status execution_acquire(struct execution *execution, int64_t size_bytes, const char *name,
                               const char *kind, struct buffer *out, struct error *error) {
     struct label label = {admission_owner(execution->entrant), name, kind};
-    enum status status = cover(execution, size_bytes, error);
+    enum status status = cover(execution, size_bytes, label, error);
     if (status == STATUS_OK)
         status = pool_acquire(execution->engine->device_pool, size_bytes, label, out, error);
     if (status == STATUS_OK) add_held(execution, out->size_bytes);
@@ -95,7 +95,8 @@ enum status execution_pin(struct execution *execution, struct lease *lease, cons
     int64_t count = lease->pin_count, size_bytes = 0;
     for (int64_t i = 0; i < count; i++) size_bytes += lease->pins[i]->host.size_bytes;
     lease->pin_count = 0;
-    enum status status = cover(execution, size_bytes, error);
+    struct label label = {admission_owner(execution->entrant), "columns to read", "window"};
+    enum status status = cover(execution, size_bytes, label, error);
     if (status == STATUS_OK)
         status = residency_pin(execution->engine->device_pool, execution->copy_stream, lease->pins,
                                count, addresses, &execution->statistics->moved_bytes, error);

@@ -122,13 +122,19 @@ static enum status run_outputs(struct execution *execution, struct production *o
     return status;
 }
 
-static bool ran_out_on_device(const struct error *error) {
-    const char *memory = json_string_value(json_object_get(error->extra, "memory"));
-    return error->status == STATUS_OUT_OF_MEMORY && memory && strcmp(memory, "device") == 0;
+// Columns need not all be resident, and a guess may have been too large. False if neither can help.
+static bool economise(struct execution *execution, const struct shortage *shortage) {
+    struct sizes *sizes = &execution->sizes;
+    if (execution->streams_all || shortage->firm_bytes > sizes->device_bytes / 16 * 15)
+        return false;
+    execution->streams_all = true;
+    sizes_economise(sizes);
+    return true;
 }
 
 // A plan never waits while it holds device memory: it lets go of everything, and queues again.
-enum status produce(struct execution *execution, struct production *outputs, struct error *error) {
+enum status produce(struct execution *execution, struct production *outputs,
+                    struct shortage *shortage, struct error *error) {
     const struct blueprint *blueprint = execution->blueprint;
     int64_t least_bytes = 0;
     enum status status;
@@ -140,20 +146,21 @@ enum status produce(struct execution *execution, struct production *outputs, str
         status = admission_reserve(execution->entrant, size_bytes, NULL, error);
         int64_t start_us = clock_now_us();
         if (status == STATUS_OK) status = run_outputs(execution, outputs, error);
+        if (ran_out_on_device(error)) *shortage = shortage_of(execution);
         execution_end(execution);
         admission_release(execution->entrant);
         execution->statistics->run_us += clock_now_us() - start_us;
         if (status == STATUS_BUSY && execution->wanted_bytes)
             least_bytes = execution->wanted_bytes + execution->wanted_bytes / 2;
-        else if (ran_out_on_device(error) && !execution->streams_all)
-            execution->streams_all = true;
-        else
+        else if (!ran_out_on_device(error) || !economise(execution, shortage))
             break;
         error_release(error);
     }
     if (status == STATUS_OK)
         history_record(execution->engine->history, blueprint->key, execution->sizes.learned,
                        blueprint->capacity_count);
-    if (ran_out_on_device(error)) report_add_tried(error, "streamed the input through in windows");
+    if (execution->streams_all && ran_out_on_device(error))
+        report_add_tried(error,
+                         "streamed the input through in windows, with the least room to spare");
     return status;
 }

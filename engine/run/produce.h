@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/run/chunk.h"
+#include "engine/run/shortage.h"
 
 // Starts zeroed.
 struct production {
@@ -13,9 +14,9 @@ struct production {
 };
 
 // Adds at least one chunk or completes; `outputs` has an entry for each of the plan's. A blueprint
-// that is not restartable completes them all.
+// that is not restartable completes them all. *shortage is set if the device has no room.
 MUST_CHECK enum status produce(struct execution *execution, struct production *outputs,
-                               struct error *error);
+                               struct shortage *shortage, struct error *error);
 // Releases the first chunk.
 void production_advance(struct production *production);
 void production_release(struct production *production);

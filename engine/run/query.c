@@ -15,23 +15,37 @@ static enum status enter(struct query *query, struct client client, struct error
                            &query->entrant, error);
 }
 
+struct lowering_target query_target(const struct query *query, int64_t device_bytes) {
+    return (struct lowering_target){query->engine->device->has_warps, device_bytes,
+                                    query->engine->cuts};
+}
+
+void query_prepare(struct query *query, const struct blueprint *blueprint, struct execution *out) {
+    execution_open(out, query->engine, query->entrant, blueprint, &query->statistics);
+    history_recall(query->engine->history, blueprint->key, out->sizes.learned,
+                   blueprint->capacity_count);
+}
+
+void step_own_pointer(struct arena *arena, struct step *step) {
+    const char *pointer = step->pointer ? step->pointer : "";
+    step->pointer = arena_copy(arena, pointer, strlen(pointer) + 1);
+}
+
 enum status query_open(struct query *query, struct engine *engine, json_t *request,
                        struct client client, struct error *error) {
     query->engine = engine;
     query->request = json_incref(request);
-    struct lowering_target target = {engine->device->has_warps,
-                                     pool_limit_bytes(engine->device_pool), engine->cuts};
+    struct lowering_target target = query_target(query, pool_limit_bytes(engine->device_pool));
     enum status status = enter(query, client, error);
     if (status == STATUS_OK)
         status = plan_build(engine->catalog, request, admission_owner(query->entrant),
                             &query->watch, &query->plan, error);
+    for (int i = 0; status == STATUS_OK && i < query->plan.step_count; i++)
+        step_own_pointer(&query->plan.arena, query->plan.steps[i]);
     if (status == STATUS_OK)
         status = blueprint_lower(&query->plan, &target, &query->blueprint, error);
     if (status != STATUS_OK) return status;
-    execution_open(&query->execution, engine, query->entrant, &query->blueprint,
-                   &query->statistics);
-    history_recall(engine->history, query->blueprint.key, query->execution.sizes.learned,
-                   query->blueprint.capacity_count);
+    query_prepare(query, &query->blueprint, &query->execution);
     return STATUS_OK;
 }
 

@@ -19,3 +19,10 @@ struct query {
 MUST_CHECK enum status query_open(struct query *query, struct engine *engine, json_t *request,
                                   struct client client, struct error *error);
 void query_close(struct query *query);
+
+// For the query's own blueprint, and those of its parts.
+struct lowering_target query_target(const struct query *query, int64_t device_bytes);
+void query_prepare(struct query *query, const struct blueprint *blueprint, struct execution *out);
+// Buffers name their step by its pointer, which several steps may have. This gives it a copy, whose
+// address then tells which step a buffer is for.
+void step_own_pointer(struct arena *arena, struct step *step);

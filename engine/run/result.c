@@ -1,5 +1,5 @@
 #include "engine/run/produce.h"
-#include "engine/run/query.h"
+#include "engine/run/spill/spill.h"
 
 #include <stdlib.h>
 
@@ -8,11 +8,25 @@ struct result {
     struct production *outputs;
     int64_t read_rows; // of the first chunk of the output being read
     struct batch_memory memory;
+    struct spilled *spilled; // in place of `outputs`, if the plan did not fit
 };
 
 static enum status finally(enum status status, const struct error *error) {
     if (status == STATUS_OUT_OF_MEMORY) report_log(error);
     return status;
+}
+
+static void release_outputs(struct result *result) {
+    for (int i = 0; result->outputs && i < result->query.plan.output_count; i++)
+        production_release(&result->outputs[i]);
+}
+
+static enum status start(struct result *result, struct error *error) {
+    struct shortage shortage;
+    enum status status = produce(&result->query.execution, result->outputs, &shortage, error);
+    if (!ran_out_on_device(error)) return status;
+    release_outputs(result);
+    return spill_query(&result->query, &shortage, &result->spilled, error);
 }
 
 enum status engine_submit(struct engine *engine, json_t *plan, struct client client,
@@ -24,7 +38,7 @@ enum status engine_submit(struct engine *engine, json_t *plan, struct client cli
                                     result->query.plan.output_count);
         result->memory = (struct batch_memory){engine->host_pool,
                                                .label = {result_owner(result), "result", "result"}};
-        status = produce(&result->query.execution, result->outputs, error);
+        status = start(result, error);
     }
     *out = status == STATUS_OK ? result : NULL;
     if (status != STATUS_OK) result_close(result);
@@ -34,8 +48,8 @@ enum status engine_submit(struct engine *engine, json_t *plan, struct client cli
 void result_close(struct result *result) {
     if (!result) return;
     batch_memory_release(&result->memory);
-    for (int i = 0; result->outputs && i < result->query.plan.output_count; i++)
-        production_release(&result->outputs[i]);
+    release_outputs(result);
+    spilled_close(result->spilled);
     query_close(&result->query);
     free(result);
 }
@@ -54,14 +68,16 @@ struct result_output result_output(const struct result *result, int number) {
 enum status result_next(struct result *result, int output, struct batch *out, struct error *error) {
     struct production *production = &result->outputs[output];
     batch_memory_release(&result->memory);
-    *out = (struct batch){0};
+    *out = result->spilled ? spilled_next(result->spilled, output) : (struct batch){0};
+    if (result->spilled) return watch_check(&result->query.watch, error);
     for (;;) {
         for (; production->first && result->read_rows == production->first->rows;
              result->read_rows = 0)
             production_advance(production);
         if (production->first) break;
         if (production->is_complete) return STATUS_OK;
-        enum status status = produce(&result->query.execution, result->outputs, error);
+        enum status status =
+            produce(&result->query.execution, result->outputs, &(struct shortage){0}, error);
         if (status != STATUS_OK) return finally(status, error);
     }
     enum status status = result->read_rows ? watch_check(&result->query.watch, error) : STATUS_OK;

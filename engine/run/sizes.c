@@ -7,6 +7,7 @@ enum {
     MOST_GUESSED_SLOTS = 1 << 24, // a table that is too small halts early, so guessing low is cheap
     FEWEST_ROWS = 1024,
     GUESS_BUDGET_SHARE = 8,
+    SPARING_BUDGET_SHARE = 128,
     WINDOW_BYTES = 32 << 20,
     WINDOW_BUDGET_SHARE = 16,
 };
@@ -15,7 +16,7 @@ void sizes_open(struct sizes *sizes, const struct blueprint *blueprint, int64_t 
     struct arena *arena = &blueprint->plan->arena;
     *sizes = (struct sizes){blueprint, device_bytes,
                             ARENA_NEW(arena, struct size, blueprint->capacity_count),
-                            ARENA_NEW(arena, int64_t, blueprint->capacity_count)};
+                            .learned = ARENA_NEW(arena, int64_t, blueprint->capacity_count)};
     for (int i = 1; i < blueprint->buffer_count; i++) {
         int capacity = blueprint->buffers[i].capacity;
         for (; blueprint->capacities[capacity].kind == CAPACITY_SLICE;
@@ -34,6 +35,24 @@ void sizes_reset(struct sizes *sizes, int first_task) {
     }
 }
 
+void sizes_economise(struct sizes *sizes) {
+    sizes->is_sparing = true;
+    for (int i = 0; i < sizes->blueprint->capacity_count; i++) {
+        const struct size *size = &sizes->of[i];
+        if (size->is_counted)
+            sizes->learned[i] = size->count + 1;
+        else
+            sizes->learned[i] = size->has_grown ? size->room : 0;
+    }
+}
+
+bool sizes_is_firm(const struct sizes *sizes, int number) {
+    const struct capacity *capacity = &sizes->blueprint->capacities[number];
+    if (capacity->follows) return sizes_is_firm(sizes, capacity->follows);
+    return capacity->kind == CAPACITY_FIXED || sizes->of[number].is_counted ||
+           sizes->of[number].has_grown;
+}
+
 int64_t sizes_window_bytes(const struct sizes *sizes) {
     return LESSER(WINDOW_BYTES, sizes->device_bytes / WINDOW_BUDGET_SHARE);
 }
@@ -46,7 +65,9 @@ static int64_t guess_room(struct sizes *sizes, int number) {
     const struct capacity *capacity = &sizes->blueprint->capacities[number];
     int64_t learned = sizes->learned[number];
     int64_t affordable = GREATER(
-        sizes->device_bytes / GUESS_BUDGET_SHARE / GREATER(sizes->of[number].row_bytes, 1), 1);
+        sizes->device_bytes / (sizes->is_sparing ? SPARING_BUDGET_SHARE : GUESS_BUDGET_SHARE) /
+            GREATER(sizes->of[number].row_bytes, 1),
+        1);
     if (capacity->kind == CAPACITY_SLOTS && capacity->follows)
         return slots_for(2 * sizes_rows(sizes, capacity->follows));
     if (capacity->kind == CAPACITY_SLOTS)
@@ -99,6 +120,7 @@ bool sizes_count(struct sizes *sizes, int number, int64_t counted) {
         size->count = needed;
         return size->is_counted = true;
     }
+    size->has_grown = true;
     size->room = LESSER(capacity->is_bytes ? GREATER(needed + needed / 4, 2 * size->room) : needed,
                         capacity->bound);
     return false;
@@ -108,6 +130,7 @@ bool sizes_grow(struct sizes *sizes, int number) {
     const struct capacity *capacity = &sizes->blueprint->capacities[number];
     struct size *size = &sizes->of[number];
     if (size->room >= capacity->bound) return false;
+    size->has_grown = true;
     bool is_ample = 4 * size->room * size->row_bytes <= sizes->device_bytes / 4;
     sizes->learned[number] = size->room = LESSER(size->room * (is_ample ? 4 : 2), capacity->bound);
     return true;

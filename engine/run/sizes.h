@@ -7,6 +7,7 @@ struct size {
     int64_t room;  // what buffers are made for; 0 until first asked
     int64_t count; // what they hold, once `is_counted`
     bool is_counted;
+    bool has_grown;
     int64_t row_bytes; // of all the buffers that it sizes
 };
 
@@ -15,11 +16,16 @@ struct sizes {
     int64_t device_bytes;
     struct size *of;  // by capacity
     int64_t *learned; // by capacity: the room that proved enough before, or 0
+    bool is_sparing;  // guesses are low
 };
 
 void sizes_open(struct sizes *sizes, const struct blueprint *blueprint, int64_t device_bytes);
 // Forgets the rooms and counts of this run, from a task on; 0 is all.
 void sizes_reset(struct sizes *sizes, int first_task);
+// After the budget ran out: keeps only the room that this run has shown to be needed.
+void sizes_economise(struct sizes *sizes);
+// Whether sizes_economise would leave its room as it is.
+bool sizes_is_firm(const struct sizes *sizes, int capacity);
 // Its count if that is known, else its room.
 int64_t sizes_rows(struct sizes *sizes, int capacity);
 // The capacity whose counter on the device says how many of those rows there are, or 0 if all.

@@ -1,0 +1,75 @@
+// Divides joins: by their keys, or, without keys or with one key too large, in chunks of rows.
+#include "engine/run/spill/build.h"
+#include "engine/run/spill/depot.h"
+
+// The rows of one side that have no match, with nulls for the other's columns.
+static struct step *unmatched(struct spill *spill, const struct step *join, bool of_left) {
+    struct step *anti = step_copy(spill, join);
+    step_mark_skewed(spill, anti);
+    anti->join = JOIN_ANTI;
+    anti->build_is_unique = false;
+    anti->builds_left = true;
+    if (!of_left) {
+        anti->input = join->other;
+        anti->other = join->input;
+        anti->keys = ARENA_NEW(spill->arena, struct join_key, join->key_count);
+        for (int i = 0; i < join->key_count; i++)
+            anti->keys[i] = (struct join_key){join->keys[i].right, join->keys[i].left,
+                                              join->keys[i].nulls_match};
+    }
+    anti->outputs = anti->input->outputs;
+    anti->estimated_rows = anti->input->estimated_rows;
+    struct step *padded = step_project(spill, anti, join->outputs);
+    for (int i = 0; i < join->outputs.count; i++) {
+        column_id column = join->outputs.ids[i];
+        if (!columns_have(anti->outputs, column))
+            step_define(spill, padded, column, expr_null(spill, spill->columns[column].type));
+    }
+    return padded;
+}
+
+// No chunk of one side can tell that a row of the other has no match, so those are found apart.
+static void take_apart(struct spill *spill, const struct step *join, struct parts *out) {
+    struct step *inner = step_copy(spill, join);
+    step_mark_skewed(spill, inner);
+    inner->join = JOIN_INNER;
+    parts_add(spill, out, inner);
+    parts_add(spill, out, unmatched(spill, join, true));
+    if (join->join == JOIN_FULL) parts_add(spill, out, unmatched(spill, join, false));
+}
+
+// Each chunk of the built side meets all of the other. For a semi or anti join that is the left.
+static void add_chunks(struct spill *spill, struct step *join, int count, struct parts *out) {
+    bool builds_left =
+        join->join != JOIN_INNER || join->input->estimated_rows < join->other->estimated_rows ||
+        (join->builds_left && join->input->estimated_rows == join->other->estimated_rows);
+    if (builds_left != join->builds_left) {
+        join->builds_left = builds_left;
+        join->build_is_unique = false;
+        parts_add(spill, out, join);
+        return;
+    }
+    struct parts chunks = step_slices(spill, builds_left ? join->input : join->other, count);
+    for (int i = 0; i < chunks.count && chunks.count > 1; i++) {
+        struct step *part = step_copy(spill, join);
+        *(builds_left ? &part->input : &part->other) = chunks.steps[i];
+        part->estimated_rows = GREATER(join->estimated_rows / chunks.count, 1);
+        parts_add(spill, out, part);
+    }
+}
+
+enum status divide_join(struct spill *spill, const struct job *job, struct step *step, int count,
+                        struct parts *out) {
+    if (step->key_count && !step_is_skewed(spill, step))
+        return divide_by_keys(spill, job, step, count, out);
+    struct step *join = step_copy(spill, step);
+    enum status status = spill_unless_plain(spill, job, step->input, false, &join->input);
+    if (status == STATUS_OK)
+        status = spill_unless_plain(spill, job, step->other, false, &join->other);
+    if (status != STATUS_OK) return status;
+    if (join->join == JOIN_LEFT || join->join == JOIN_FULL)
+        take_apart(spill, join, out);
+    else
+        add_chunks(spill, join, count, out);
+    return STATUS_OK;
+}

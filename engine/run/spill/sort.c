@@ -1,0 +1,172 @@
+// Divides sorts into ranges that a sample of their keys gives. A row's position is its last key, so
+// equal keys can be parted, and stay in their order.
+#include "engine/run/spill/build.h"
+#include "engine/run/spill/depot.h"
+#include "kernels/text_order.h"
+
+#include <stdlib.h>
+
+enum { SAMPLES_FOR_A_PART = 32, TOP_K_SHRINKAGE = 4 };
+
+struct sample {
+    int64_t row;              // in the pile
+    int64_t position, weight; // in the input, and the rows that it stands for
+};
+
+// The input's length is not known, so the rows between samples double after each `round` of them.
+struct sampler {
+    struct sink sink;
+    struct arena arena;
+    const struct step *sort;
+    struct pile *keys;
+    struct sample *samples, *bounds; // a bound is the first row of a range
+    int64_t count, round, rows, stretch_start, stretch_rows;
+    int bound_count;
+};
+
+static f64 real_at(const struct array *array, int64_t row) {
+    return array->storage == STORAGE_F32 ? ((const f32 *)array->values)[row]
+                                         : ((const f64 *)array->values)[row];
+}
+
+static str string_at(const struct array *array, int64_t row) {
+    return str_of((const u8 *)array->values + array->offsets[row],
+                  array->offsets[row + 1] - array->offsets[row]);
+}
+
+static int compare_values(const struct array *a, int64_t i, const struct array *b, int64_t j) {
+    if (a->storage == STORAGE_STRING) return text_compare(string_at(a, i), string_at(b, j));
+    if (storage_is_float(a->storage)) {
+        f64 x = real_at(a, i), y = real_at(b, j);
+        return isnan(x) || isnan(y) ? !!isnan(x) - !!isnan(y) : (x > y) - (x < y);
+    }
+    i128 x = storage_load(a->storage, a->values, i), y = storage_load(b->storage, b->values, j);
+    return (x > y) - (x < y);
+}
+
+static bool comes_before(const struct sampler *sampler, const struct array *keys, int64_t row,
+                         int64_t position, const struct sample *sample) {
+    for (int i = 0; i < sampler->sort->order_count; i++) {
+        const struct sort_order *order = &sampler->sort->orders[i];
+        const struct array *a = &keys[i], *b = &sampler->keys->columns[i];
+        bool is_null = a->valid && !a->valid[row],
+             other_is_null = b->valid && !b->valid[sample->row];
+        if (is_null != other_is_null) return is_null == order->nulls_first;
+        int sign = is_null ? 0 : compare_values(a, row, b, sample->row);
+        if (sign) return (sign < 0) != order->descending;
+    }
+    return position < sample->position;
+}
+
+static int compare_samples(const void *left, const void *right, void *context) {
+    const struct sampler *sampler = context;
+    const struct sample *a = left, *b = right;
+    if (a->row == b->row) return 0;
+    return comes_before(sampler, sampler->keys->columns, a->row, a->position, b) ? -1 : 1;
+}
+
+static enum status take_samples(struct sink *sink, struct batch batch, struct error *error) {
+    struct sampler *sampler = (struct sampler *)sink;
+    enum status status = STATUS_OK;
+    while (status == STATUS_OK) {
+        // Anywhere in its stretch, so that no period of the input is missed.
+        int64_t position =
+            sampler->stretch_start +
+            (int64_t)((hash_word((u64)sampler->count) >> 8) % (u64)sampler->stretch_rows);
+        if (position >= sampler->rows + batch.rows) break;
+        for (int i = 0; i < sampler->sort->order_count && status == STATUS_OK; i++)
+            status = pile_append(sampler->keys, i, &batch.columns[i],
+                                 (struct selection){NULL, position - sampler->rows, 1}, error);
+        struct sample sample = {sampler->count, position, sampler->stretch_rows};
+        ARENA_PUSH(&sampler->arena, sampler->samples, sampler->count) = sample;
+        sampler->stretch_start += sampler->stretch_rows;
+        if (sampler->count % sampler->round == 0) sampler->stretch_rows *= 2;
+    }
+    sampler->rows += batch.rows;
+    return status;
+}
+
+// The least sample is never a bound, so every range is smaller than the whole.
+static void choose_bounds(struct sampler *sampler, int count) {
+    if (sampler->count)
+        qsort_r(sampler->samples, (size_t)sampler->count, sizeof(struct sample), compare_samples,
+                sampler);
+    int64_t rows = 0;
+    for (int64_t i = 0; i < sampler->count; rows += sampler->samples[i++].weight)
+        if (rows * count >= (sampler->bound_count + 1) * sampler->stretch_start)
+            ARENA_PUSH(&sampler->arena, sampler->bounds, sampler->bound_count) =
+                sampler->samples[i];
+}
+
+// The keys are the columns after those that are kept.
+static void route_by_range(const struct depot *depot, struct batch batch, int64_t start,
+                           int64_t stop, u8 *parts) {
+    const struct sampler *sampler = depot->context;
+    for (int64_t row = start; row < stop; row++) {
+        int low = 0, high = sampler->bound_count;
+        while (low < high) {
+            int middle = (low + high) / 2;
+            if (comes_before(sampler, batch.columns + depot->columns.count, row,
+                             depot->position + row, &sampler->bounds[middle]))
+                high = middle;
+            else
+                low = middle + 1;
+        }
+        parts[row - start] = (u8)low;
+    }
+}
+
+static enum status write_ranges(struct spill *spill, const struct job *job, struct step *keyed,
+                                const struct sampler *sampler, struct parts *out) {
+    const struct step *sort = sampler->sort;
+    struct depot *depot = depot_open(spill, keyed->input->outputs, sampler->bound_count + 1);
+    depot->route = route_by_range;
+    depot->context = sampler;
+    enum status status = job_run(
+        spill, (struct job){keyed, keyed->outputs, &depot->sink, true, .passes = job->passes},
+        NULL);
+    int64_t wanted = sort->limit;
+    for (int i = 0; i < depot->part_count && status == STATUS_OK && (wanted > 0 || !i); i++) {
+        struct step *part = step_copy(spill, sort);
+        status = depot_scan(depot, i, sort, &part->input);
+        part->limit = wanted < depot->parts[i].rows ? wanted : NO_LIMIT;
+        part->estimated_rows = (f64)GREATER(LESSER(wanted, depot->parts[i].rows), 1);
+        wanted -= depot->parts[i].rows;
+        parts_add(spill, out, part);
+    }
+    depot_close(depot);
+    return status;
+}
+
+static enum status divide_into_ranges(struct spill *spill, const struct job *job, struct step *step,
+                                      struct step *input, int count, struct parts *out) {
+    struct step *keyed = step_project(spill, input, input->outputs);
+    for (int i = 0; i < step->order_count; i++) step_add_output(spill, keyed, step->orders[i].expr);
+    struct columns keys = {step->order_count, keyed->outputs.ids + input->outputs.count};
+    struct label label = {admission_owner(spill->query->entrant), "sample of a sort", "spill"};
+    struct sampler sampler = {{take_samples},
+                              .sort = step,
+                              .keys = pile_open(spill->query->engine->host_pool, label,
+                                                columns_fields(spill, keys), keys.count),
+                              .round = SAMPLES_FOR_A_PART * count,
+                              .stretch_rows = 1};
+    enum status status =
+        job_run(spill, (struct job){keyed, keys, &sampler.sink, true, .passes = job->passes}, NULL);
+    if (status == STATUS_OK) choose_bounds(&sampler, count);
+    if (sampler.bound_count) status = write_ranges(spill, job, keyed, &sampler, out);
+    pile_close(sampler.keys);
+    arena_release(&sampler.arena);
+    return status;
+}
+
+enum status divide_sort(struct spill *spill, const struct job *job, struct step *step, int count,
+                        struct parts *out) {
+    struct step *input, *combined;
+    enum status status = spill_unless_plain(spill, job, step->input, true, &input);
+    if (status != STATUS_OK) return status;
+    if (step->limit >= step_plain_scan(input)->limit / count / TOP_K_SHRINKAGE)
+        return divide_into_ranges(spill, job, step, input, count, out);
+    status = step_combine(spill, job, step, step_slices(spill, input, count), &combined);
+    if (status == STATUS_OK) parts_add(spill, out, combined);
+    return status;
+}

@@ -1,0 +1,225 @@
+"""Plans whose own state is several times the device's budget, against DuckDB."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from oracle.compare import difference
+from oracle.referee import Referee
+
+ROWS = 200_000
+BUDGET = 2 * 2**20
+
+
+def make_table(seed, rows):
+    random = np.random.default_rng(seed)
+
+    def some_null(values):
+        return pa.array(values, mask=random.random(rows) < 0.05)
+
+    key = random.integers(0, rows, rows)
+    real = random.normal(size=rows)
+    real[::1000], real[1::1000], real[2::1000] = np.nan, 0.0, -0.0
+    lengths = random.integers(0, 4, rows)
+    offsets = np.concatenate([[0], lengths.cumsum()]).astype(np.int32)
+    items = random.integers(0, 1000, offsets[-1])
+    return pa.table(
+        {
+            "id": np.arange(rows) * 3 + seed,
+            "key": some_null(key * 1_000_003),
+            "hot": some_null(np.where(random.random(rows) < 0.9, 7, key + 8)),
+            "few": some_null(random.integers(0, 3, rows)),
+            "size": random.integers(0, 10**6, rows),
+            "real": some_null(real),
+            "word": some_null([f"a word that is long {n}" for n in key // 4]),
+            "items": pa.ListArray.from_arrays(offsets, items, mask=pa.array(lengths == 3)),
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def tables():
+    return {"a": make_table(0, ROWS), "b": make_table(3, ROWS * 3 // 4)}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, tables):
+    folder = tmp_path_factory.mktemp("spill")
+    for name, table in tables.items():
+        pq.write_table(table, folder / f"{name}.parquet")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def referee(tables):
+    return Referee(tables)
+
+
+@pytest.fixture
+def small(shared_server, folder):
+    server = shared_server("--data", folder, "--device-memory", f"{BUDGET // 2**20}MiB")
+    server.options["timeout_ms"] = 60_000
+    return server
+
+
+def a(*steps):
+    return {"from": "a", "steps": list(steps)}
+
+
+def b(*steps):
+    return {"from": "b", "steps": list(steps)}
+
+
+def group(keys, *values):
+    named = [f"{value} as v{n}" for n, value in enumerate(values)]
+    return {"aggregate": named, "by": keys} if keys else {"aggregate": named}
+
+
+def join(how, on, *steps):
+    right = b(*steps, {"select": ["id as rid", "key as rkey", "hot as rhot", "word as rword"]})
+    return {"join": right, "on": on, "how": how}
+
+
+def select(*columns):
+    return {"select": list(columns)}
+
+
+TOTALS = group([], "count(*)", "sum(size)", "avg(size)", "min(rword)", "arg_max(id, id + rid)")
+FEW_HOT = {"filter": "hot <> 7 or hot is null or id < 12"}
+GROUPED = a(group(["key"], "sum(size)", "max(id)"))
+
+UNORDERED = {
+    "groups by a clustered key": a(group(["id"], "sum(size)", "count(real)", "min(few)")),
+    "groups by a scattered key": a(group(["key"], "sum(size)", "avg(size)", "var_samp(size)")),
+    "groups by several keys": a(group(["few", "word", "size % 7 as m"], "count(*)")),
+    "groups by a float": a(group(["real"], "count(*)", "max(word)")),
+    "groups of groups": a(*GROUPED["steps"], group(["v0 % 10 as m"], "count(*)", "avg(v1)")),
+    "groups with one hot key": a(group(["hot"], "median(size)", "count(distinct key)")),
+    "count distinct": a(group([], "count(distinct key)", "count(distinct word)", "sum(size)")),
+    "distinct with a filter": a(group(["few"], "sum(distinct size) filter (where id % 5 > 0)")),
+    "quantiles": a(group([], "median(size)", "quantile_cont(key::double, 0.37)", "count(*)")),
+    "quantiles of few groups": a(group(["few"], "quantile_cont(key::double, 0.9)")),
+    "quantiles of many groups": a(group(["size % 5000 as m"], "median(key::double)")),
+    "extremes with a long prefix": a(group(["few"], "min(word)", "max(word)")),
+    "groups of elements": a({"unnest": "items", "as": "x"}, group(["id", "x"], "count(*)")),
+    "join on a clustered key": a(join("inner", "id = rid"), select("id", "items", "rword")),
+    "join on a string": a(join("inner", "word = rword"), TOTALS),
+    "join on two keys": a(join("inner", "key = rkey and word = rword"), select("id", "rid")),
+    "join then top rows": a(
+        join("inner", "key = rkey"), {"sort": ["id desc", "rid"]}, {"limit": 5, "offset": 2}
+    ),
+    "join then a bare count": a(join("full", "key = rkey"), group([], "count(*)")),
+    "join of joins": a(
+        join("inner", "key = rkey"),
+        {"join": b(select("key as k", "word as w")), "on": "size * 1000003 = k", "how": "left"},
+        select("id", "rword", "w"),
+    ),
+    "shared sub-plan": {
+        "with": {"g": GROUPED},
+        "from": "g",
+        "steps": [{"join": "g", "as": "r", "on": "v1 = r.v1 + 3"}, select("key", "r.v0 as other")],
+    },
+    "union then groups": a({"union": "b"}, group(["few"], "count(*)", "sum(size)", "max(key)")),
+}
+for kind in ("inner", "left", "full", "semi", "anti"):
+    kept = select("id", "word") if kind in ("semi", "anti") else select("id", "rid", "rword")
+    UNORDERED[f"{kind} join"] = a(join(kind, "key = rkey and word >= rword"), kept)
+    UNORDERED[f"{kind} join on ranges"] = a(join(kind, "hot = rid and word <> rword"), kept)
+
+ORDERED = {
+    "sort": a({"sort": ["key desc nulls first"]}),
+    "sort with ties": a({"sort": ["few"]}, select("id", "word")),
+    "sort by floats and strings": a({"sort": ["real desc", "word"]}, select("id", "word")),
+    "sort by strings": a({"filter": "size > 9"}, {"sort": ["word desc"]}, select("id")),
+    "sort of groups": a(*GROUPED["steps"], {"sort": ["v0", "v1"]}),
+    "many top rows": a({"sort": ["size"]}, {"limit": 90_000, "offset": 5}),
+    "top rows with a long prefix": a({"sort": ["word"]}, {"limit": 10}),
+    "huge offset": a({"filter": "size > 9"}, {"limit": 10, "offset": ROWS - 100}),
+    "limit in the middle": a({"filter": "size > 9"}, {"limit": 150_000}, {"filter": "size < 999"}),
+    "union": a({"union": "b"}, {"union": a({"limit": 9})}, {"filter": "few = 1"}),
+    "union then a limit": a({"union": "b"}, {"limit": 20, "offset": ROWS - 10}),
+}
+
+
+def check(server, referee, plan, ordered, **options):
+    assert difference(server.arrow(plan, **options), referee.answer(plan), ordered) is None
+    assert server.get("/memory").json["peak_bytes"] <= BUDGET
+
+
+@pytest.mark.parametrize("name", UNORDERED | ORDERED)
+def test_spilled_answer(small, referee, name):
+    plan = (UNORDERED | ORDERED)[name]
+    small.plan(plan, spill=False).problem(507, "out_of_memory")
+    check(small, referee, plan, name in ORDERED)
+
+
+@pytest.mark.parametrize("on", ["hot = rhot and word <> rword", "hot + id < rhot"])
+@pytest.mark.parametrize("kind", ["inner", "left", "full", "semi", "anti"])
+def test_join_in_chunks(small, referee, kind, on):
+    """The side to build is mostly one key, or has no key."""
+    few = b({"limit": 4}, select("id as rid", "hot as rhot", "word as rword"))
+    kept = ["id", "word"] if kind in ("semi", "anti") else ["id", "word", "rid"]
+    plan = a({"join": few, "on": on, "how": kind}, select(*kept))
+    small.plan(plan, spill=False, build_side="left").problem(507, "out_of_memory")
+    check(small, referee, plan, False, build_side="left")
+
+
+@pytest.mark.parametrize(("bins", "by"), [(2, {"by": ["key"]})])
+def test_histograms(small, shared_server, folder, bins, by):
+    """DuckDB takes minutes over so many bins, so a server with room gives the answer."""
+    plan = a({"histogram": "real", "bins": bins, "range": [-1, 1]} | by)
+    small.plan(plan, spill=False).problem(507, "out_of_memory")
+    got = small.arrow(plan)
+    assert difference(got, shared_server("--data", folder).arrow(plan), not by) is None
+    assert (np.diff(got["low"].to_numpy().reshape(-1, bins + 2)) > 0).all()
+
+
+def test_many_small_tables(small, referee):
+    joins = [
+        {"join": b({"limit": 8000}, select(f"key as k{n}", f"id as i{n}")), "how": "left"}
+        | {"on": f"id = i{n}"}
+        for n in range(30)
+    ]
+    plan = a(*joins, group([], *(f"sum(k{n})" for n in range(30))))
+    small.plan(plan, spill=False).problem(507, "out_of_memory")
+    check(small, referee, plan, False)
+
+
+def test_outputs(small, referee):
+    steps = {"total": group([], "sum(v0)", "count(*)"), "most": {"filter": "v0 > 5000000"}}
+    entries = {name: {"from": "g", "steps": [step]} for name, step in steps.items()}
+    reply = small.plan({"with": {"g": GROUPED} | entries, "outputs": list(steps)}).ok().json
+    for name, step in steps.items():
+        want = referee.answer(a(*GROUPED["steps"], step)).to_pylist()
+        assert want
+        got = reply["outputs"][name]["rows"]
+        assert {tuple(row) for row in got} == {tuple(row.values()) for row in want}
+    assert reply["stats"]["spilled_bytes"] > 0
+
+
+def test_report(small):
+    report = small.plan(GROUPED, spill=False).problem(507, "out_of_memory")
+    assert (report["memory"], report["pointer"]) == ("device", "/steps/0")
+    assert "/steps/0" in report["detail"]
+    assert "Allow spilling or raise --device-memory" in report["detail"]
+    assert sum(entry["size_bytes"] for entry in report["allocations"]) == report["in_use_bytes"]
+    assert report["tried"]
+
+
+def test_one_row_larger_than_the_budget(small):
+    wide = {"columns": {"l": [list(range(3000))]}}
+    plan = {
+        "from": wide,
+        "steps": [select("combinations(l, 2) as c", "len(l) as n"), {"sort": ["n"]}],
+    }
+    report = small.plan(plan).problem(507, "out_of_memory")
+    assert "cannot be divided" in report["detail"]
+    assert "Allow spilling" not in report["detail"]
+
+
+def test_spills_count_against_the_host_budget(start_server, folder):
+    server = start_server("--data", folder, "--device-memory", "2MiB", "--host-memory", "24MiB")
+    plan = a({"union": "a"}, {"union": "a"}, {"sort": ["size"]})
+    assert server.plan(plan).problem(507, "out_of_memory")["memory"] == "host"
+    assert server.rows(a(group([], "count(*)"))) == [[ROWS]]
