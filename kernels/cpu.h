@@ -23,14 +23,3 @@ bool cpu_run_scoped(struct tile tile, const struct instruction *instruction);
 u32 cpu_select_rows(const b8 *holds, u32 rows, i32 *places);
 
 host_kernel interpret_on_cpu;
-
-// ON_<trait>(fast, other) picks by whether the trait is FAST.
-#define ON_FAST(fast, other) fast
-#define ON_PURE(fast, other) other
-#define ON_HEAVY ON_PURE
-#define ON_MAKE ON_PURE
-#define ON_LOAD ON_PURE
-#define ON_FETCH ON_PURE
-#define ON_TOTAL ON_PURE
-#define ON_EFFECT ON_PURE
-#define NO_CASE(...)

@@ -67,12 +67,12 @@ INLINE bool cursor_next_unit(struct cursor *cursor, const struct launch *launch)
 }
 
 // The address of one of the span's segments.
-INLINE i64 cursor_root(const struct cursor *cursor, const struct launch *launch, u32 root) {
-    return READ(launch->roots + (u64)cursor->span * launch->root_count + root);
+INLINE i64 span_root(const struct launch *launch, u32 span, u32 root) {
+    return READ(launch->roots + (u64)span * launch->root_count + root);
 }
 
-INLINE i64 cursor_position(const struct cursor *cursor, const struct launch *launch) {
-    return READ(&launch->spans[cursor->span].position);
+INLINE i64 span_position(const struct launch *launch, u32 span) {
+    return READ(&launch->spans[span].position);
 }
 
 // An argument takes one word, or two for 16 bytes.

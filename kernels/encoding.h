@@ -57,6 +57,9 @@ enum encoding {
 // in 31 bits (B is then 4), else as i64 (B is 8). One more follows them that is above every row.
 // INDEX is u32 entries: entry k counts the positions <= (k << WIDTH) - 1, for k from 0 to ((LENGTH
 // - 1) >> WIDTH) + 1. WIDTH is chosen for about one position an entry, or fewer.
+//
+// Where a PATCHED node's positions are many, A is the distance to its marks, and is otherwise 0: a
+// u64 for every 32 rows, with a bit for each that is patched, and above those how many were before.
 enum node_field {
     NODE_KIND, // node_kind()
     NODE_LENGTH,

@@ -7,6 +7,16 @@
 
 #include "kernels/scope.h"
 
+#ifdef SLUICE_WARPS
+#include "kernels/gpu_shortcut.h"
+// What the shortcuts leave goes a row at a time, in a function of its own, so that it takes none of
+// their registers and little of the instruction cache.
+#define RUN_FAST RUN_PURE
+#define GENERAL OUTLINE
+#else
+#define GENERAL INLINE
+#endif
+
 INLINE void interpret_operation(struct tile tile, const struct instruction *instruction,
                                 struct worker *worker, const struct totals *totals);
 
@@ -54,42 +64,72 @@ INLINE struct instruction instruction_fetch(const struct launch *launch, u32 pla
     return instruction;
 }
 
-// Runs from `place` to OP_END, for a tile whose first row is `first_row`. False if told to halt.
-INLINE bool interpret_tile(struct tile tile, u32 place, i64 first_row, const struct cursor *cursor,
-                           struct worker *worker, const struct totals *totals) {
+struct step_taken {
+    u32 place, rows; // of the next instruction, and in its tile
+};
+
+// Any instruction but OP_END. `span` and `first_row` are the tile's.
+GENERAL struct step_taken interpret_instruction(struct tile tile, u32 place, u32 span,
+                                                i64 first_row, struct worker *worker, u8 *shared) {
     const struct launch *launch = worker->launch;
+    struct instruction instruction = instruction_fetch(launch, place++);
+    struct totals totals = launch->totals;
+    totals.local = shared;
+    bool is_first = instruction.opcode != OP_CLOSE;
+    switch (instruction.opcode) {
+    case OP_claim: interpret_claim(tile, &instruction); break;
+    case OP_ARGUMENT: interpret_argument(tile, &instruction, launch); break;
+    case OP_ROOT:
+        interpret_sequence(tile, &instruction, span_root(launch, span, instruction.operand[0]), 0);
+        break;
+    case OP_POSITION: interpret_sequence(tile, &instruction, span_position(launch, span), 0); break;
+    case OP_ROW: interpret_sequence(tile, &instruction, first_row, WARP_LANES); break;
+    case OP_TILE_ROW: interpret_sequence(tile, &instruction, 0, 1); break;
+    case OP_CLOSE:
+        place = instruction.operand[0];
+        instruction = instruction_fetch(launch, place++);
+        __attribute__((fallthrough));
+    case OP_OPEN_IF:
+    case OP_OPEN_EACH:
+        if (!scope_advance(&tile, &instruction, is_first)) place = instruction.operand[4];
+        break;
+    case OP_GATHER: scope_gather(tile, &instruction); break;
+    default:
+        if (instruction.opcode < OP_COUNT)
+            interpret_operation(tile, &instruction, worker, &totals);
+        else
+            scope_update(tile, &instruction);
+    }
+    struct step_taken taken = {place, tile.rows};
+    return taken;
+}
+
+// Runs from `place` to OP_END. False if told to halt.
+INLINE bool interpret_tile(u32 rows, u32 place, u32 block, u32 span, i64 first_row,
+                           struct worker *worker, const struct launch *launch, u8 *shared) {
+    const u32 warp = thread_index() / WARP_LANES,
+              offset_bytes = launch->warp_offset_bytes + warp * launch->warp_bytes;
+    const bool is_quick = WARP_LANES > 1 && place && !launch->spilled_warps;
     for (u32 ticks = 0;;) {
-        struct instruction instruction = instruction_fetch(launch, place++);
-        if (instruction.opcode < OP_COUNT && instruction.opcode != OP_claim) {
-            interpret_operation(tile, &instruction, worker, totals);
+        struct instruction instruction = instruction_fetch(launch, place);
+        struct tile tile = {shared + offset_bytes, rows};
+#ifdef SLUICE_WARPS
+        if (is_quick && gpu_run_shortcut(tile, &instruction, (u32)first_row, launch, shared)) {
+            place++;
             continue;
         }
-        bool is_first = instruction.opcode != OP_CLOSE;
-        switch (instruction.opcode) {
-        case OP_claim: interpret_claim(tile, &instruction); break;
-        case OP_ARGUMENT: interpret_argument(tile, &instruction, launch); break;
-        case OP_ROOT:
-            interpret_sequence(tile, &instruction,
-                               cursor_root(cursor, launch, instruction.operand[0]), 0);
-            break;
-        case OP_POSITION:
-            interpret_sequence(tile, &instruction, cursor_position(cursor, launch), 0);
-            break;
-        case OP_ROW: interpret_sequence(tile, &instruction, first_row, WARP_LANES); break;
-        case OP_TILE_ROW: interpret_sequence(tile, &instruction, 0, 1); break;
-        case OP_CLOSE:
-            if (warp_any(launch_tick_halts(launch, &ticks))) return false;
-            place = instruction.operand[0];
-            instruction = instruction_fetch(launch, place++);
-            __attribute__((fallthrough));
-        case OP_OPEN_IF:
-        case OP_OPEN_EACH:
-            if (!scope_advance(&tile, &instruction, is_first)) place = instruction.operand[4];
-            break;
-        case OP_GATHER: scope_gather(tile, &instruction); break;
-        case OP_END: return true;
-        default: scope_update(tile, &instruction);
-        }
+#endif
+        if (instruction.opcode == OP_END) return true;
+        if (instruction.opcode == OP_CLOSE && warp_any(launch_tick_halts(launch, &ticks)))
+            return false;
+        if (!is_quick && launch->spilled_warps)
+            tile.registers =
+                launch->spilled_warps +
+                ((u64)block * (block_threads() / WARP_LANES) + warp) * launch->warp_bytes;
+        struct step_taken taken =
+            interpret_instruction(tile, place, span, first_row, worker, shared);
+        place = taken.place;
+        rows = taken.rows;
     }
 }
 
@@ -99,24 +139,18 @@ INLINE void interpret_block(const struct launch *launch, u32 block, u8 *shared) 
     totals.local = shared;
     totals_open(&totals);
 
-    u64 warp = thread_index() / WARP_LANES, warps = block_threads() / WARP_LANES;
-    struct tile tile = {shared + launch->warp_offset_bytes + warp * launch->warp_bytes, 0};
-    if (launch->spilled_warps)
-        tile.registers = launch->spilled_warps + (block * warps + warp) * launch->warp_bytes;
-
     struct cursor cursor = cursor_open(launch, block);
     // One call site serves the span's part and the tiles' part, so that the switch exists once.
     for (bool in_span = false; true;) {
         if (in_span && cursor.low >= cursor.high) in_span = cursor_next_unit(&cursor, launch);
         if (!in_span && !cursor_next_span(&cursor, launch)) break;
-        u32 left = in_span ? cursor.high - cursor.low : 0,
-            mine = (left + WARP_LANES - 1 - lane_index()) / WARP_LANES;
-        tile.rows = in_span ? LESSER(mine, (u32)TILE_ROWS) : lane_index() == 0 ? GROUP_ROWS : 0;
-        scratch_reset(&worker);
+        u32 mine = (cursor.high - cursor.low + WARP_LANES - 1 - lane_index()) / WARP_LANES;
+        u32 rows = in_span ? LESSER(mine, (u32)TILE_ROWS) : lane_index() == 0 ? GROUP_ROWS : 0;
+        if (launch->scratch.data) scratch_reset(&worker);
         warp_sync();
         i64 first_row = cursor.first + cursor.low + lane_index();
-        if (!interpret_tile(tile, in_span ? (u32)launch->row_program : 0, first_row, &cursor,
-                            &worker, &totals))
+        if (!interpret_tile(rows, in_span ? (u32)launch->row_program : 0, block, cursor.span,
+                            first_row, &worker, launch, shared))
             break;
         cursor.low = in_span ? cursor.low + TILE_ROWS * WARP_LANES : cursor.high;
         in_span = true;

@@ -6,15 +6,14 @@
 #include "kernels/totals.h"
 
 INLINE u8 *element_at(i64 address, i32 stride_bytes, i32 index) {
-    return (u8 *)address + (u64)(u32)index * (u32)stride_bytes;
+    return in_device_memory(address) + (u64)(u32)index * (u32)stride_bytes;
 }
 
 // X(as stored, register class)
-#define STORED_TYPES(X)                                                                            \
+#define NUMBER_TYPES(X)                                                                            \
     X(b8, b8)                                                                                      \
-    X(i8, i32)                                                                                     \
-    X(u8, i32) X(i16, i32) X(u16, i32) X(i32, i32) X(i64, i64) X(i128, i128) X(f32, f32)           \
-        X(f64, f64) X(str, str)
+    X(i8, i32) X(u8, i32) X(i16, i32) X(u16, i32) X(i32, i32) X(i64, i64) X(f32, f32) X(f64, f64)
+#define STORED_TYPES(X) NUMBER_TYPES(X) X(i128, i128) X(str, str)
 
 // `reload` is for memory that this launch wrote.
 #define STORED_FUNCTIONS(stored, T)                                                                \
@@ -55,6 +54,13 @@ INLINE i32 op_search_i32(i64 positions, i64 index, i32 shift, i32 row) {
 INLINE i32 op_search_i64(i64 positions, i64 index, i32 shift, i64 row) {
     return (i32)positions_before_i64((const i64 *)positions, (const u32 *)index, (u32)shift, row,
                                      true);
+}
+
+// Which of a node's patches is at `row`, by its marks, or -1.
+INLINE i32 op_patch_number(i64 marks, i32 row) {
+    u64 entry = READ((const u64 *)marks + ((u32)row >> 5));
+    u32 up_to_row = (u32)entry << (31 - (row & 31));
+    return (i32)up_to_row < 0 ? (i32)(entry >> 32) + count_ones(up_to_row) - 1 : -1;
 }
 
 INLINE b8 op_test_bit(i64 words, i32 bit) {
@@ -110,6 +116,7 @@ INLINE b8 op_fail(struct worker *worker, i32 check, str culprit, b8 when) {
     OP3(LOAD, unpack_u64, i64, i64, i32, i32)                                                      \
     OP4(FETCH, search_i32, i32, i64, i64, i32, i32)                                                \
     OP4(FETCH, search_i64, i32, i64, i64, i32, i64)                                                \
+    OP2(LOAD, patch_number, i32, i64, i32)                                                         \
     OP2(LOAD, test_bit, b8, i64, i32)                                                              \
     OP3(EFFECT, set_bit, b8, i64, i32, b8)                                                         \
     OP3(EFFECT, count_up, i32, i64, i32, b8)                                                       \

@@ -70,33 +70,24 @@ REINTERPRET(f64_of_bits, f64, u64)
 // READ(pointer) loads from device memory that no running kernel writes. Saying so lets the GPU's
 // compiler start many loads ahead of the stores between them.
 #ifdef __CUDACC__
-#define READ_ONLY(type, held, suffix, constraint)                                                  \
-    INLINE type read_only(const type *at) {                                                        \
-        held value;                                                                                \
-        asm("ld.global.nc." suffix " %0, [%1];" : "=" constraint(value) : "l"(at));                \
-        return (type)value;                                                                        \
-    }
-READ_ONLY(i8, i32, "s8", "r")
-READ_ONLY(u8, u32, "u8", "r")
-READ_ONLY(i16, i32, "s16", "r")
-READ_ONLY(u16, u32, "u16", "r")
-READ_ONLY(i32, i32, "s32", "r")
-READ_ONLY(u32, u32, "u32", "r")
-READ_ONLY(i64, i64, "s64", "l")
-READ_ONLY(u64, u64, "u64", "l")
-READ_ONLY(f32, f32, "f32", "f")
-READ_ONLY(f64, f64, "f64", "d")
-#undef READ_ONLY
+template <typename T> INLINE T read_only(const T *at) { return __ldg(at); }
 INLINE i128 read_only(const i128 *at) {
-    return (i128)((u128)read_only((const u64 *)at + 1) << 64 | read_only((const u64 *)at));
+    ulonglong2 halves = __ldg((const ulonglong2 *)at);
+    return (i128)((u128)halves.y << 64 | halves.x);
 }
 INLINE str read_only(const str *at) {
-    return str_of((const u8 *)read_only((const u64 *)at), read_only((const i64 *)at + 1));
+    ulonglong2 halves = __ldg((const ulonglong2 *)at);
+    return str_of((const u8 *)halves.x, (i64)halves.y);
+}
+INLINE u8 *in_device_memory(i64 address) {
+    __builtin_assume(__isGlobal((u8 *)address));
+    return (u8 *)address;
 }
 #define READ(at) read_only(at)
 #define UNROLLED _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
 #else
+INLINE u8 *in_device_memory(i64 address) { return (u8 *)address; }
 #define READ(at) (*(at))
 #define UNROLLED
 #define ROLLED

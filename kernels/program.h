@@ -59,8 +59,9 @@ enum {
 struct __attribute__((aligned(16))) instruction {
     u16 opcode;
     u8 kind;
-    bool reads_row : 1; // its last operand is OP_ROW
-    bool is_unread : 1; // nothing uses its result
+    bool reads_row : 1;      // its last operand is OP_ROW
+    bool indexes_by_row : 1; // its second operand is
+    bool is_unread : 1;      // nothing uses its result
     u32 result;
     u32 operand[OPERANDS];
 };

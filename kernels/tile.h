@@ -41,24 +41,13 @@ INLINE u32 register_mask(u32 operand) {
     EACH_GROUP ROLLED for (u64 i = 0, used = LESSER(tile.rows - group, (u32)GROUP_ROWS); i < used; \
                            i++)
 
-#ifdef SLUICE_WARPS
-// Every operand is read before any result is written, so that the loads overlap.
-#define RUN_UNROLLED(T, call, condition)                                                           \
-    if (tile.rows) {                                                                               \
-        const u32 group = 0;                                                                       \
-        T results[GROUP_ROWS];                                                                     \
-        UNROLLED for (u32 i = 0; i < GROUP_ROWS; i++) if (condition) results[i] = call;            \
-        UNROLLED for (u32 i = 0; i < GROUP_ROWS; i++) if (condition) OUT = results[i];             \
-    }
-#define RUN_FAST(T, call) RUN_UNROLLED(T, call, true)
-#define RUN_LOAD(T, call) RUN_UNROLLED(T, call, i < tile.rows)
-#else
+#ifndef SLUICE_WARPS
 // Whole groups, past the last row in use too. A result never shares memory with an operand.
 #define RUN_FAST(T, call)                                                                          \
     EACH_GROUP _Pragma("GCC ivdep") for (u64 i = 0; i < GROUP_ROWS; i++) OUT = call;
-#define RUN_LOAD RUN_PURE
 #endif
 #define RUN_PURE(T, call) EACH_ROW OUT = call;
+#define RUN_LOAD RUN_PURE
 #define RUN_HEAVY RUN_PURE
 #define RUN_MAKE RUN_PURE
 #define RUN_FETCH RUN_PURE
@@ -82,3 +71,14 @@ INLINE u32 register_mask(u32 operand) {
 #define CASE6(trait, name, T, A, B, C, D, E, F)                                                    \
     CASE(trait, name, T, BIND(0, A) BIND(1, B) BIND(2, C) BIND(3, D) BIND(4, E) BIND(5, F), IN(0), \
          IN(1), IN(2), IN(3), IN(4), IN(5))
+
+// ON_<trait>(fast, other) picks by whether the trait is FAST.
+#define ON_FAST(fast, other) fast
+#define ON_PURE(fast, other) other
+#define ON_HEAVY ON_PURE
+#define ON_MAKE ON_PURE
+#define ON_LOAD ON_PURE
+#define ON_FETCH ON_PURE
+#define ON_TOTAL ON_PURE
+#define ON_EFFECT ON_PURE
+#define NO_CASE(...)

@@ -40,11 +40,8 @@ INLINE u32 *local_tags(const struct totals *totals) {
 }
 
 INLINE u8 *table_cell(const struct totals *totals, i64 cell, u32 group) {
-    u8 *at = totals->table + (u64)group * totals->entry_bytes + cell_table_offset(cell);
-#ifdef __CUDACC__
-    __builtin_assume(__isGlobal(at));
-#endif
-    return at;
+    return in_device_memory((i64)totals->table) + (u64)group * totals->entry_bytes +
+           cell_table_offset(cell);
 }
 
 INLINE void table_add(const struct totals *totals, i64 cell, u32 group, u128 amount) {

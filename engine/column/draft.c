@@ -169,6 +169,23 @@ static int index_shift(const struct draft *draft) {
     return shift;
 }
 
+// Two bits a row, for which no row's lookup has to search.
+static void add_marks(struct layout *layout, const struct draft *draft, struct node *node,
+                      i64 node_at) {
+    enum { MARKED_ROWS_PER_PATCH = 256 };
+    node->field[NODE_A] = 0;
+    if (draft->count <= draft->length / MARKED_ROWS_PER_PATCH || draft->length > I32_MAX) return;
+    const i64 entries = draft->length / 32 + 1,
+              marks_at = add_buffer(layout, entries * (i64)sizeof(u64));
+    node->field[NODE_A] = marks_at - node_at;
+    for (i64 entry = 0, next = 0; layout->bytes && entry < entries; entry++) {
+        u64 marks = (u64)next << 32;
+        for (; next < draft->count && draft->positions[next] >> 5 == entry; next++)
+            marks |= 1UL << (draft->positions[next] & 31);
+        ((u64 *)(layout->bytes + marks_at))[entry] = marks;
+    }
+}
+
 static void add_positions(struct layout *layout, const struct draft *draft, struct node *node,
                           i64 node_at) {
     const bool is_narrow = draft->length <= I32_MAX;
@@ -180,6 +197,7 @@ static void add_positions(struct layout *layout, const struct draft *draft, stru
     node->field[NODE_B] = position_bytes;
     node->field[NODE_DATA] = positions_at - node_at;
     node->field[NODE_INDEX] = index_at - node_at;
+    if (node_encoding(node) == ENCODING_PATCHED) add_marks(layout, draft, node, node_at);
     if (!layout->bytes) return;
 
     if (is_narrow) {

@@ -153,6 +153,7 @@ static void add_operation(struct assembler *assembler, op_id id) {
         for (int i = 0; i < OPERANDS && op->operands[i]; i++) {
             instruction.operand[i] = operand_here(assembler, op->operands[i]);
             instruction.reads_row = ops[op->operands[i]].opcode == OP_ROW && op->scope->depth == 1;
+            instruction.indexes_by_row |= i == 1 && instruction.reads_row;
         }
     }
     assembler->own[id] = add_result(assembler, op->kind, instruction);
@@ -187,7 +188,7 @@ struct allocator {
     bool has_warps;
     int64_t end_bytes;
     struct size_class {
-        uint32_t free;                         // a temporary whose register is free
+        uint32_t free[2]; // a temporary whose register is free: uniform, and not
         uint32_t uniform_offset, uniform_left; // on a GPU, the spare lanes of a register
     } by_size[17];
 };
@@ -203,9 +204,10 @@ static void place(struct allocator *allocator, struct temporary *temporaries,
     uint32_t register_bytes =
         size_bytes * (allocator->has_warps ? GPU_TILE_ROWS * GPU_WARP_LANES : CPU_TILE_ROWS);
     struct size_class *class = &allocator->by_size[size_bytes];
-    if (temporary->depth && class->free) {
-        temporary->offset = temporaries[class->free].offset;
-        class->free = temporaries[class->free].next;
+    uint32_t *free = &class->free[temporary->depth > 0];
+    if (*free) {
+        temporary->offset = temporaries[*free].offset;
+        *free = temporaries[*free].next;
     } else if (temporary->depth) {
         // A spare cache line keeps a CPU's registers from all starting in one set of its cache.
         temporary->offset = extend(allocator, register_bytes + (allocator->has_warps ? 0 : 64));
@@ -233,7 +235,9 @@ static void allocate(struct assembler *assembler, bool has_warps) {
             if (is_register(instruction, i)) newest = GREATER(newest, instruction->operand[i]);
         for (; placed <= newest; placed++) {
             place(&allocator, temporaries, &temporaries[placed]);
-            if (!temporaries[placed].depth) continue;
+            if (!temporaries[placed].depth &&
+                temporaries[placed].last_use >= assembler->out.row_program)
+                continue;
             temporaries[placed].next = ending[temporaries[placed].last_use];
             ending[temporaries[placed].last_use] = placed;
         }
@@ -244,7 +248,8 @@ static void allocate(struct assembler *assembler, bool has_warps) {
                 instruction->operand[i] = temporaries[instruction->operand[i]].offset;
         // Only now, so that a result never shares a register with an operand.
         for (uint32_t ended = ending[at], next; ended; ended = next) {
-            uint32_t *free = &allocator.by_size[temporaries[ended].size_bytes].free;
+            uint32_t *free = &allocator.by_size[temporaries[ended].size_bytes]
+                                  .free[temporaries[ended].depth > 0];
             next = temporaries[ended].next;
             temporaries[ended].next = *free;
             *free = ended;

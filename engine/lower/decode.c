@@ -202,15 +202,33 @@ static bool may_be_null(const struct shape *shape) {
 
 static struct value decode_patched(struct place place) {
     struct ir *ir = place.ir;
+    const struct shape *patches = place.shape->second;
     struct value value = decode_child(place, NODE_FIRST, place.row, CLASS_i128);
-    reg last, count = search(place, &last);
-    struct value carrier =
-        carrier_open(ir, value, bounds_of(place),
-                     may_be_null(place.shape->first) || may_be_null(place.shape->second));
-    ir_open_if(ir, ir_equal(ir, last, place.row));
-    carrier_set(
-        ir, carrier,
-        decode_child(place, NODE_SECOND, ir_subtract(ir, count, ir_fixed(ir, 1)), CLASS_i128));
+    struct range numbers = {0, place.shape->most[NODE_COUNT] - 1};
+    reg number, is_patched;
+    if (place.shape->least[NODE_A]) {
+        number = IR(ir, patch_number, follow(place, NODE_A), place.row);
+        is_patched = ir_less(ir, ir_fixed(ir, -1), number);
+        // Reading the first patch in vain costs less than a branch.
+        if (!patches->other && node_encoding(&patches->node) <= ENCODING_CONSTANT) {
+            reg patch =
+                decode_child(place, NODE_SECOND,
+                             ir_assume(ir, ir_greatest(ir, number, ir_fixed(ir, 0)), numbers),
+                             CLASS_i128)
+                    .data;
+            return (struct value){.data = ir_select(ir, is_patched, patch, value.data),
+                                  .valid = value.valid ? ir_or(ir, is_patched, value.valid) : 0};
+        }
+    } else {
+        reg last;
+        number = ir_subtract(ir, search(place, &last), ir_fixed(ir, 1));
+        is_patched = ir_equal(ir, last, place.row);
+    }
+    struct value carrier = carrier_open(ir, value, bounds_of(place),
+                                        may_be_null(place.shape->first) || may_be_null(patches));
+    ir_open_if(ir, is_patched);
+    carrier_set(ir, carrier,
+                decode_child(place, NODE_SECOND, ir_assume(ir, number, numbers), CLASS_i128));
     ir_close(ir);
     return carrier_close(ir, carrier);
 }

@@ -125,8 +125,8 @@ static void write_value(const struct emitter *emitter, op_id id) {
     text_print(out, "%s r%u = ", type, number);
     switch (op->opcode) {
     case OP_ARGUMENT: text_print(out, "argument_%s(launch, %u)", type, slot); break;
-    case OP_ROOT: text_print(out, "cursor_root(&cursor, launch, %u)", slot); break;
-    case OP_POSITION: text_print(out, "(%s)cursor_position(&cursor, launch)", type); break;
+    case OP_ROOT: text_print(out, "span_root(launch, cursor.span, %u)", slot); break;
+    case OP_POSITION: text_print(out, "(%s)span_position(launch, cursor.span)", type); break;
     case OP_ROW: text_print(out, "(%s)cursor.first + (%s)at", type, type); break;
     case OP_TILE_ROW: text_print(out, "0"); break;
     default:

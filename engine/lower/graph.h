@@ -112,6 +112,8 @@ reg ir_late(struct ir *ir, enum register_class kind, struct argument argument);
 reg ir_operation_anywhere(struct ir *ir, enum opcode opcode, const reg operands[OPERANDS]);
 // `when`, and the row not being masked, as a register.
 reg ir_acting(struct ir *ir, reg when);
+// In an array that kernels index, where a string is a str.
+int element_bytes(enum storage storage);
 // ir_load with any distance between elements.
 reg ir_load_strided(struct ir *ir, enum storage storage, reg address, reg stride_bytes, reg index);
 

@@ -140,11 +140,13 @@ static enum opcode access_opcode(enum storage storage, enum access access) {
     return (enum opcode)(loads[storage] + access);
 }
 
+int element_bytes(enum storage storage) {
+    return storage == STORAGE_STRING ? (int)sizeof(str) : storage_bytes(storage);
+}
+
 static reg load(struct ir *ir, enum storage storage, enum access access, reg address,
                 reg stride_bytes, reg index) {
-    if (!stride_bytes)
-        stride_bytes =
-            ir_fixed(ir, storage == STORAGE_STRING ? (int)sizeof(str) : storage_bytes(storage));
+    if (!stride_bytes) stride_bytes = ir_fixed(ir, element_bytes(storage));
     reg value = ir_operation(ir, access_opcode(storage, access),
                              (reg[OPERANDS]){address, stride_bytes, index});
     if (storage == STORAGE_U32 || storage == STORAGE_U64)
@@ -168,6 +170,14 @@ reg ir_reload(struct ir *ir, enum storage storage, reg address, reg index) {
 }
 
 void ir_store(struct ir *ir, enum storage storage, reg address, reg index, reg value, reg when) {
+    // What is added to every row's index is added to the address once.
+    struct view sum = ir->views[index];
+    if (sum.base && ir_is_uniform(ir, address) &&
+        range_holds((struct range){0, I32_MAX}, ir_range(ir, sum.base))) {
+        address = IR(ir, add_i64, address,
+                     IR(ir, multiply_i64, sum.offset, ir_fixed(ir, element_bytes(storage))));
+        index = sum.base;
+    }
     ir_operation(ir, access_opcode(storage, ACCESS_STORE),
                  (reg[OPERANDS]){address, index, value, ir_acting(ir, when)});
 }

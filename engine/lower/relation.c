@@ -102,9 +102,7 @@ static void lay_out(struct lowering *lowering, const struct relation *relation,
         stored->storage = stored->coded ? STORAGE_I32 : type_storage(type);
         if (!is_result && stored->storage != STORAGE_BOOL && stored->storage <= STORAGE_I128)
             stored->storage = narrowest_storage(stored->range);
-        stored->data = buffer_extend(
-            lowering, relation->buffer,
-            stored->storage == STORAGE_STRING ? (int)sizeof(str) : storage_bytes(stored->storage));
+        stored->data = buffer_extend(lowering, relation->buffer, element_bytes(stored->storage));
     }
 }
 
@@ -132,9 +130,12 @@ reg relation_claim(struct flow *flow, const struct relation *relation) {
 
 reg flow_dense_index(struct flow *flow) {
     struct ir *ir = flow->ir;
-    if (!flow->pipeline->is_windowed) return ir_convert(ir, flow->position, CLASS_i32);
-    return IR(ir, subtract_i32, flow->position,
-              ir_late(ir, CLASS_i64, (struct argument){.kind = ARGUMENT_WINDOW}));
+    if (!flow->pipeline->is_windowed) return flow->position;
+    struct view position = ir->views[flow->position];
+    reg start = ir_late(ir, CLASS_i64, (struct argument){.kind = ARGUMENT_WINDOW});
+    return ir_add(ir, position.base ? position.base : flow->position,
+                  ir_subtract(ir, position.base ? position.offset : ir_fixed(ir, 0),
+                              ir_assume(ir, start, (struct range){0, ROW_BOUND_LIMIT})));
 }
 
 static void write_list(struct flow *flow, const struct stored *stored, reg index,

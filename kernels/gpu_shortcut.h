@@ -1,0 +1,139 @@
+// The GPU interpreter's quick way through the commonest instructions: unrolled over the tile, with
+// the registers known to be in shared memory, and what is the same for every row read once.
+#pragma once
+
+#include "kernels/tile.h"
+
+// Every operand is read before any result is written, so that the loads overlap.
+#define RUN_ALL(T, call)                                                                           \
+    {                                                                                              \
+        const u32 group = 0;                                                                       \
+        T results[GROUP_ROWS];                                                                     \
+        UNROLLED for (u32 i = 0; i < GROUP_ROWS; i++) results[i] = call;                           \
+        UNROLLED for (u32 i = 0; i < GROUP_ROWS; i++) OUT = results[i];                            \
+    }
+
+INLINE bool are_uniform(const struct instruction *instruction, int count) {
+    u32 all = OPERAND_UNIFORM;
+    UNROLLED for (int i = 0; i < count; i++) all &= instruction->operand[i];
+    return all;
+}
+
+// The rows of a whole tile that starts at a multiple of its size, in a form that lets the compiler
+// see that they differ only in three bits.
+#define ALIGNED_ROW                                                                                \
+    (i32)((first_row & ~(TILE_ROWS * WARP_LANES - 1)) | i * WARP_LANES | lane_index())
+
+#define LOAD_CASE(name, T)                                                                         \
+    case OP_##name: {                                                                              \
+        if (!is_full || !are_uniform(instruction, 2)) return false;                                \
+        BIND_RESULT(T) BIND(0, i64) BIND(1, i32) BIND(2, i32) const i64 address = *operand0;       \
+        const i32 size = *operand1;                                                                \
+        if (is_aligned && instruction->reads_row)                                                  \
+            RUN_ALL(T, op_##name(address, size, ALIGNED_ROW))                                      \
+        else                                                                                       \
+            RUN_ALL(T, op_##name(address, size, IN(2)))                                            \
+        return true;                                                                               \
+    }
+
+#define STORE_CASE(stored, T)                                                                      \
+    case OP_store_##stored: {                                                                      \
+        if (!is_full || !are_uniform(instruction, 1)) return false;                                \
+        BIND(0, i64) BIND(1, i32) BIND(2, T) BIND(3, b8) const u32 group = 0;                      \
+        stored *values = (stored *)in_device_memory(*operand0);                                    \
+        if (instruction->indexes_by_row && (instruction->operand[3] & OPERAND_UNIFORM) &&          \
+            *operand3) {                                                                           \
+            UNROLLED for (u32 i = 0; i < GROUP_ROWS; i++)(values + first_row)[i * WARP_LANES] =    \
+                (stored)IN(2);                                                                     \
+        } else {                                                                                   \
+            UNROLLED for (u32 i = 0; i < GROUP_ROWS; i++) if (IN(3)) values[(u32)IN(1)] =          \
+                (stored)IN(2);                                                                     \
+        }                                                                                          \
+        return true;                                                                               \
+    }
+#define MEMORY_CASES(stored, T) LOAD_CASE(load_##stored, T) STORE_CASE(stored, T)
+
+// With one group, a thread adds its rows up before it goes to its cell.
+#define TOTAL_CASE(name, T)                                                                        \
+    case OP_total_##name: {                                                                        \
+        if (!is_full || !is_private) return false;                                                 \
+        BIND(0, i64) BIND(1, i32) BIND(2, T) BIND(3, b8) const u32 group = 0;                      \
+        const i64 cell = *operand0;                                                                \
+        T amounts[GROUP_ROWS], sum = 0;                                                            \
+        UNROLLED for (u32 i = 0; i < GROUP_ROWS; i++) sum =                                        \
+            op_add_##T(sum, amounts[i] = IN(3) ? IN(2) : 0);                                       \
+        if (own.lines == 1) {                                                                      \
+            op_total_##name(&own, cell, (i32)thread_index(), sum, true);                           \
+        } else {                                                                                   \
+            UNROLLED for (u32 i = 0; i < GROUP_ROWS; i++)                                          \
+                op_total_##name(&own, cell, IN(1), amounts[i], true);                              \
+        }                                                                                          \
+        return true;                                                                               \
+    }
+
+// Looks at all the rows' entries of the index before it searches between any.
+INLINE void search_tile(struct tile tile, const struct instruction *instruction) {
+    BIND_RESULT(i32)
+    BIND(0, i64) BIND(1, i64) BIND(2, i32) BIND(3, i32) const u32 group = 0,
+                                                                  *index = (const u32 *)*operand1,
+                                                                  shift = (u32)*operand2;
+    u32 found[GROUP_ROWS], differences = 0;
+    UNROLLED for (u32 i = 0; i < GROUP_ROWS; i++) {
+        const u32 *entry = index + ((u32)IN(3) >> shift);
+        found[i] = READ(entry);
+        differences |= found[i] ^ READ(entry + 1);
+    }
+    UNROLLED for (u32 i = 0; i < GROUP_ROWS; i++) OUT = (i32)found[i];
+    if (!differences) return;
+    ROLLED for (u32 i = 0; i < GROUP_ROWS; i++) OUT =
+        op_search_i32(*operand0, (i64)index, (i32)shift, IN(3));
+}
+
+// Returns whether it ran the instruction, which the lanes of a warp need not agree on. `first_row`
+// is this lane's, in the outermost scope.
+INLINE bool gpu_run_shortcut(struct tile tile, const struct instruction *instruction, u32 first_row,
+                             const struct launch *launch, u8 *shared) {
+    const bool is_full = tile.rows == TILE_ROWS,
+               is_aligned = first_row % (TILE_ROWS * WARP_LANES) == lane_index();
+    const bool is_private = launch->totals.is_private;
+    struct totals own = launch->totals;
+    own.local = shared;
+    own.is_private = true;
+    own.is_tagged = false;
+    switch (instruction->opcode) {
+#define RUN_FAST RUN_ALL
+#define OP1(trait, ...) ON_##trait(CASE1, NO_CASE)(trait, __VA_ARGS__)
+#define OP2(trait, ...) ON_##trait(CASE2, NO_CASE)(trait, __VA_ARGS__)
+#define OP3(trait, ...) ON_##trait(CASE3, NO_CASE)(trait, __VA_ARGS__)
+#define OP4(trait, ...) ON_##trait(CASE4, NO_CASE)(trait, __VA_ARGS__)
+#define OP5(trait, ...) ON_##trait(CASE5, NO_CASE)(trait, __VA_ARGS__)
+#define OP6(trait, ...) ON_##trait(CASE6, NO_CASE)(trait, __VA_ARGS__)
+        OPS
+#include "kernels/ops_end.h"
+#undef RUN_FAST
+        NUMBER_TYPES(MEMORY_CASES) LOAD_CASE(unpack_u8, i32) LOAD_CASE(unpack_u16, i32)
+            LOAD_CASE(unpack_u32, i32) LOAD_CASE(unpack_u64, i64) TOTAL_CASE(sum32, i32)
+                TOTAL_CASE(sum64, i64) TOTAL_CASE(sum_real, f64) case OP_total_place : {
+            if (!is_private) return false;
+            BIND_RESULT(i32) BIND(0, i32) RUN_ALL(i32, op_total_place(&own, IN(0), 0, true)) break;
+        }
+    case OP_patch_number: {
+        if (!is_full || !are_uniform(instruction, 1)) return false;
+        BIND_RESULT(i32)
+        BIND(0, i64) BIND(1, i32) RUN_ALL(i32, op_patch_number(*operand0, IN(1))) break;
+    }
+    case OP_search_i32:
+        if (!is_full || !are_uniform(instruction, 3)) return false;
+        search_tile(tile, instruction);
+        break;
+    case OP_ROW: {
+        if (instruction->kind != CLASS_i32) return false;
+        BIND_RESULT(i32) RUN_ALL(i32, (i32)(first_row + i * WARP_LANES)) break;
+    }
+    case OP_TILE_ROW: {
+        BIND_RESULT(i32) RUN_ALL(i32, (i32)i) break;
+    }
+    default: return false;
+    }
+    return true;
+}
