@@ -36,7 +36,10 @@ GATHER_FUNCTION(i64, 64, _mm512_cvtepi32_epi64(_mm256_loadu_epi32(places + row))
 
 #define GATHER(T, done)                                                                            \
     {                                                                                              \
-        BIND_RESULT(T) BIND(0, T) BIND(1, i32) if (!mask0 || !mask1) return false;                 \
+        BIND_RESULT(T)                                                                             \
+        BIND(0, T)                                                                                 \
+        BIND(1, i32)                                                                               \
+        if (!mask0 || !mask1) return false;                                                        \
         _Pragma("GCC unroll 4") for (u64 i = done; i < tile.rows; i++) result[i] =                 \
             operand0[operand1[i]];                                                                 \
         return true;                                                                               \
@@ -86,7 +89,9 @@ u32 cpu_select_rows(const b8 *holds, u32 rows, i32 *places) {
 // An update whose result nothing reads visits only the rows that it acts on.
 #define UPDATE_CASE(name, kind, T)                                                                 \
     case CLASS_##kind: {                                                                           \
-        BIND(0, T) BIND(2, T) if (!mask0 || !mask1) return false;                                  \
+        BIND(0, T)                                                                                 \
+        BIND(2, T)                                                                                 \
+        if (!mask0 || !mask1) return false;                                                        \
         if (mask3)                                                                                 \
             for (u64 i = 0; i < count; i++)                                                        \
                 update_##name##_##T(&operand0[operand1[acting[i]]], AT(2, acting[i]), true, 0);    \
@@ -97,7 +102,9 @@ u32 cpu_select_rows(const b8 *holds, u32 rows, i32 *places) {
     }
 
 static bool update_unread(struct tile tile, const struct instruction *instruction) {
-    BIND(1, i32) BIND(3, b8) i32 acting[TILE_ROWS];
+    BIND(1, i32)
+    BIND(3, b8)
+    i32 acting[TILE_ROWS];
     u32 count = mask3 ? cpu_select_rows(operand3, tile.rows, acting) : *operand3 ? tile.rows : 0;
     if (instruction->opcode == OP_SET) {
         switch (instruction->kind) {
@@ -121,7 +128,10 @@ static bool update_unread(struct tile tile, const struct instruction *instructio
 #define RELOAD_CASE(T)                                                                             \
     case OP_reload_##T: {                                                                          \
         BIND_RESULT(T)                                                                             \
-        BIND(0, i64) BIND(1, i32) BIND(2, i32) if (!mask0 || mask1 || mask2) return false;         \
+        BIND(0, i64)                                                                               \
+        BIND(1, i32)                                                                               \
+        BIND(2, i32)                                                                               \
+        if (!mask0 || mask1 || mask2) return false;                                                \
         const i32 stride_bytes = *operand1, cell = *operand2;                                      \
         _Pragma("GCC unroll 4") for (u64 i = 0; i < tile.rows; i++) result[i] =                    \
             op_reload_##T(operand0[i], stride_bytes, cell);                                        \

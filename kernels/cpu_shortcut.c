@@ -25,7 +25,9 @@ INLINE void unpack_block(const u32 *restrict words, u32 width, u32 *restrict val
 // Unpacks whole blocks, if the tile's rows lie close together.
 INLINE bool unpack_nearby(struct tile tile, const struct instruction *instruction) {
     BIND_RESULT(u32)
-    BIND(0, i64) BIND(1, u32) const u32 *words = (const u32 *)AT(0, 0), width = AT(1, 0);
+    BIND(0, i64)
+    BIND(1, u32)
+    const u32 *words = (const u32 *)AT(0, 0), width = AT(1, 0);
     const u32 *rows = (const u32 *)register_at(tile, instruction->operand[2], sizeof(u32));
     if (!width) return false;
     if (instruction->reads_row && rows[0] % BLOCK_ROWS == 0) {
@@ -53,7 +55,11 @@ INLINE bool unpack_nearby(struct tile tile, const struct instruction *instructio
 // With the operands but the last the same for every row, the loop holds them in registers.
 #define LOAD_CASE(stored, T)                                                                       \
     case OP_load_##stored: {                                                                       \
-        BIND_RESULT(T) BIND(0, i64) BIND(1, i32) BIND(2, i32) const i64 address = AT(0, 0);        \
+        BIND_RESULT(T)                                                                             \
+        BIND(0, i64)                                                                               \
+        BIND(1, i32)                                                                               \
+        BIND(2, i32)                                                                               \
+        const i64 address = AT(0, 0);                                                              \
         const i32 stride_bytes = AT(1, 0);                                                         \
         if (instruction->reads_row && stride_bytes == sizeof(T) && sizeof(stored) == sizeof(T))    \
             memcpy(result, element_at(address, stride_bytes, AT(2, 0)), tile.rows * sizeof(T));    \
@@ -77,7 +83,11 @@ INLINE bool run_load(struct tile tile, const struct instruction *instruction) {
 #define TOTAL_CASE(name, T)                                                                        \
     case OP_total_##name: {                                                                        \
         BIND_RESULT(b8)                                                                            \
-        BIND(0, i64) BIND(1, i32) BIND(2, T) BIND(3, b8) const i64 cell = AT(0, 0);                \
+        BIND(0, i64)                                                                               \
+        BIND(1, i32)                                                                               \
+        BIND(2, T)                                                                                 \
+        BIND(3, b8)                                                                                \
+        const i64 cell = AT(0, 0);                                                                 \
         if (own.lines > 1 || own.copies != GROUP_ROWS)                                             \
             RUN_PURE(b8, op_total_##name(&own, cell, IN(1), IN(2), IN(3)))                         \
         else                                                                                       \
@@ -90,8 +100,10 @@ INLINE bool run_load(struct tile tile, const struct instruction *instruction) {
 INLINE bool count_by_group(struct tile tile, const struct instruction *instruction,
                            const struct totals *totals) {
     BIND(0, i64)
-    BIND(1, i32) BIND(2, u32)
-        BIND(3, b8) if (!mask1 || mask2 || !instruction->is_unread) return false;
+    BIND(1, i32)
+    BIND(2, u32)
+    BIND(3, b8)
+    if (!mask1 || mask2 || !instruction->is_unread) return false;
     u32 *cells = (u32 *)local_cells(totals, AT(0, 0)), amount = *operand2;
     i32 acting[TILE_ROWS];
     u32 count = mask3 ? cpu_select_rows(operand3, tile.rows, acting) : *operand3 ? tile.rows : 0;
@@ -118,7 +130,9 @@ INLINE bool run_total(struct tile tile, const struct instruction *instruction,
         TOTAL_CASE(max, i64)
     case OP_total_place: {
         BIND_RESULT(i32)
-        BIND(0, i32) RUN_FAST(i32, op_total_place(&own, IN(0), (i32)i, true)) return true;
+        BIND(0, i32)
+        RUN_FAST(i32, op_total_place(&own, IN(0), (i32)i, true))
+        return true;
     }
     default: return false;
     }

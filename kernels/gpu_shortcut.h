@@ -27,7 +27,11 @@ INLINE bool are_uniform(const struct instruction *instruction, int count) {
 #define LOAD_CASE(name, T)                                                                         \
     case OP_##name: {                                                                              \
         if (!is_full || !are_uniform(instruction, 2)) return false;                                \
-        BIND_RESULT(T) BIND(0, i64) BIND(1, i32) BIND(2, i32) const i64 address = *operand0;       \
+        BIND_RESULT(T)                                                                             \
+        BIND(0, i64)                                                                               \
+        BIND(1, i32)                                                                               \
+        BIND(2, i32)                                                                               \
+        const i64 address = *operand0;                                                             \
         const i32 size = *operand1;                                                                \
         if (is_aligned && instruction->reads_row)                                                  \
             RUN_ALL(T, op_##name(address, size, ALIGNED_ROW))                                      \
@@ -39,7 +43,11 @@ INLINE bool are_uniform(const struct instruction *instruction, int count) {
 #define STORE_CASE(stored, T)                                                                      \
     case OP_store_##stored: {                                                                      \
         if (!is_full || !are_uniform(instruction, 1)) return false;                                \
-        BIND(0, i64) BIND(1, i32) BIND(2, T) BIND(3, b8) const u32 group = 0;                      \
+        BIND(0, i64)                                                                               \
+        BIND(1, i32)                                                                               \
+        BIND(2, T)                                                                                 \
+        BIND(3, b8)                                                                                \
+        const u32 group = 0;                                                                       \
         stored *values = (stored *)in_device_memory(*operand0);                                    \
         if (instruction->indexes_by_row && (instruction->operand[3] & OPERAND_UNIFORM) &&          \
             *operand3) {                                                                           \
@@ -51,13 +59,19 @@ INLINE bool are_uniform(const struct instruction *instruction, int count) {
         }                                                                                          \
         return true;                                                                               \
     }
-#define MEMORY_CASES(stored, T) LOAD_CASE(load_##stored, T) STORE_CASE(stored, T)
+#define MEMORY_CASES(stored, T)                                                                    \
+    LOAD_CASE(load_##stored, T)                                                                    \
+    STORE_CASE(stored, T)
 
 // With one group, a thread adds its rows up before it goes to its cell.
 #define TOTAL_CASE(name, T)                                                                        \
     case OP_total_##name: {                                                                        \
         if (!is_full || !is_private) return false;                                                 \
-        BIND(0, i64) BIND(1, i32) BIND(2, T) BIND(3, b8) const u32 group = 0;                      \
+        BIND(0, i64)                                                                               \
+        BIND(1, i32)                                                                               \
+        BIND(2, T)                                                                                 \
+        BIND(3, b8)                                                                                \
+        const u32 group = 0;                                                                       \
         const i64 cell = *operand0;                                                                \
         T amounts[GROUP_ROWS], sum = 0;                                                            \
         UNROLLED for (u32 i = 0; i < GROUP_ROWS; i++) sum =                                        \
@@ -74,9 +88,11 @@ INLINE bool are_uniform(const struct instruction *instruction, int count) {
 // Looks at all the rows' entries of the index before it searches between any.
 INLINE void search_tile(struct tile tile, const struct instruction *instruction) {
     BIND_RESULT(i32)
-    BIND(0, i64) BIND(1, i64) BIND(2, i32) BIND(3, i32) const u32 group = 0,
-                                                                  *index = (const u32 *)*operand1,
-                                                                  shift = (u32)*operand2;
+    BIND(0, i64)
+    BIND(1, i64)
+    BIND(2, i32)
+    BIND(3, i32)
+    const u32 group = 0, *index = (const u32 *)*operand1, shift = (u32)*operand2;
     u32 found[GROUP_ROWS], differences = 0;
     UNROLLED for (u32 i = 0; i < GROUP_ROWS; i++) {
         const u32 *entry = index + ((u32)IN(3) >> shift);
@@ -111,16 +127,28 @@ INLINE bool gpu_run_shortcut(struct tile tile, const struct instruction *instruc
         OPS
 #include "kernels/ops_end.h"
 #undef RUN_FAST
-        NUMBER_TYPES(MEMORY_CASES) LOAD_CASE(unpack_u8, i32) LOAD_CASE(unpack_u16, i32)
-            LOAD_CASE(unpack_u32, i32) LOAD_CASE(unpack_u64, i64) TOTAL_CASE(sum32, i32)
-                TOTAL_CASE(sum64, i64) TOTAL_CASE(sum_real, f64) case OP_total_place : {
-            if (!is_private) return false;
-            BIND_RESULT(i32) BIND(0, i32) RUN_ALL(i32, op_total_place(&own, IN(0), 0, true)) break;
-        }
+        NUMBER_TYPES(MEMORY_CASES)
+        LOAD_CASE(unpack_u8, i32)
+        LOAD_CASE(unpack_u16, i32)
+        LOAD_CASE(unpack_u32, i32)
+        LOAD_CASE(unpack_u64, i64)
+        TOTAL_CASE(sum32, i32)
+        TOTAL_CASE(sum64, i64)
+        TOTAL_CASE(sum_real, f64)
+    case OP_total_place: {
+        if (!is_private) return false;
+        BIND_RESULT(i32)
+        BIND(0, i32)
+        RUN_ALL(i32, op_total_place(&own, IN(0), 0, true))
+        break;
+    }
     case OP_patch_number: {
         if (!is_full || !are_uniform(instruction, 1)) return false;
         BIND_RESULT(i32)
-        BIND(0, i64) BIND(1, i32) RUN_ALL(i32, op_patch_number(*operand0, IN(1))) break;
+        BIND(0, i64)
+        BIND(1, i32)
+        RUN_ALL(i32, op_patch_number(*operand0, IN(1)))
+        break;
     }
     case OP_search_i32:
         if (!is_full || !are_uniform(instruction, 3)) return false;
@@ -128,10 +156,14 @@ INLINE bool gpu_run_shortcut(struct tile tile, const struct instruction *instruc
         break;
     case OP_ROW: {
         if (instruction->kind != CLASS_i32) return false;
-        BIND_RESULT(i32) RUN_ALL(i32, (i32)(first_row + i * WARP_LANES)) break;
+        BIND_RESULT(i32)
+        RUN_ALL(i32, (i32)(first_row + i * WARP_LANES))
+        break;
     }
     case OP_TILE_ROW: {
-        BIND_RESULT(i32) RUN_ALL(i32, (i32)i) break;
+        BIND_RESULT(i32)
+        RUN_ALL(i32, (i32)i)
+        break;
     }
     default: return false;
     }

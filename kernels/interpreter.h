@@ -22,7 +22,11 @@ INLINE void interpret_operation(struct tile tile, const struct instruction *inst
 
 // One atomic for the whole warp's tiles.
 INLINE void interpret_claim(struct tile tile, const struct instruction *instruction) {
-    BIND_RESULT(i64) BIND(0, i64) BIND(1, i32) BIND(2, b8) u64 total = 0;
+    BIND_RESULT(i64)
+    BIND(0, i64)
+    BIND(1, i32)
+    BIND(2, b8)
+    u64 total = 0;
     EACH_ROW {
         OUT = (i64)total;
         total += IN(2) ? (u32)IN(1) : 0;
@@ -39,7 +43,9 @@ INLINE void interpret_argument(struct tile tile, const struct instruction *instr
 #define X(T)                                                                                       \
     case CLASS_##T: {                                                                              \
         const T value = argument_##T(launch, instruction->operand[0]);                             \
-        BIND_RESULT(T) RUN_FAST(T, value) break;                                                   \
+        BIND_RESULT(T)                                                                             \
+        RUN_FAST(T, value)                                                                         \
+        break;                                                                                     \
     }
         EACH_CLASS(X)
 #undef X
@@ -50,9 +56,11 @@ INLINE void interpret_argument(struct tile tile, const struct instruction *instr
 INLINE void interpret_sequence(struct tile tile, const struct instruction *instruction, i64 first,
                                u32 step) {
     if (instruction->kind == CLASS_i32) {
-        BIND_RESULT(i32) RUN_FAST(i32, (i32)((u32)first + (group + (u32)i) * step))
+        BIND_RESULT(i32)
+        RUN_FAST(i32, (i32)((u32)first + (group + (u32)i) * step))
     } else {
-        BIND_RESULT(i64) RUN_FAST(i64, first + (i64)((group + i) * step))
+        BIND_RESULT(i64)
+        RUN_FAST(i64, first + (i64)((group + i) * step))
     }
 }
 

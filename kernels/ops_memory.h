@@ -13,7 +13,9 @@ INLINE u8 *element_at(i64 address, i32 stride_bytes, i32 index) {
 #define NUMBER_TYPES(X)                                                                            \
     X(b8, b8)                                                                                      \
     X(i8, i32) X(u8, i32) X(i16, i32) X(u16, i32) X(i32, i32) X(i64, i64) X(f32, f32) X(f64, f64)
-#define STORED_TYPES(X) NUMBER_TYPES(X) X(i128, i128) X(str, str)
+#define STORED_TYPES(X)                                                                            \
+    NUMBER_TYPES(X)                                                                                \
+    X(i128, i128) X(str, str)
 
 // `reload` is for memory that this launch wrote.
 #define STORED_FUNCTIONS(stored, T)                                                                \

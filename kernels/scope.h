@@ -24,7 +24,7 @@ INLINE u32 scope_fill_if(struct tile tile, const struct instruction *instruction
     BIND_RESULT(i32)
     BIND(1, b8)
 #ifndef SLUICE_WARPS
-        if (mask1) return cpu_select_rows(operand1, tile.rows, result);
+    if (mask1) return cpu_select_rows(operand1, tile.rows, result);
 #endif
     u32 rows = 0;
     ROLLED for (u32 row = 0; row < tile.rows; row++) {
@@ -37,7 +37,9 @@ INLINE u32 scope_fill_if(struct tile tile, const struct instruction *instruction
 INLINE u32 scope_fill_each(struct tile tile, const struct instruction *instruction) {
     BIND_RESULT(i32)
     BIND(1, i32)
-    BIND(2, i32) BIND(3, b8) i32 outer_rows = *frame_field(tile, instruction, FRAME_OUTER_ROWS);
+    BIND(2, i32)
+    BIND(3, b8)
+    i32 outer_rows = *frame_field(tile, instruction, FRAME_OUTER_ROWS);
     i32 outer = *frame_field(tile, instruction, FRAME_OUTER_ROW),
         index = *frame_field(tile, instruction, FRAME_INDEX);
     u32 rows = 0;
@@ -91,7 +93,11 @@ INLINE void scope_gather(struct tile tile, const struct instruction *instruction
     switch (instruction->kind) {
 #define X(T)                                                                                       \
     case CLASS_##T: {                                                                              \
-        BIND_RESULT(T) BIND(0, T) BIND(1, i32) RUN_PURE(T, AT(0, (u32)IN(1))) break;               \
+        BIND_RESULT(T)                                                                             \
+        BIND(0, T)                                                                                 \
+        BIND(1, i32)                                                                               \
+        RUN_PURE(T, AT(0, (u32)IN(1)))                                                             \
+        break;                                                                                     \
     }
         EACH_CLASS(X)
 #undef X
@@ -104,7 +110,8 @@ INLINE void scope_gather(struct tile tile, const struct instruction *instruction
         BIND_RESULT(R)                                                                             \
         BIND(0, T)                                                                                 \
         BIND(2, T)                                                                                 \
-        RUN_PURE(R, update_##name##_##T(&AT(0, (u32)IN(1)), IN(2), IN(3), IN(4))) break;           \
+        RUN_PURE(R, update_##name##_##T(&AT(0, (u32)IN(1)), IN(2), IN(3), IN(4)))                  \
+        break;                                                                                     \
     }
 #define UPDATE_SET(T) UPDATE(OP_SET, set, T, T)
 #define UPDATE_INCREASE(T) UPDATE(OP_INCREASE, increase, T, T)
@@ -115,7 +122,9 @@ INLINE void scope_update(struct tile tile, const struct instruction *instruction
     if (cpu_run_scoped(tile, instruction)) return;
 #endif
     BIND(1, i32)
-    BIND(3, b8) BIND(4, b8) switch (UPDATE_KEY(instruction->opcode, instruction->kind)) {
+    BIND(3, b8)
+    BIND(4, b8)
+    switch (UPDATE_KEY(instruction->opcode, instruction->kind)) {
         EACH_CLASS(UPDATE_SET)
         SUMMED_CLASSES(UPDATE_INCREASE)
         ORDERED_CLASSES(UPDATE_BEST)

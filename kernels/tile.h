@@ -29,7 +29,7 @@ INLINE u32 register_mask(u32 operand) {
 // Names operand k of `instruction`, which is then read as AT(k, row), or as IN(k) inside a loop.
 #define BIND(k, T)                                                                                 \
     T *const operand##k = (T *)register_at(tile, instruction->operand[k], sizeof(T));              \
-    const u32 mask##k = register_mask(instruction->operand[k]);
+    __attribute__((unused)) const u32 mask##k = register_mask(instruction->operand[k]);
 #define BIND_RESULT(T) T *const result = (T *)register_at(tile, instruction->result, sizeof(T));
 #define AT(k, row) operand##k[(u64)((row)&mask##k) * WARP_LANES]
 #define RESULT_AT(row) result[(u64)(row)*WARP_LANES]
@@ -57,7 +57,8 @@ INLINE u32 register_mask(u32 operand) {
 // A `case` for a row of the table of operations: CASEn, where n is the number of operands.
 #define CASE(trait, name, T, bindings, ...)                                                        \
     case OP_##name: {                                                                              \
-        BIND_RESULT(T) bindings RUN_##trait(T, op_##name(CONTEXT_##trait __VA_ARGS__)) break;      \
+        BIND_RESULT(T)                                                                             \
+        bindings RUN_##trait(T, op_##name(CONTEXT_##trait __VA_ARGS__)) break;                     \
     }
 #define CASE1(trait, name, T, A) CASE(trait, name, T, BIND(0, A), IN(0))
 #define CASE2(trait, name, T, A, B) CASE(trait, name, T, BIND(0, A) BIND(1, B), IN(0), IN(1))
