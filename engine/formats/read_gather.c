@@ -4,7 +4,12 @@
 
 #include <assert.h>
 
-enum { NARROW_DECIMAL_DIGITS = 18, VALUE_LIMIT_BYTES = 1 << 30, SLACK_BYTES = 64 };
+enum {
+    NARROW_DECIMAL_DIGITS = 18,
+    VALUE_LIMIT_BYTES = 1 << 30,
+    SLACK_BYTES = 64,
+    SPARE_STRINGS = 4096
+};
 
 // Rows of a level, on their way into the collector at the same depth.
 struct stretch {
@@ -153,14 +158,15 @@ static enum status stop_coding(struct gather *gather, struct collector *into, st
     return status;
 }
 
-// A dictionary is kept unless it is far larger than the rows that use it.
+// Dictionaries are kept unless they have far more strings than there are rows.
 static bool can_keep_codes(const struct gather *gather, const struct collector *into,
                            const struct level *codes) {
     const struct level *strings = codes->child;
     if (!gather->is_for_encoder || (into->length && !into->is_coded)) return false;
+    int64_t most_strings = LESSER(into->length + codes->length + SPARE_STRINGS, I32_MAX);
     return codes->dictionary_id == into->last_dictionary_id ||
-           (!strings->validity && strings->length && strings->length <= codes->length + 1024 &&
-            into->string_count + strings->length < I32_MAX);
+           (!strings->validity && strings->length &&
+            into->string_count + strings->length <= most_strings);
 }
 
 static enum status add_codes(struct gather *gather, struct collector *into, struct stretch span,

@@ -86,6 +86,8 @@ def every_type():
         ("date", pa.date64(), [day, dt.date(1969, 1, 1)]),
         ("time", pa.time32("ms"), [dt.time(23, 59, 59, 999000), dt.time(0)]),
         ("timestamp", pa.timestamp("ns", "Europe/Paris"), [moment, moment]),
+        ("timestamp", pa.timestamp("s"), [moment, dt.datetime(2024, 2, 29)]),
+        ("time", pa.time32("s"), [dt.time(23, 59, 59), dt.time(0, 0, 1)]),
         ("duration", pa.duration("s"), [dt.timedelta(days=-1), dt.timedelta(0)]),
         ("string", pa.large_string(), ["", "größe"]),
         ("string", pa.string_view(), ["short", "longer than twelve bytes"]),
@@ -144,7 +146,9 @@ def test_frames_as_their_libraries_write_them(server, data):
     duckdb.sql("select 1.5::decimal(4,1) a, {'x': [1]} b, 'é' c").write_parquet(
         str(data / "duck.parquet")
     )
-    spark = pa.table({"at": [dt.datetime(9999, 1, 1)]})
+    spark = pa.table(
+        {"at": [dt.datetime(9999, 1, 1)], "ns": pa.array([7000], pa.timestamp("ns", "UTC"))}
+    )
     save(data / "spark.parquet/part-0.snappy.parquet", parquet(spark, flavor="spark"))
     save(data / "spark.parquet/_SUCCESS", b"")
     save(data / "spark.parquet/.part-0.snappy.parquet.crc", b"x")
@@ -208,6 +212,14 @@ def test_a_streams_dictionaries_change_between_batches(server, deltas):
     chunks = [pa.DictionaryArray.from_arrays([len(d) - 1, None, 1, 0], d) for d in dictionaries]
     table = pa.table({"s": pa.chunked_array(chunks)})
     server.put("/tables/t", arrow(table, stream=True, emit_dictionary_deltas=deltas)).ok()
+    assert_table(server, "t", table)
+
+
+def test_many_tiny_batches_over_one_large_dictionary(start_server):
+    words = pa.array([f"word {n:040}" for n in range(1000)])
+    table = pa.table({"s": pa.DictionaryArray.from_arrays([n % 1000 for n in range(2000)], words)})
+    server = start_server("--host-memory", "32MiB", "--threads", 1)
+    server.put("/tables/t", arrow(table, rows=1)).ok()
     assert_table(server, "t", table)
 
 
