@@ -44,3 +44,29 @@ INLINE u32 queue_fill(u16 *queue, u32 passed) {
     warp_sync();
     return (u32)total;
 }
+
+// A warp takes as long as its slowest row, so rows whose work grows steeply with some count go
+// together: for triples of a list with a mean length of 3, that spares three turns in four. The
+// count rides above the row's number, and is gone after queue_sort.
+INLINE void queue_weigh(u16 *entry, i64 count) {
+    *entry |= (u16)(LESSER(count, 0xFFFF >> BLOCK_SHIFT) << BLOCK_SHIFT);
+}
+
+// Heaviest first, by a bitonic network that compares one way only and so takes any length.
+INLINE void queue_sort(u16 *queue, u32 count) {
+    ROLLED for (u32 half = 1; half < count; half *= 2) {
+        ROLLED for (u32 gap = half; gap; gap /= 2) {
+            ROLLED for (u32 pair = lane_index(), low; (low = 2 * pair - (pair & (gap - 1))) < count;
+                        pair += WARP_LANES) {
+                u32 high = low ^ (gap == half ? 2 * gap - 1 : gap);
+                if (high >= count) continue;
+                u16 a = queue[low], b = queue[high];
+                queue[low] = GREATER(a, b);
+                queue[high] = LESSER(a, b);
+            }
+            warp_sync();
+        }
+    }
+    ROLLED for (u32 at = lane_index(); at < count; at += WARP_LANES) queue[at] &= BLOCK_ROWS - 1;
+    warp_sync();
+}

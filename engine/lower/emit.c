@@ -15,6 +15,7 @@ struct emitter {
     bool *held;        // unpacks whose words the lane holds, or NULL
     op_id entered;     // a scope to write without its condition
     op_id sieved;      // one to write as its condition alone
+    op_id weighed;     // a value to put in the row's entry of the queue
     int exit;          // the label that ends this row's work
 };
 
@@ -46,6 +47,21 @@ static bool is_within(const struct operation *op, const struct scope *scope) {
     return around == scope;
 }
 
+// What computes the rows' weight, if that is light work inside the tail and nothing else.
+static const bool *weight_marks(const struct program *program, struct arena *arena, op_id tail) {
+    const struct ir *ir = program->ir;
+    if (!ir->weight || !program->numbers[ir->weight] || !ir->ops[ir->weight].scope->depth)
+        return NULL;
+    bool *marks = ARENA_NEW(arena, bool, ir->op_count);
+    marks[tail] = true;
+    program_mark(ir, ir->weight, marks);
+    const struct scope *scope = ir->ops[ir->weight].scope;
+    if (scope != &ir->rows && scope != ir->ops[tail].scope) return NULL;
+    for (op_id id = 1; id < ir->op_count; id++)
+        if (marks[id] && operation_acts(&ir->ops[id])) return NULL;
+    return all_light(program, marks) ? marks : NULL;
+}
+
 // Splits the row's work before its last scope, if that is an `if` whose inside can be done apart.
 static bool split_at_tail(const struct program *program, struct arena *arena, struct form *form) {
     const struct ir *ir = program->ir;
@@ -67,6 +83,7 @@ static bool split_at_tail(const struct program *program, struct arena *arena, st
             return false;
     if (!all_light(program, form->head_marks)) return false;
     form->tail = tail;
+    form->weight_marks = weight_marks(program, arena, tail);
     return true;
 }
 
@@ -178,6 +195,9 @@ static void write_scope(const struct emitter *emitter, const struct scope *scope
             write_opening(emitter, id);
         else
             write_value(emitter, id);
+        if (id == emitter->weighed)
+            text_print(emitter->out, "queue_weigh(&queue[turn + lane_index()], r%u);\n",
+                       emitter->program->numbers[id]);
     }
 }
 
@@ -214,6 +234,16 @@ static void write_held_words(struct emitter *emitter) {
     }
 }
 
+static void write_queue_sort(struct emitter emitter, const struct form *form) {
+    if (!form->weight_marks) return;
+    emitter.marks = form->weight_marks;
+    emitter.entered = form->tail;
+    emitter.exit = 2;
+    emitter.weighed = emitter.program->ir->weight;
+    write_rolled(emitter, "0", "queued", "queue[turn + lane_index()]");
+    text_print(emitter.out, "queue_sort(queue, queued);\n");
+}
+
 static void write_unrolled(struct emitter emitter, const struct form *form) {
     struct emitter head = emitter, tail = emitter;
     if (form->tail) head.marks = form->head_marks, head.sieved = form->tail;
@@ -228,6 +258,7 @@ static void write_unrolled(struct emitter emitter, const struct form *form) {
         tail.marks = form->tail_marks, tail.entered = form->tail, tail.exit = 1;
         text_print(emitter.out, "u16 *queue = queue_of(launch, shared);\nconst u32 queued = "
                                 "queue_fill(queue, passed);\n");
+        write_queue_sort(emitter, form);
         write_rolled(tail, "0", "queued", "queue[turn + lane_index()]");
     }
     text_print(emitter.out, "continue;\n}\n");

@@ -77,6 +77,7 @@ struct ir {
     uint32_t merged_slots;
     struct scope spans, rows;
     struct region *here;
+    op_id weight; // a count with which a row's work grows steeply, or 0
     struct checks *checks;
 };
 

@@ -201,6 +201,7 @@ static struct visit tuples_walk(struct flow *flow, struct list *list, reg until)
     const struct tuples *tuples = (struct tuples *)list;
     struct ir *ir = flow->ir;
     int count = list->element->field_count;
+    if (!ir->weight) ir->weight = ir_op_id(ir, tuples->inputs[0]->count);
     struct list *inputs[TUPLE_FIELD_LIMIT];
     for (int i = 0; i < count; i++) inputs[i] = list_cached(flow, tuples->inputs[i]);
     struct lazy **fields = ARENA_NEW(ir_arena(ir), struct lazy *, count);

@@ -44,6 +44,7 @@ struct form {
     bool is_unrolled; // whole blocks take 32 straight steps, with their packed words in registers
     op_id tail;       // if set, the unrolled steps only find the rows that enter this last scope
     bool *head_marks, *tail_marks;
+    const bool *weight_marks; // what gives the order of the queued rows, or NULL
 };
 enum { QUEUE_BYTES = 2 * BLOCK_ROWS };
 struct form program_form(const struct program *program, struct arena *arena, bool has_whole_blocks);

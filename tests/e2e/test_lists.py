@@ -71,6 +71,20 @@ def test_a_chain_that_ends_in_a_reduction_writes_nothing(events, folder):
     assert_rows(events.plan(plan).ok().json, [[want]])
 
 
+def test_rows_that_are_regrouped_by_their_lists_length_keep_their_answers(start_server, tmp_path):
+    # Enough rows that a compiled kernel queues those that pass the filter.
+    rows, random = 70_000, np.random.default_rng(1)
+    lengths = random.geometric(0.5, rows) * (random.random(rows) < np.linspace(0, 0.2, rows))
+    lengths[:1024], lengths[2000] = 2, 70
+    offsets = np.append(0, lengths.cumsum()).astype(np.int32)
+    lists = pa.ListArray.from_arrays(offsets, np.ones(offsets[-1], np.int8))
+    pq.write_table(pa.table({"id": np.arange(rows), "l": lists}), tmp_path / "t.parquet")
+    pairs = "list_count_if(combinations(l, 2), p -> p.a = p.b)"
+    steps = [{"filter": "len(l) > 1"}, {"aggregate": [f"sum(id * {pairs})"]}]
+    want = int((np.arange(rows) * (lengths * (lengths - 1) // 2)).sum())
+    assert start_server("--data", tmp_path).rows({"from": "t", "steps": steps}) == [[want]]
+
+
 def test_costly_elements_are_computed_once_for_all_their_combinations(events):
     text = "list_any(combinations(list_transform(hits, h -> cosh(h.pt)), 3), t -> t.a + t.b < t.c)"
     assert (
@@ -166,6 +180,9 @@ def test_outputs_that_cannot_share_a_scan_run_beside_those_that_do(events, sourc
     named = entries(source) | {
         "base": {"from": "events", "steps": [{"filter": "id % 7 > 0"}]},
         "hashed": {"from": source, "steps": [{"aggregate": ["sum(a)"], "by": ["c / 3"]}]},
-        "spread": {"from": source, "steps": [{"aggregate": ["round(var_samp(a), 3)", "median(c)"]}]},
+        "spread": {
+            "from": source,
+            "steps": [{"aggregate": ["round(var_samp(a), 3)", "median(c)"]}],
+        },
     }
     assert_as_if_alone(events, named, [name for name in named if name != "base"])
