@@ -127,6 +127,7 @@ struct lowering_target {
     bool has_warps;
     int64_t device_bytes; // the budget
     struct cut_cache *cuts;
+    int64_t span_bytes; // a segment's columns that take more are read in cuts
 };
 
 // `out` starts zeroed, and is released even on failure, before its plan.

@@ -90,6 +90,13 @@ static reg cell_of(struct flow *flow, const struct step *step, struct histogram 
     struct ir *ir = flow->ir;
     const struct key_table *groups = histogram->groups;
     int64_t slots = step->histogram.bins + 2;
+    if (step->histogram.row_count) {
+        reg inside = 0;
+        slots = step->histogram.row_count;
+        slot = ir_checked(ir, ir_subtract(ir, slot, ir_argument(ir, step->histogram.first_row)),
+                          (struct range){0, slots - 1}, &inside);
+        ir_open_guard(ir, inside);
+    }
     if (!groups || groups->is_direct) {
         histogram->capacity =
             capacity_fixed(flow->lowering, slots * (groups ? groups->combinations : 1));
@@ -137,6 +144,8 @@ static struct cell_rows rows_of_cells(struct lowering *lowering, const struct st
     struct flow *flow = flow_over(lowering, histogram->capacity, "bins");
     struct ir *ir = flow->ir;
     struct cell_rows rows = {flow, .slot = flow->row, .cell = flow->row};
+    if (step->histogram.first_row)
+        rows.slot = ir_add(ir, flow->row, ir_argument(ir, step->histogram.first_row));
     if (!histogram->groups) return rows;
     reg slots = ir_argument(ir, step->histogram.bins + 2), group = ir_divide(ir, flow->row, slots);
     flow_filter(flow, IR(ir, test_bit, buffer_start(flow, histogram->seen), group));

@@ -1,16 +1,23 @@
 // Flows over tables: which segments they read, and their columns.
 #include "engine/lower/scan.h"
 
+#include "engine/column/tree.h"
 #include "engine/lower/decode.h"
 #include "engine/lower/nested.h"
 
-enum { ROWS_WORTH_UNROLLING = 64 * BLOCK_ROWS };
+enum { ROWS_WORTH_UNROLLING = 64 * BLOCK_ROWS, CUTS_TO_A_SPAN = 3 };
+
+// The rows of one part that a cut piece covers.
+struct extent {
+    int64_t start, stop;
+};
 
 // One part of a column, as the pipeline reads it.
 struct part {
     struct vector *vector;
     const struct shape *shape;
     reg root;
+    struct extent *elements; // of a list's, for each piece, if the scan has cuts
 };
 
 struct part_value {
@@ -19,6 +26,7 @@ struct part_value {
     const char *name;
     int part;
     reg row;
+    const struct extent *extents; // NULL outside any list
 };
 
 struct part_elements {
@@ -37,20 +45,37 @@ static struct segment *take_cut(struct flow *flow, struct vector *vector,
     return cut_segment(cut);
 }
 
-static void add_input(struct flow *flow, struct part *part, int number, const char *name) {
+// A list's cut keeps its offsets as they are, and its elements' cut starts at the first of them.
+static struct extent cut_extent(const struct scan *scan, struct part *part,
+                                const struct part_value *wanted, int64_t number) {
+    const struct scan_piece *piece = &scan->pieces[number];
+    struct extent rows = wanted->extents ? wanted->extents[number]
+                                         : (struct extent){piece->cut_start, piece->cut_stop};
+    if (!part->elements) return rows;
+    const struct node *offsets = segment_root(&part->vector->segments[piece->segment]);
+    part->elements[number] = (struct extent){(int64_t)tree_cell(offsets, rows.start).value,
+                                             (int64_t)tree_cell(offsets, rows.stop).value};
+    return (struct extent){rows.start, rows.stop + 1};
+}
+
+static void add_input(struct flow *flow, struct part *part, const struct part_value *wanted) {
     struct arena *arena = flow->lowering->arena;
     const struct scan *scan = flow->scan;
-    struct input input = {arena_print(arena, "table %s", scan->table->name), name,
+    struct input input = {arena_print(arena, "table %s", scan->table->name), wanted->name,
                           ARENA_NEW(arena, struct movable *, scan->piece_count)};
+    if (scan->has_cuts && wanted->type->kind == TYPE_LIST)
+        part->elements = ARENA_NEW(arena, struct extent, scan->piece_count);
     struct shape *shape = NULL;
     for (int64_t i = 0; i < scan->piece_count; i++) {
         const struct scan_piece *piece = &scan->pieces[i];
         struct segment *segment = &part->vector->segments[piece->segment];
-        if (piece->cut_stop)
+        if (piece->cut_stop) {
+            struct extent rows = cut_extent(scan, part, wanted, i);
             segment =
                 take_cut(flow, part->vector,
-                         (struct cut_request){scan->table, number, piece->segment, piece->cut_start,
-                                              piece->cut_stop, input.owner, name});
+                         (struct cut_request){scan->table, wanted->part, piece->segment, rows.start,
+                                              rows.stop, input.owner, input.name});
+        }
         if (scan->has_cuts) shape_add(arena, &shape, segment_root(segment));
         input.segments[i] = &segment->bytes;
     }
@@ -60,7 +85,8 @@ static void add_input(struct flow *flow, struct part *part, int number, const ch
 }
 
 // NULL if there is nothing to read.
-static const struct part *part_of(struct flow *flow, int number, const char *name) {
+static const struct part *part_of(struct flow *flow, const struct part_value *wanted) {
+    int number = wanted->part;
     struct lowering *lowering = flow->lowering;
     struct part *part = *lookup_at(lowering->arena, &flow->scan->parts, (uint32_t)number);
     if (part || !flow->scan->piece_count || lowering_failed(lowering)) return part;
@@ -68,7 +94,7 @@ static const struct part *part_of(struct flow *flow, int number, const char *nam
     if (plan_vector(lowering->plan, flow->scan->table, number, &part->vector, lowering->error) !=
         STATUS_OK)
         return NULL;
-    add_input(flow, part, number, name);
+    add_input(flow, part, wanted);
     return *lookup_at(lowering->arena, &flow->scan->parts, (uint32_t)number) = part;
 }
 
@@ -89,8 +115,15 @@ static struct value make_list(struct flow *flow, const struct part_value *list,
     reg length = ir_select(ir, start.valid, ir_subtract(ir, stop, start.data), ir_fixed(ir, 0));
     struct part_elements *elements = ARENA_NEW(flow->lowering->arena, struct part_elements, 1);
     elements->elements = (struct elements){element_at_index, list->type->fields[0].type};
-    elements->element = (struct part_value){
-        .type = list->type->fields[0].type, .name = list->name, .part = list->part + 1};
+    elements->element = (struct part_value){.type = list->type->fields[0].type,
+                                            .name = list->name,
+                                            .part = list->part + 1,
+                                            .extents = part->elements};
+    if (part->elements) {
+        reg base = decode_tree(ir, part->shape, part->root, ir_fixed(ir, 0)).data;
+        start.data = ir_assume(ir, ir_subtract(ir, start.data, base),
+                               (struct range){0, ir_range(ir, start.data).high});
+    }
     length = ir_assume(ir, length, (struct range){0, part->vector->longest_list});
     return (struct value){list->type, start.valid,
                           .list = list_of_stored(flow, &elements->elements, start.data, length)};
@@ -109,9 +142,11 @@ static struct value make_struct(struct flow *flow, const struct part_value *whol
     for (int i = 0, number = whole->part + 1; i < whole->type->field_count; i++) {
         const struct field *field = &whole->type->fields[i];
         const char *name = arena_print(arena, "%s.%s", whole->name, field->name);
-        value.fields[i] = lazy_part(
-            flow, (struct part_value){
-                      .type = field->type, .name = name, .part = number, .row = whole->row});
+        value.fields[i] = lazy_part(flow, (struct part_value){.type = field->type,
+                                                              .name = name,
+                                                              .part = number,
+                                                              .row = whole->row,
+                                                              .extents = whole->extents});
         number += type_part_count(field->type);
     }
     return value;
@@ -120,8 +155,7 @@ static struct value make_struct(struct flow *flow, const struct part_value *whol
 static struct value make_part(struct flow *flow, struct lazy *lazy) {
     const struct part_value *wanted = (struct part_value *)lazy;
     const struct type *type = wanted->type;
-    const struct part *part =
-        type->kind == TYPE_NULL ? NULL : part_of(flow, wanted->part, wanted->name);
+    const struct part *part = type->kind == TYPE_NULL ? NULL : part_of(flow, wanted);
     if (!part) return value_null(flow, type);
     if (type->kind == TYPE_STRUCT) return make_struct(flow, wanted, part);
     struct value value = decode_tree(flow->ir, part->shape, part->root, wanted->row);
@@ -153,7 +187,7 @@ const struct vector *scan_vector(struct flow *flow, column_id column) {
     if (!flow->scan || !bound || bound->lazy.make != make_part || type_is_nested(bound->type) ||
         bound->type->kind == TYPE_NULL)
         return NULL;
-    const struct part *part = part_of(flow, bound->part, bound->name);
+    const struct part *part = part_of(flow, bound);
     return part ? part->vector : NULL;
 }
 
@@ -169,39 +203,78 @@ static int64_t first_segment_after(const struct table *table, int64_t row) {
     return low;
 }
 
-// Lists' elements are not cut at the table's rows, so a scan that reads any moves whole segments.
-static bool can_cut(const struct step *step) {
-    for (int i = 0; i < step->outputs.count; i++)
-        if (type_is_nested(step->table->columns[step->sources[i]].type)) return false;
-    return true;
+struct vectors {
+    struct vector **all;
+    int count;
+};
+
+// Those that the scan may read, as far as they are loaded: a file's nested parts wait until used.
+static struct vectors loaded_vectors(struct lowering *lowering, const struct step *step) {
+    struct vectors vectors = {0};
+    for (int i = 0; i < step->outputs.count; i++) {
+        const struct type *type = step->table->columns[step->sources[i]].type;
+        if (type_is_nested(type) && !table_is_inline(step->table)) continue;
+        int first = step->table->first_part[step->sources[i]];
+        for (int part = first, end = first + type_part_count(type); part < end; part++) {
+            struct vector *vector;
+            if (lowering_failed(lowering) || plan_vector(lowering->plan, step->table, part, &vector,
+                                                         lowering->error) != STATUS_OK)
+                return vectors;
+            ARENA_PUSH(lowering->arena, vectors.all, vectors.count) = vector;
+        }
+    }
+    return vectors;
+}
+
+// The rows of each piece of a segment: all, unless it is too large to go to the device whole.
+static int64_t piece_rows(const struct lowering *lowering, struct vectors vectors, int64_t segment,
+                          int64_t length) {
+    int64_t size_bytes = 0;
+    for (int i = 0; i < vectors.count; i++)
+        size_bytes += vectors.all[i]->segments[segment].bytes.host.size_bytes;
+    if (size_bytes <= lowering->target.span_bytes) return length;
+    int64_t rows = length / (CUTS_TO_A_SPAN * size_bytes / lowering->target.span_bytes + 1);
+    return rows >= BLOCK_ROWS ? rows & -BLOCK_ROWS : GREATER(rows, 1);
+}
+
+// `span` is in the whole segment, of which the piece may hold no more than `bounds`.
+static void add_piece(struct arena *arena, struct scan *scan, int64_t segment, struct span span,
+                      struct extent bounds) {
+    const int64_t *start = &scan->table->segment_start[segment];
+    struct scan_piece piece = {.segment = segment};
+    int64_t cut_start = GREATER(span.start & -BLOCK_ROWS, bounds.start),
+            cut_stop = LESSER((span.stop + BLOCK_ROWS - 1) & -BLOCK_ROWS, bounds.stop);
+    if (cut_stop - cut_start < start[1] - start[0]) {
+        scan->has_cuts = true;
+        piece.cut_start = cut_start;
+        piece.cut_stop = cut_stop;
+    }
+    piece.span = (struct span){.start = span.start - piece.cut_start,
+                               .stop = span.stop - piece.cut_start,
+                               .position = span.position + piece.cut_start};
+    ARENA_PUSH(arena, scan->pieces, scan->piece_count) = piece;
 }
 
 // Returns the longest piece's rows.
-static int64_t choose_pieces(struct arena *arena, struct scan *scan, const struct step *step,
+static int64_t choose_pieces(struct lowering *lowering, struct scan *scan, const struct step *step,
                              int64_t start, int64_t stop) {
-    const struct table *table = scan->table;
-    int64_t first = first_segment_after(table, start), longest = 1;
-    scan->piece_count = stop > start ? first_segment_after(table, stop - 1) - first + 1 : 0;
-    scan->pieces = ARENA_NEW(arena, struct scan_piece, scan->piece_count);
-    for (int64_t i = 0; i < scan->piece_count; i++) {
-        int64_t base = table->segment_start[first + i],
-                length = table->segment_start[first + i + 1] - base;
-        struct scan_piece *piece = &scan->pieces[i];
-        *piece = (struct scan_piece){.segment = first + i};
-        piece->span = (struct span){.start = GREATER(start - base, 0),
-                                    .stop = LESSER(stop - base, length),
-                                    .position = base - start};
-        int64_t cut_start = piece->span.start & -BLOCK_ROWS,
-                cut_stop = LESSER((piece->span.stop + BLOCK_ROWS - 1) & -BLOCK_ROWS, length);
-        if (cut_stop - cut_start < length && can_cut(step)) {
-            scan->has_cuts = true;
-            piece->cut_start = cut_start;
-            piece->cut_stop = cut_stop;
-            piece->span = (struct span){.start = piece->span.start - cut_start,
-                                        .stop = piece->span.stop - cut_start,
-                                        .position = piece->span.position + cut_start};
+    const int64_t *starts = scan->table->segment_start;
+    struct vectors vectors = loaded_vectors(lowering, step);
+    int64_t longest = 1;
+    for (int64_t row = start, segment = first_segment_after(scan->table, start); row < stop;
+         segment++) {
+        int64_t base = starts[segment], length = starts[segment + 1] - base;
+        int64_t rows = piece_rows(lowering, vectors, segment, length);
+        while (row < LESSER(stop, base + length)) {
+            int64_t first = (row - base) / rows * rows;
+            struct extent bounds = {first, LESSER(first + rows, length)};
+            struct span span = {.start = row - base,
+                                .stop = LESSER(bounds.stop, stop - base),
+                                .position = base - start};
+            add_piece(lowering->arena, scan, segment, span, bounds);
+            longest = GREATER(longest, scan->pieces[scan->piece_count - 1].span.stop);
+            row = base + span.stop;
         }
-        longest = GREATER(longest, piece->span.stop);
     }
     return longest;
 }
@@ -215,7 +288,7 @@ struct flow *lower_scan(struct lowering *lowering, const struct step *step,
     flow->scan->table = table;
     int64_t start = LESSER(step->offset, table->rows),
             rows = LESSER(step->limit, table->rows - start);
-    int64_t longest = choose_pieces(lowering->arena, flow->scan, step, start, start + rows);
+    int64_t longest = choose_pieces(lowering, flow->scan, step, start, start + rows);
 
     flow->source_rows = capacity_fixed(lowering, rows);
     flow->row_bound = rows;

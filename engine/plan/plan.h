@@ -93,6 +93,7 @@ struct step {
         const struct expr *value,
             *weight; // float64, or lists of it to any depth; `weight` may be NULL
         int64_t bins;
+        int64_t first_row, row_count; // without keys: only these of its rows, if there is a count
         f64 low, high;
         column_id low_column, high_column, count_column;
     } histogram;

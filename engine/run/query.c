@@ -2,6 +2,8 @@
 
 #include "engine/run/history.h"
 
+enum { SPAN_BUDGET_SHARE = 3 };
+
 static enum status enter(struct query *query, struct client client, struct error *error) {
     struct plan_options options;
     enum status status = plan_read_options(query->request, &options, error);
@@ -17,7 +19,7 @@ static enum status enter(struct query *query, struct client client, struct error
 
 struct lowering_target query_target(const struct query *query, int64_t device_bytes) {
     return (struct lowering_target){query->engine->device->has_warps, device_bytes,
-                                    query->engine->cuts};
+                                    query->engine->cuts, device_bytes / SPAN_BUDGET_SHARE};
 }
 
 void query_prepare(struct query *query, const struct blueprint *blueprint, struct execution *out) {

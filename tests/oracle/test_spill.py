@@ -1,5 +1,7 @@
 """Plans whose own state is several times the device's budget, against DuckDB."""
 
+from base64 import b64encode
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -165,7 +167,7 @@ def test_join_in_chunks(small, referee, kind, on):
     check(small, referee, plan, False, build_side="left")
 
 
-@pytest.mark.parametrize(("bins", "by"), [(2, {"by": ["key"]})])
+@pytest.mark.parametrize(("bins", "by"), [(2, {"by": ["key"]}), (700_000, {})])
 def test_histograms(small, shared_server, folder, bins, by):
     """DuckDB takes minutes over so many bins, so a server with room gives the answer."""
     plan = a({"histogram": "real", "bins": bins, "range": [-1, 1]} | by)
@@ -184,6 +186,32 @@ def test_many_small_tables(small, referee):
     plan = a(*joins, group([], *(f"sum(k{n})" for n in range(30))))
     small.plan(plan, spill=False).problem(507, "out_of_memory")
     check(small, referee, plan, False)
+
+
+def test_inline_columns_larger_than_the_budget(small):
+    random, rows = np.random.default_rng(1), 120_000
+    lengths = random.integers(0, 5, rows)
+    items, sizes = random.integers(0, 2**62, lengths.sum()), random.integers(0, 2**62, rows)
+    offsets = np.concatenate([[0], lengths.cumsum()])
+
+    def plain(values):
+        return {"encoding": "plain", "type": "int64", "data": b64encode(values.tobytes()).decode()}
+
+    lists = {"encoding": "list", "offsets": plain(offsets), "elements": plain(items)}
+    plan = {"from": {"columns": {"size": plain(sizes), "items": lists}}}
+    want = pa.table({"size": sizes, "items": pa.LargeListArray.from_arrays(offsets, items)})
+    assert difference(small.arrow(plan), want, True) is None
+    sliced = plan | {"steps": [{"limit": 70_000, "offset": 3001}]}
+    assert difference(small.arrow(sliced), want.slice(3001, 70_000), True) is None
+
+
+def test_long_strings(start_server, tmp_path):
+    """A block of rows, and a dictionary of them, are each larger than the budget."""
+    texts = [f"{n % 500:04}" * 2500 for n in range(2000)]
+    pq.write_table(pa.table({"text": texts, "again": texts}), tmp_path / "t.parquet")
+    server = start_server("--data", tmp_path, "--device-memory", "2MiB")
+    steps = [{"filter": "text = again"}, group(["text"], "count(*)"), {"sort": ["text"]}]
+    assert server.rows({"from": "t", "steps": steps}) == [[text, 4] for text in texts[:500]]
 
 
 def test_outputs(small, referee):

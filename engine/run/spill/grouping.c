@@ -100,6 +100,20 @@ static enum status combine_slices(struct spill *spill, const struct job *job, st
     return status;
 }
 
+// Each part reads all the input, and counts some of the bins.
+static void divide_bins(struct spill *spill, const struct step *step, int count,
+                        struct parts *out) {
+    int64_t rows = step->histogram.row_count ? step->histogram.row_count : step->histogram.bins + 2;
+    for (int i = 0; i < count && rows >= count; i++) {
+        struct step *part = step_copy(spill, step);
+        part->histogram.first_row += rows * i / count;
+        part->histogram.row_count = rows * (i + 1) / count - rows * i / count;
+        part->estimated_rows = (f64)part->histogram.row_count;
+        parts_add(spill, out, part);
+    }
+    out->passes = count;
+}
+
 enum status divide_grouping(struct spill *spill, const struct job *job, struct step *step,
                             int count, struct parts *out) {
     int growing_count = 0;
@@ -115,6 +129,8 @@ enum status divide_grouping(struct spill *spill, const struct job *job, struct s
         parts_add(spill, out, without_distinct(spill, step));
         return STATUS_OK;
     }
+    if (!step->definition_count && step->kind == STEP_HISTOGRAM)
+        divide_bins(spill, step, count, out);
     if (!step->definition_count) return STATUS_OK;
     // However many rows one key has, it has one group: only the others can be in the way.
     if (is_skewed && step->input->kind == STEP_SCAN && step->input->limit < 2) return STATUS_OK;

@@ -57,8 +57,8 @@ static enum status open_attempt(struct spill *spill, const struct job *job,
     attempt->memory = (struct batch_memory){
         engine->host_pool, .label = {admission_owner(query->entrant), "spilled rows", "spill"}};
     list_steps(&attempt->plan, job->root);
-    struct lowering_target target =
-        query_target(query, spill->device_bytes / (job->hashes_all ? HASHING_SHARE : 1));
+    struct lowering_target target = query_target(query, spill->device_bytes);
+    if (job->hashes_all) target.device_bytes /= HASHING_SHARE;
     enum status status =
         blueprint_lower(&attempt->plan, &target, &attempt->blueprint, spill->error);
     if (status != STATUS_OK) return status;
