@@ -39,6 +39,7 @@ struct execution {
     struct statistics_of_run *statistics;
     struct sizes sizes;
     bool streams_all; // no scan's columns are pinned all at once
+    bool was_requeued;
 
     struct stream *stream, *copy_stream;
     struct buffer state;

@@ -5,6 +5,7 @@
 enum {
     STREAMED_BYTES = 256 << 20,
     STREAMED_BUDGET_SHARE = 4,
+    STREAMED_LAUNCH_BYTES = 32 << 10,
     COMPILED_OPERATION_LIMIT =
         4000, // longer programs take the compiler too long to be worth it unasked
     SMALLEST_UNIT_SHIFT = 5,
@@ -249,22 +250,45 @@ static enum status pin_spans(struct execution *execution, const struct pipeline 
     return execution_pin(execution, lease, tables->roots, error);
 }
 
+// The room for a scan's windows. It gives all but the least of it to a plan that deserves it more,
+// and takes it back once there is plenty. A plan that has had to start again no longer gives way.
+static int64_t share_room(struct execution *execution, int64_t state_bytes, int64_t least_bytes,
+                          int64_t most_bytes) {
+    struct entrant *entrant = execution->entrant;
+    int64_t room_bytes = admission_reserved_bytes(entrant) - state_bytes;
+    if (room_bytes > least_bytes && !execution->was_requeued && admission_should_yield(entrant)) {
+        // The window under way is still pinned, so the rest of the room goes at the next.
+        int64_t kept_bytes = GREATER(state_bytes, execution->held_bytes) + least_bytes;
+        admission_shrink(entrant, kept_bytes);
+        return least_bytes;
+    }
+    if (room_bytes >= most_bytes || (admission_unreserved_bytes(execution->engine->admission) >=
+                                         most_bytes * 5 / 4 - room_bytes &&
+                                     admission_resize(entrant, state_bytes + most_bytes)))
+        return most_bytes;
+    return room_bytes;
+}
+
 // Each window is copied while the one before is computed.
 static enum status stream_spans(struct execution *execution, struct prepared *prepared,
                                 struct scan_range range, struct error *error) {
     const struct pipeline *pipeline = prepared->pipeline;
     int64_t device_bytes = execution->sizes.device_bytes, done_rows = 0;
-    int64_t window_bytes =
-        LESSER(streaming_bytes(device_bytes), (device_bytes - execution->held_bytes) * 3 / 4) / 2;
+    int64_t most_bytes =
+        LESSER(streaming_bytes(device_bytes), (device_bytes - execution->held_bytes) * 3 / 4);
+    int64_t state_bytes = execution->held_bytes + STREAMED_LAUNCH_BYTES;
     struct arena arena = {0};
     enum status status = STATUS_OK;
     for (int64_t first = range.first_span, end; first < range.end_span && status == STATUS_OK;
          first = end) {
         int64_t size_bytes = span_bytes(pipeline, first);
+        int64_t window_bytes =
+            share_room(execution, state_bytes, size_bytes * 5 / 2, most_bytes) / 2;
         for (end = first + 1;
              end < range.end_span && size_bytes + span_bytes(pipeline, end) <= window_bytes; end++)
             size_bytes += span_bytes(pipeline, end);
-        bool overlaps = execution->held_bytes + size_bytes + device_bytes / 32 <= device_bytes;
+        bool overlaps = execution->held_bytes + size_bytes + STREAMED_LAUNCH_BYTES / 2 <=
+                        admission_reserved_bytes(execution->entrant);
         struct launch_tables tables;
         if (!overlaps) status = execution_wait(execution, error);
         if (status == STATUS_OK)
@@ -273,7 +297,9 @@ static enum status stream_spans(struct execution *execution, struct prepared *pr
         if (status != STATUS_OK) break;
         execution->leases[execution->lease_count - 1].is_lasting = false;
         if (execution->host_state->halt) break;
+        int64_t launch_bytes = -execution->held_bytes;
         status = launch_spans(execution, prepared, tables, false, error);
+        if (first == range.first_span) state_bytes += launch_bytes + execution->held_bytes;
         for (int64_t i = 0; i < tables.span_count; i++)
             done_rows += tables.spans[i].stop - tables.spans[i].start;
         admission_progress(execution->entrant, done_rows, range.rows);

@@ -6,6 +6,7 @@
 #include "engine/schedule/scheduler.h"
 #include "kernels/text_order.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -197,6 +198,12 @@ bool admission_resize(struct entrant *entrant, int64_t size_bytes) {
     admit(admission);
     pthread_mutex_unlock(&admission->lock);
     return is_resized;
+}
+
+void admission_shrink(struct entrant *entrant, int64_t size_bytes) {
+    if (size_bytes >= admission_reserved_bytes(entrant)) return;
+    bool is_resized = admission_resize(entrant, size_bytes);
+    assert(is_resized);
 }
 
 bool admission_should_yield(struct entrant *entrant) {

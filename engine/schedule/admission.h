@@ -40,8 +40,10 @@ MUST_CHECK enum status admission_reserve(struct entrant *entrant, int64_t size_b
 // Changes the reservation that it has to `size_bytes` in all, without waiting. Shrinking always
 // succeeds.
 MUST_CHECK bool admission_resize(struct entrant *entrant, int64_t size_bytes);
+// Lowers it to `size_bytes`, if it is larger.
+void admission_shrink(struct entrant *entrant, int64_t size_bytes);
 void admission_release(struct entrant *entrant);
-// Whether a waiting plan deserves its memory: if so, release the buffers and reserve again.
+// Whether a waiting plan deserves its memory: if so, give up what can be spared.
 bool admission_should_yield(struct entrant *entrant);
 
 int64_t admission_reserved_bytes(const struct entrant *entrant);
