@@ -14,7 +14,8 @@ $(BUILD)/sluice-emulated: $(SERVER) $(TEST_DEVICE) $(BUILD)/tests/device/open.c.
 		$(BUILD)/tests/device/interpreter.o $(BUILD)/libsluice.a
 	$(CXX) $(COMMON) $(LDFLAGS) $(TEST_DEVICE_EXPORTS) -o $@ $^ $(SERVER_LIBS) $(LDLIBS)
 
-TEST_DEVICE_UNITS := $(patsubst %,$(BUILD)/tests/unit/%_test,device emulated pool)
+TEST_DEVICE_UNITS := $(patsubst %,$(BUILD)/tests/unit/%_test,device emulated faults pool)
+$(BUILD)/tests/unit/faults_test: $(BUILD)/tests/device/open.c.o $(BUILD)/tests/device/interpreter.o
 $(TEST_DEVICE_UNITS): $(TEST_DEVICE)
 $(TEST_DEVICE_UNITS): LDFLAGS += $(TEST_DEVICE_EXPORTS)
 

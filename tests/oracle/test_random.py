@@ -83,6 +83,12 @@ def test_small_device_budget(contest, effort, seed):
     assert memory["peak_bytes"] <= memory["limit_bytes"] == 8 * 2**20
 
 
+@pytest.mark.seeds(4)
+def test_budget_on_which_many_plans_spill(contest, effort, seed):
+    started = contest([40_000, 20_000, 500], "--device-memory", "512KiB", width=6)
+    check_plans(seed, *started, count=effort.rows(8), ways=lambda _: [{}])
+
+
 @pytest.mark.seeds(15)
 def test_every_column_comes_back_as_it_was(contest, seed):
     dataset, server, _ = contest([SMALL_SIZES[seed % len(SMALL_SIZES)]], width=24)

@@ -119,9 +119,8 @@ enum status divide_grouping(struct spill *spill, const struct job *job, struct s
     int growing_count = 0;
     for (int i = 0; i < step->aggregate_count; i++)
         growing_count += grows_with_rows(&step->aggregates[i]);
-    bool is_skewed = step_is_skewed(spill, step);
-    bool has_few_groups =
-        is_skewed || !step->definition_count || step->estimated_rows < GROUPS_FOR_A_PART * count;
+    bool has_few_groups = step_is_skewed(spill, step) || !step->definition_count ||
+                          step->estimated_rows < GROUPS_FOR_A_PART * count;
     if (growing_count && has_few_groups) {
         if (step_combines(step)) return combine_slices(spill, job, step, count, out);
         if (step->aggregate_count > 1) return separate(spill, job, step, growing_count, out);
@@ -132,7 +131,5 @@ enum status divide_grouping(struct spill *spill, const struct job *job, struct s
     if (!step->definition_count && step->kind == STEP_HISTOGRAM)
         divide_bins(spill, step, count, out);
     if (!step->definition_count) return STATUS_OK;
-    // However many rows one key has, it has one group: only the others can be in the way.
-    if (is_skewed && step->input->kind == STEP_SCAN && step->input->limit < 2) return STATUS_OK;
     return divide_by_keys(spill, job, step, count, out);
 }

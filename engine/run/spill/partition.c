@@ -70,6 +70,12 @@ static enum status parts_by_writing(struct spill *spill, const struct job *job, 
         struct step *part = step_over(spill, step, left.steps[i]);
         part->other = right.steps[i];
         part->estimated_rows = GREATER(step->estimated_rows / count, 1);
+        // Twice now the keys have not parted the rows, so they are one group, and that is too
+        // large.
+        if (built[i]->limit == built_rows && step_is_skewed(spill, step)) {
+            out->count = 0;
+            break;
+        }
         if (built[i]->limit >= built_rows / 4 * 3) step_mark_skewed(spill, part);
         if (!is_empty(part) || (!out->count && i + 1 == count)) parts_add(spill, out, part);
     }

@@ -1,0 +1,149 @@
+"""Several plans on one small device: queueing, giving way, stopping, and readers that are slow."""
+
+import json
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+ROWS = 400_000
+PATIENCE_S = 60
+
+
+@pytest.fixture(scope="module")
+def table():
+    random = np.random.default_rng(0)
+    columns = {"id": np.arange(ROWS), "key": random.integers(0, 2**40, ROWS)}
+    return pa.table(columns | {"size": random.integers(0, 2**30, ROWS)})
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, table):
+    folder = tmp_path_factory.mktemp("memory")
+    pq.write_table(table, folder / "t.parquet")
+    return folder
+
+
+@pytest.fixture
+def small(start_server, folder):
+    return start_server("--data", folder, "--device-memory", "2MiB")
+
+
+def plan_of(*steps):
+    return {"from": "t", "steps": list(steps)}
+
+
+def numbers(name, length):
+    sequence = {"encoding": "sequence", "type": "int64", "length": length, "base": 0, "step": 1}
+    return {"columns": {name: sequence}}
+
+
+def long_scan(work):
+    """Streams the table, and meets `work` other rows for each of its own."""
+    return plan_of(
+        {"join": numbers("n", work), "on": "(key + size) % (n + 2) = 1"},
+        {"aggregate": ["count(*) as n"]},
+    )
+
+
+def wait_for(server, condition):
+    deadline = time.monotonic() + PATIENCE_S
+    while not condition(plans := server.get("/plans").json["plans"]):
+        assert time.monotonic() < deadline, plans
+        time.sleep(0.005)
+    return plans
+
+
+def send(server, plan):
+    """Posts a plan, and reads nothing."""
+    body = json.dumps(server.with_options(plan)).encode()
+    connection = socket.create_connection((server.host, server.port))
+    head = f"POST /plan HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
+    connection.sendall(head.encode() + body)
+    return connection
+
+
+def test_mixed_clients(small, table):
+    sizes, head = table["size"].to_numpy(), {"limit": 60_000}
+    total = {"aggregate": ["sum(size) as total"]}
+    twin = plan_of(head, {"select": ["key as other"]})
+    work = [
+        (plan_of({"filter": "key >= 0"}, total), sizes.sum()),
+        (plan_of({"limit": 10}, total), sizes[:10].sum()),
+        (
+            plan_of(head, {"aggregate": ["max(size) as size"], "by": ["key"]}, total),
+            sizes[:60_000].sum(),
+        ),
+        (plan_of(head, {"join": twin, "on": "key = other"}, total), sizes[:60_000].sum()),
+        (
+            plan_of(head, {"sort": ["size", "key", "id"]}, {"limit": 50_000}, total),
+            np.sort(sizes[:60_000])[:50_000].sum(),
+        ),
+    ]
+
+    def client(number):
+        for turn in range(2):
+            plan, want = work[(number + turn) % len(work)]
+            priority = ["interactive", "normal", "batch"][number % 3]
+            assert small.rows(plan, priority=priority) == [[want]]
+
+    with ThreadPoolExecutor(64) as clients:
+        list(clients.map(client, range(64)))
+    assert small.get("/memory").json["peak_bytes"] <= 2 * 2**20
+
+
+def test_scans_give_way_to_an_interactive_plan(small):
+    scans = [send(small, long_scan(300) | {"options": {"priority": "batch"}}) for _ in range(3)]
+    plans = wait_for(small, lambda plans: sum(plan["total_rows"] == ROWS for plan in plans) == 3)
+    unreserved = 2 * 2**20 - sum(plan["reserved_bytes"] for plan in plans)
+    query = plan_of({"limit": 60_000}, {"aggregate": ["min(key + size) >= 0 as ok"]})
+    assert small.explain(query)["peak_device_bytes"] > unreserved
+    assert small.rows(query, priority="interactive") == [[True]]
+    assert [plan["priority"] for plan in small.get("/plans").json["plans"]].count("batch") == 3
+    wait_for(small, lambda plans: any(0 < plan["progress"] < 1 for plan in plans))
+    for scan in scans:
+        scan.close()
+
+
+@pytest.mark.parametrize("how", ["delete", "leave", "timeout"])
+def test_a_spilling_plan_stops(small, how):
+    endless = {"from": numbers("x", 2**40), "steps": [{"sort": ["x % 7"]}]}
+    options = {"id": "it", "timeout_ms": 300 if how == "timeout" else 600_000}
+    with send(small, endless | {"options": options}) as connection:
+        wait_for(small, lambda plans: plans)
+        time.sleep(0.2)
+        if how == "delete":
+            small.delete("/plans/it").ok()
+        if how == "leave":
+            connection.close()
+        else:
+            assert connection.recv(12).endswith(b"409" if how == "delete" else b"504")
+        wait_for(small, lambda plans: not plans)
+
+
+@pytest.mark.parametrize("steps", [[], [{"sort": ["key"]}]])
+def test_a_slow_reader_holds_no_device_memory(small, steps):
+    with send(small, plan_of(*steps)) as connection:
+        assert connection.recv(12).endswith(b"200")
+
+        def holds_nothing(plans):
+            held = small.get("/memory").json["allocations"]
+            is_idle = [plan["reserved_bytes"] for plan in plans] == [0]
+            return is_idle and all(entry["spillable"] for entry in held)
+
+        wait_for(small, holds_nothing)
+
+
+def test_another_process_has_taken_memory(start_server, sluice_setup, folder, table):
+    if "emulated" not in sluice_setup.binary.name:
+        pytest.skip("needs the test device")
+    server = start_server(
+        "--data", folder, "--device-memory", "64MiB", env={"SLUICE_TEST_DEVICE_BYTES": str(4 << 20)}
+    )
+    reply = server.plan(plan_of({"aggregate": ["count(distinct key) as n"]})).ok().json
+    assert reply["rows"] == [[len(table["key"].unique())]]
+    assert reply["stats"]["spilled_bytes"] > 0
