@@ -23,7 +23,7 @@ SETUP ?= 1
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.SECONDARY:
+.PRECIOUS: $(BUILD)/%.c.o
 .SUFFIXES:
 .PHONY: all run clean
 
@@ -36,10 +36,6 @@ CPPFLAGS += -I. -D_GNU_SOURCE -MMD -MP
 COMMON = $(OPTIMISE) -g1 -pthread -ffp-contract=off -fno-math-errno -fno-strict-aliasing -Wall -Wextra -Wshadow $(WERROR)
 ifdef SANITIZE
 COMMON += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
-endif
-ifneq ($(findstring thread,$(SANITIZE))$(findstring fuzzer,$(SANITIZE)),)
-# A function's clones are chosen as the program loads, before these sanitizers are ready.
-COMMON += -D'target_clones(...)=' -Wno-unknown-pragmas
 endif
 CFLAGS += -std=gnu11 $(COMMON)
 CXXFLAGS += -std=c++20 $(COMMON) -isystem $(ARROW)/include

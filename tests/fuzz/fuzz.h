@@ -1,0 +1,11 @@
+// What the libFuzzer targets share: an engine on the CPU, which takes each input as far as it goes.
+#pragma once
+
+#include "server/json_input.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes);
+
+// NULL if the server would refuse it.
+json_t *fuzz_parse(const uint8_t *data, size_t size_bytes);
+// Takes `plan`, which may be NULL. Any error but an internal one is a right answer.
+void fuzz_run(json_t *plan);
