@@ -338,7 +338,9 @@ class Plans:
         names = {old.text: new.text for old, new in zip(before, right.columns, strict=True)}
         equal = "is not distinct from" if self.random.random() < 0.1 else "="
         terms = [f"{a.text} {equal} {names[b.text]}" for a, b in pairs]
-        if how != "cross" and (not pairs or self.random.random() < 0.35):
+        # With a further condition, DuckDB may try every pair of rows in all but an inner join.
+        affordable = how == "inner" or left.most_rows * right.most_rows < 20 * MAX_PAIRS
+        if how != "cross" and (not pairs or (affordable and self.random.random() < 0.35)):
             across = [
                 f"{a.text} {choice(COMPARISONS[1:])} {b.text}"
                 for a, b in self._key_pairs(left, right)
