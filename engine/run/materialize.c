@@ -10,6 +10,7 @@ enum {
         4000, // longer programs take the compiler too long to be worth it unasked
     SMALLEST_UNIT_SHIFT = 5,
     CPU_UNITS_PER_BLOCK = 8,
+    REGISTERS_BUDGET_SHARE = 8,
 };
 
 // What all of a pipeline's launches share.
@@ -168,6 +169,20 @@ static enum status prepare(struct execution *execution, struct prepared *prepare
     return STATUS_OK;
 }
 
+// For the memory that each block takes for itself.
+static int64_t affordable_blocks(const struct execution *execution,
+                                 const struct prepared *prepared) {
+    const struct sizes *sizes = &execution->sizes;
+    int scratch = execution->blueprint->buffers[prepared->pipeline->scratch].capacity;
+    int64_t blocks = sizes->of[scratch].crowding
+                         ? prepared->resident_blocks >> sizes->of[scratch].crowding
+                         : INT64_MAX;
+    if (prepared->geometry.spills_warps)
+        blocks =
+            LESSER(blocks, sizes->device_bytes / REGISTERS_BUDGET_SHARE / prepared->warp_bytes);
+    return GREATER(blocks, 1);
+}
+
 // Numbers the spans' units, and chooses how many blocks share them.
 static void deal_out(const struct execution *execution, struct prepared *prepared,
                      struct span *spans, int64_t count) {
@@ -192,6 +207,7 @@ static void deal_out(const struct execution *execution, struct prepared *prepare
     int64_t blocks = LESSER((units + per_block - 1) / per_block,
                             prepared->resident_blocks *
                                 (has_warps || geometry->spills_warps ? waves : geometry->waves));
+    blocks = LESSER(blocks, affordable_blocks(execution, prepared));
     if (launch->cell_count) {
         int64_t least = ((units - 1) >> (BLOCK_ROWS_LIMIT_SHIFT - shift)) + 1;
         if (least > blocks)
@@ -297,6 +313,9 @@ static enum status stream_spans(struct execution *execution, struct prepared *pr
         if (status != STATUS_OK) break;
         execution->leases[execution->lease_count - 1].is_lasting = false;
         if (execution->host_state->halt) break;
+        if (prepared->launch.scratch.data)
+            execution->engine->device->zero(execution_stream(execution),
+                                            prepared->launch.scratch.used_bytes, sizeof(u64));
         int64_t launch_bytes = -execution->held_bytes;
         status = launch_spans(execution, prepared, tables, false, error);
         if (first == range.first_span) state_bytes += launch_bytes + execution->held_bytes;

@@ -8,6 +8,8 @@ enum {
     FEWEST_ROWS = 1024,
     GUESS_BUDGET_SHARE = 8,
     SPARING_BUDGET_SHARE = 128,
+    SCRATCH_BUDGET_SHARE = 4,
+    MOST_CROWDING = 12,
     WINDOW_BYTES = 32 << 20,
     WINDOW_BUDGET_SHARE = 16,
 };
@@ -130,6 +132,12 @@ bool sizes_grow(struct sizes *sizes, int number) {
     const struct capacity *capacity = &sizes->blueprint->capacities[number];
     struct size *size = &sizes->of[number];
     if (size->room >= capacity->bound) return false;
+    // Every thread takes some, so fewer threads can do with what there is.
+    if (capacity->kind == CAPACITY_SCRATCH && size->crowding < MOST_CROWDING &&
+        2 * size->room > sizes->device_bytes / SCRATCH_BUDGET_SHARE) {
+        size->crowding += 2;
+        return true;
+    }
     size->has_grown = true;
     bool is_ample = 4 * size->room * size->row_bytes <= sizes->device_bytes / 4;
     sizes->learned[number] = size->room = LESSER(size->room * (is_ample ? 4 : 2), capacity->bound);

@@ -8,6 +8,7 @@ struct size {
     int64_t count; // what they hold, once `is_counted`
     bool is_counted;
     bool has_grown;
+    int crowding;      // of scratch memory: how often the blocks that share it have been halved
     int64_t row_bytes; // of all the buffers that it sizes
 };
 

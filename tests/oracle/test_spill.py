@@ -10,8 +10,8 @@ import pytest
 from oracle.compare import difference
 from oracle.referee import Referee
 
-ROWS = 200_000
-BUDGET = 2 * 2**20
+ROWS = 50_000
+BUDGET = 2**19
 
 
 def make_table(seed, rows):
@@ -60,9 +60,7 @@ def referee(tables):
 
 @pytest.fixture
 def small(shared_server, folder):
-    server = shared_server("--data", folder, "--device-memory", f"{BUDGET // 2**20}MiB")
-    server.options["timeout_ms"] = 60_000
-    return server
+    return shared_server("--data", folder, "--device-memory", f"{BUDGET // 2**10}KiB")
 
 
 def a(*steps):
@@ -102,7 +100,7 @@ UNORDERED = {
     "distinct with a filter": a(group(["few"], "sum(distinct size) filter (where id % 5 > 0)")),
     "quantiles": a(group([], "median(size)", "quantile_cont(key::double, 0.37)", "count(*)")),
     "quantiles of few groups": a(group(["few"], "quantile_cont(key::double, 0.9)")),
-    "quantiles of many groups": a(group(["size % 5000 as m"], "median(key::double)")),
+    "quantiles of many groups": a(group(["size % 1000 as m"], "median(key::double)")),
     "extremes with a long prefix": a(group(["few"], "min(word)", "max(word)")),
     "groups of elements": a({"unnest": "items", "as": "x"}, group(["id", "x"], "count(*)")),
     "join on a clustered key": a(join("inner", "id = rid"), select("id", "items", "rword")),
@@ -135,10 +133,10 @@ ORDERED = {
     "sort by floats and strings": a({"sort": ["real desc", "word"]}, select("id", "word")),
     "sort by strings": a({"filter": "size > 9"}, {"sort": ["word desc"]}, select("id")),
     "sort of groups": a(*GROUPED["steps"], {"sort": ["v0", "v1"]}),
-    "many top rows": a({"sort": ["size"]}, {"limit": 90_000, "offset": 5}),
+    "many top rows": a({"sort": ["size"]}, {"limit": 22_000, "offset": 5}),
     "top rows with a long prefix": a({"sort": ["word"]}, {"limit": 10}),
     "huge offset": a({"filter": "size > 9"}, {"limit": 10, "offset": ROWS - 100}),
-    "limit in the middle": a({"filter": "size > 9"}, {"limit": 150_000}, {"filter": "size < 999"}),
+    "limit in the middle": a({"filter": "size > 9"}, {"limit": 37_000}, {"filter": "size < 999"}),
     "union": a({"union": "b"}, {"union": a({"limit": 9})}, {"filter": "few = 1"}),
     "union then a limit": a({"union": "b"}, {"limit": 20, "offset": ROWS - 10}),
 }
@@ -167,7 +165,7 @@ def test_join_in_chunks(small, referee, kind, on):
     check(small, referee, plan, False, build_side="left")
 
 
-@pytest.mark.parametrize(("bins", "by"), [(2, {"by": ["key"]}), (700_000, {})])
+@pytest.mark.parametrize(("bins", "by"), [(2, {"by": ["key"]}), (170_000, {})])
 def test_histograms(small, shared_server, folder, bins, by):
     """DuckDB takes minutes over so many bins, so a server with room gives the answer."""
     plan = a({"histogram": "real", "bins": bins, "range": [-1, 1]} | by)
@@ -179,7 +177,7 @@ def test_histograms(small, shared_server, folder, bins, by):
 
 def test_many_small_tables(small, referee):
     joins = [
-        {"join": b({"limit": 8000}, select(f"key as k{n}", f"id as i{n}")), "how": "left"}
+        {"join": b({"limit": 2000}, select(f"key as k{n}", f"id as i{n}")), "how": "left"}
         | {"on": f"id = i{n}"}
         for n in range(30)
     ]
@@ -189,7 +187,7 @@ def test_many_small_tables(small, referee):
 
 
 def test_inline_columns_larger_than_the_budget(small):
-    random, rows = np.random.default_rng(1), 120_000
+    random, rows = np.random.default_rng(1), 40_000
     lengths = random.integers(0, 5, rows)
     items, sizes = random.integers(0, 2**62, lengths.sum()), random.integers(0, 2**62, rows)
     offsets = np.concatenate([[0], lengths.cumsum()])
@@ -201,8 +199,8 @@ def test_inline_columns_larger_than_the_budget(small):
     plan = {"from": {"columns": {"size": plain(sizes), "items": lists}}}
     want = pa.table({"size": sizes, "items": pa.LargeListArray.from_arrays(offsets, items)})
     assert difference(small.arrow(plan), want, True) is None
-    sliced = plan | {"steps": [{"limit": 70_000, "offset": 3001}]}
-    assert difference(small.arrow(sliced), want.slice(3001, 70_000), True) is None
+    sliced = plan | {"steps": [{"limit": 20_000, "offset": 3001}]}
+    assert difference(small.arrow(sliced), want.slice(3001, 20_000), True) is None
 
 
 def test_long_strings(start_server, tmp_path):
@@ -214,8 +212,13 @@ def test_long_strings(start_server, tmp_path):
     assert server.rows({"from": "t", "steps": steps}) == [[text, 4] for text in texts[:500]]
 
 
+def test_scratch_memory_is_shared_by_fewer_threads(small, referee):
+    long = " || ".join(["upper(word)"] * 4)
+    check(small, referee, a(group([], f"sum(length(lower({long})))", "max(items[1] + key)")), False)
+
+
 def test_outputs(small, referee):
-    steps = {"total": group([], "sum(v0)", "count(*)"), "most": {"filter": "v0 > 5000000"}}
+    steps = {"total": group([], "sum(v0)", "count(*)"), "most": {"filter": "v0 > 3000000"}}
     entries = {name: {"from": "g", "steps": [step]} for name, step in steps.items()}
     reply = small.plan({"with": {"g": GROUPED} | entries, "outputs": list(steps)}).ok().json
     for name, step in steps.items():
@@ -236,7 +239,7 @@ def test_report(small):
 
 
 def test_one_row_larger_than_the_budget(small):
-    wide = {"columns": {"l": [list(range(3000))]}}
+    wide = {"columns": {"l": [list(range(1000))]}}
     plan = {
         "from": wide,
         "steps": [select("combinations(l, 2) as c", "len(l) as n"), {"sort": ["n"]}],
@@ -247,7 +250,7 @@ def test_one_row_larger_than_the_budget(small):
 
 
 def test_spills_count_against_the_host_budget(start_server, folder):
-    server = start_server("--data", folder, "--device-memory", "2MiB", "--host-memory", "24MiB")
+    server = start_server("--data", folder, "--device-memory", "512KiB", "--host-memory", "8MiB")
     plan = a({"union": "a"}, {"union": "a"}, {"sort": ["size"]})
     assert server.plan(plan).problem(507, "out_of_memory")["memory"] == "host"
     assert server.rows(a(group([], "count(*)"))) == [[ROWS]]
