@@ -169,14 +169,16 @@ static enum status prepare(struct execution *execution, struct prepared *prepare
     return STATUS_OK;
 }
 
+static int crowding_of(const struct execution *execution, const struct pipeline *pipeline) {
+    return execution->sizes.of[execution->blueprint->buffers[pipeline->scratch].capacity].crowding;
+}
+
 // For the memory that each block takes for itself.
 static int64_t affordable_blocks(const struct execution *execution,
                                  const struct prepared *prepared) {
     const struct sizes *sizes = &execution->sizes;
-    int scratch = execution->blueprint->buffers[prepared->pipeline->scratch].capacity;
-    int64_t blocks = sizes->of[scratch].crowding
-                         ? prepared->resident_blocks >> sizes->of[scratch].crowding
-                         : INT64_MAX;
+    int crowding = crowding_of(execution, prepared->pipeline);
+    int64_t blocks = crowding ? prepared->resident_blocks >> crowding : INT64_MAX;
     if (prepared->geometry.spills_warps)
         blocks =
             LESSER(blocks, sizes->device_bytes / REGISTERS_BUDGET_SHARE / prepared->warp_bytes);
@@ -197,6 +199,11 @@ static void deal_out(const struct execution *execution, struct prepared *prepare
     while (!needs_blocks && shift > SMALLEST_UNIT_SHIFT &&
            rows >> shift < prepared->resident_blocks * warps)
         shift--;
+    // The rows of a unit may all hold scratch memory at once.
+    int crowding = crowding_of(execution, prepared->pipeline);
+    if (crowding && prepared->resident_blocks >> (crowding - 2) <= 1 &&
+        !(prepared->kernel && needs_blocks))
+        shift = SMALLEST_UNIT_SHIFT;
     for (int64_t i = 0; i < count; i++) {
         spans[i].first_unit = units;
         spans[i].end_unit = units +=
