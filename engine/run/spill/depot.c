@@ -59,6 +59,7 @@ static void make_room(struct depot *depot, struct depot_part *part, int64_t rows
         return;
     struct pile *pile = pile_open(depot->spill->query->engine->host_pool, depot_label(depot),
                                   depot->fields, depot->columns.count);
+    if (last) pile_expect(pile, last);
     *(last ? &part->last->next : &part->first) = pile;
     part->last = pile;
     part->pile_count++;

@@ -5,8 +5,13 @@
 // Readers of plain values may load a word past the last.
 enum { SLACK_BYTES = 16, FIRST_BYTES = 256 };
 
+struct growing {
+    struct buffer buffer;
+    int64_t used_bytes, expected_bytes;
+};
+
 struct pile_memory {
-    struct buffer valid, values, offsets;
+    struct growing valid, values, offsets;
     struct pile_memory *children;
 };
 
@@ -40,10 +45,24 @@ struct pile *pile_open(struct pool *host, struct label label, const struct field
     return pile;
 }
 
+static void expect_array(const struct type *type, struct pile_memory *memory,
+                         const struct pile_memory *like) {
+    memory->valid.expected_bytes = like->valid.used_bytes / 8 * 9;
+    memory->values.expected_bytes = like->values.used_bytes / 8 * 9;
+    memory->offsets.expected_bytes = like->offsets.used_bytes / 8 * 9;
+    for (int i = 0; i < type->field_count; i++)
+        expect_array(type->fields[i].type, &memory->children[i], &like->children[i]);
+}
+
+void pile_expect(struct pile *pile, const struct pile *like) {
+    for (int i = 0; i < pile->column_count; i++)
+        expect_array(pile->columns[i].type, &pile->memory[i], &like->memory[i]);
+}
+
 static void close_array(const struct type *type, struct pile_memory *memory) {
-    buffer_release(&memory->valid);
-    buffer_release(&memory->values);
-    buffer_release(&memory->offsets);
+    buffer_release(&memory->valid.buffer);
+    buffer_release(&memory->values.buffer);
+    buffer_release(&memory->offsets.buffer);
     for (int i = 0; i < type->field_count; i++)
         close_array(type->fields[i].type, &memory->children[i]);
 }
@@ -62,12 +81,14 @@ struct appender {
 };
 
 // Returns the place after the used bytes; NULL, with the error set, if the budget has no room.
-static void *extend(struct appender appender, struct buffer *buffer, int64_t used_bytes,
+static void *extend(struct appender appender, struct growing *growing, int64_t used_bytes,
                     int64_t more_bytes) {
-    int64_t size_bytes = used_bytes + more_bytes + SLACK_BYTES;
+    struct buffer *buffer = &growing->buffer;
+    int64_t size_bytes = growing->used_bytes = used_bytes + more_bytes + SLACK_BYTES;
     if (size_bytes > buffer->size_bytes) {
         struct buffer larger;
-        size_bytes = GREATER(size_bytes, GREATER(2 * used_bytes, FIRST_BYTES));
+        size_bytes = GREATER(GREATER(size_bytes, growing->expected_bytes),
+                             GREATER(used_bytes + used_bytes / 2, FIRST_BYTES));
         if (pool_acquire(appender.pile->host, size_bytes, appender.pile->label, &larger,
                          appender.error) != STATUS_OK)
             return NULL;
@@ -104,8 +125,8 @@ static bool append_valid(struct appender appender, struct array *to, struct pile
     if (!to->valid && !from->valid) return true;
     u8 *valid = extend(appender, &memory->valid, to->length, rows.count);
     if (!valid) return false;
-    if (!to->valid) memset(memory->valid.data, 1, (size_t)to->length);
-    to->valid = memory->valid.data;
+    if (!to->valid) memset(memory->valid.buffer.data, 1, (size_t)to->length);
+    to->valid = memory->valid.buffer.data;
     if (from->valid)
         copy_fixed(valid, from->valid, 1, rows);
     else
@@ -120,7 +141,7 @@ static bool append_offsets(struct appender appender, struct array *to, struct pi
     int64_t *offsets =
         extend(appender, &memory->offsets, to->length * WORD, (rows.count + 1) * WORD);
     if (!offsets) return false;
-    to->offsets = memory->offsets.data;
+    to->offsets = memory->offsets.buffer.data;
     offsets[0] = end;
     for (int64_t i = 0; i < rows.count; i++) {
         const int64_t *bounds = &from->offsets[row_at(rows, i)];
@@ -146,7 +167,7 @@ static bool append_contents(struct appender appender, struct array *to, struct p
     if (to->type->kind != TYPE_LIST) {
         bytes = extend(appender, &memory->values, offsets[0], offsets[rows.count] - offsets[0]);
         if (!bytes) return false;
-        to->values = memory->values.data;
+        to->values = memory->values.buffer.data;
     }
     for (int64_t i = 0, step = rows.listed ? 1 : rows.count; i < rows.count; i += step) {
         struct selection contents = inside(from, row_at(rows, i), step);
@@ -177,7 +198,7 @@ static bool append_array(struct appender appender, struct array *to, struct pile
         u8 *values =
             extend(appender, &memory->values, to->length * value_bytes, rows.count * value_bytes);
         if (!values) return false;
-        to->values = memory->values.data;
+        to->values = memory->values.buffer.data;
         copy_fixed(values, from->values, (size_t)value_bytes, rows);
     }
     to->length += rows.count;

@@ -24,6 +24,8 @@ struct pile {
 
 struct pile *pile_open(struct pool *host, struct label label, const struct field *columns,
                        int column_count);
+// Says that it will hold about as much as another, so that it need not grow.
+void pile_expect(struct pile *pile, const struct pile *like);
 // NULL is fine.
 void pile_close(struct pile *pile);
 MUST_CHECK enum status pile_append(struct pile *pile, int column, const struct array *from,
