@@ -5,7 +5,7 @@ SANITIZED := build/address-undefined
 COMPUTE_SANITIZER ?= compute-sanitizer --error-exitcode 1
 pytest = $(PYTHON) -m pytest $(if $(DATA),--shared-data=$(DATA)) $(PYTEST)
 
-.PHONY: test test-unit test-cpu test-sanitized test-emulated test-console test-gpu bench
+.PHONY: test test-unit test-cpu test-sanitized test-threads test-emulated test-console test-gpu bench
 
 $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.c.o $(BUILD)/libsluice.a
 	$(CXX) $(COMMON) $(LDFLAGS) -o $@ $(filter-out %.a,$^) $(filter %.a,$^) -lcmocka $(LDLIBS)
@@ -16,6 +16,7 @@ test: setup-test
 	$(MAKE) test-cpu
 	$(MAKE) test-emulated
 	$(MAKE) test-sanitized
+	$(MAKE) test-threads
 
 test-unit: $(UNITS)
 	@set -e; for unit in $(UNITS); do echo $$unit; $$unit; done
@@ -29,6 +30,11 @@ test-emulated: $(BUILD)/sluice-emulated
 
 test-sanitized:
 	$(MAKE) CUDA=0 SANITIZE=address,undefined BUILD=$(SANITIZED) test-unit test-cpu
+
+test-threads:
+	$(MAKE) CUDA=0 SANITIZE=thread BUILD=build/thread build/thread/sluice
+	TSAN_OPTIONS=suppressions=$(abspath tests/threads.supp) \
+		$(pytest) --sluice=build/thread/sluice --backend=cpu tests/e2e/test_memory.py
 
 test-console: setup-console $(BUILD)/sluice
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check playwright==1.66.1

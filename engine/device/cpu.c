@@ -109,7 +109,14 @@ static void stream_give(struct stream *stream) {
 }
 
 static void copy(struct stream *stream, void *to, const void *from, int64_t size_bytes) {
-    if (!is_skipping(stream)) cpu_copy(cpu_of(stream)->workers, to, from, size_bytes);
+    if (is_skipping(stream)) return;
+    struct cpu *cpu = cpu_of(stream);
+    struct ward *ward = ward_of(stream);
+    // The supervisor must not write the halt word while it is being copied.
+    bool has_halt = ward->watch && (to == ward->halt || from == ward->halt);
+    if (has_halt) supervisor_remove(cpu->supervisor, ward);
+    cpu_copy(cpu->workers, to, from, size_bytes);
+    if (has_halt) supervisor_add(cpu->supervisor, ward);
 }
 
 static void zero(struct stream *stream, void *data, int64_t size_bytes) {
