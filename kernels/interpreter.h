@@ -136,6 +136,7 @@ INLINE bool interpret_tile(u32 rows, u32 place, u32 block, u32 span, i64 first_r
                 ((u64)block * (block_threads() / WARP_LANES) + warp) * launch->warp_bytes;
         struct step_taken taken =
             interpret_instruction(tile, place, span, first_row, worker, shared);
+        if (instruction.opcode == OP_scratch && warp_any(launch_is_halted(launch))) return false;
         place = taken.place;
         rows = taken.rows;
     }

@@ -22,7 +22,7 @@ struct emitter {
 static bool is_light(const struct operation *ops, const struct operation *op) {
     if (op->opcode >= OP_COUNT) return op->opcode != OP_OPEN_EACH;
     enum op_trait trait = op_signatures[op->opcode].trait;
-    if (trait == TRAIT_HEAVY || trait == TRAIT_MAKE) return false;
+    if (trait == TRAIT_HEAVY || trait == TRAIT_MAKE || op->opcode == OP_scratch) return false;
     if (op->opcode >= OP_insert_word && op->opcode <= OP_find_str) return false;
     bool reads_text = false;
     for (int i = 0; i < OPERANDS; i++)
@@ -153,6 +153,10 @@ static void write_value(const struct emitter *emitter, op_id id) {
             write_call(emitter, op);
     }
     text_print(out, ";\n");
+    if (op->opcode != OP_scratch) return;
+    text_print(out, "if (!r%u && ", number);
+    write_operand(emitter, op->operands[1]);
+    text_print(out, ") goto exit%d;\n", emitter->exit);
 }
 
 static void write_scope(const struct emitter *emitter, const struct scope *scope);

@@ -100,7 +100,7 @@ reg ir_load(struct ir *ir, enum storage storage, reg address, reg index);
 // Writes it, unless the row is masked or `when` (0 is true) does not hold.
 void ir_store(struct ir *ir, enum storage storage, reg address, reg index, reg value, reg when);
 // The address of memory that lasts while this source row is worked on. If there is no room the
-// launch is run again, and meanwhile *granted is false and the address must not be used.
+// row's work ends here, and the launch is run again. A masked row gets none, and *granted is false.
 reg ir_scratch(struct ir *ir, reg size_bytes, reg *granted);
 // ir_load for what this pipeline stored, in an earlier scope that has closed.
 reg ir_reload(struct ir *ir, enum storage storage, reg address, reg index);

@@ -44,6 +44,10 @@ struct lazy *list_lazy_at(struct flow *flow, struct list *list, struct list_curs
     return arena_copy(ir_arena(flow->ir), &element, sizeof element);
 }
 
+struct value list_at_unmasked(struct flow *flow, struct list *list, struct list_cursor cursor) {
+    return value_where(flow, ir_bool(flow->ir, true), list_lazy_at(flow, list, cursor));
+}
+
 reg list_keeps(struct flow *flow, struct list *list, reg index) {
     if (list->form == LIST_DENSE) return 0;
     reg keeps = nesting_enter(flow) ? list->kind->keeps(flow, list, index) : 0;
@@ -160,6 +164,8 @@ static struct list *source_of(struct flow *flow, struct list *list) {
 }
 
 static struct value optional_at(struct flow *flow, struct list *list, struct list_cursor cursor) {
+    if (((struct optional *)list)->source->make && ir_mask(flow->ir))
+        return list_at_unmasked(flow, list, cursor);
     return list_at(flow, source_of(flow, list), cursor);
 }
 

@@ -61,6 +61,8 @@ struct visit list_walk_uncached(struct flow *flow, struct list *list, reg until)
 // The cursor must be one of the list's candidates on every row of the scope, masked or not.
 struct value list_at(struct flow *flow, struct list *list, struct list_cursor cursor);
 struct lazy *list_lazy_at(struct flow *flow, struct list *list, struct list_cursor cursor);
+// For a recipe that builds an inner list again to look into it, which masked rows would find empty.
+struct value list_at_unmasked(struct flow *flow, struct list *list, struct list_cursor cursor);
 reg list_keeps(struct flow *flow, struct list *list, reg index); // 0 is true
 
 struct list *list_empty(struct flow *flow, const struct type *element);

@@ -182,6 +182,7 @@ static int cursor_parts(struct flow *flow, struct list *list) {
 
 static struct value flattened_at(struct flow *flow, struct list *list, struct list_cursor cursor) {
     struct flattened *flattened = (struct flattened *)list;
+    if (ir_mask(flow->ir)) return list_at_unmasked(flow, list, cursor);
     // The cursor may come from an equal list, made in a scope that has closed.
     if (!flattened->outer_parts) flattened->outer_parts = cursor_parts(flow, flattened->input);
     if (ir_failed(flow->ir)) return value_null(flow, list->element);

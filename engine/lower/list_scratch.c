@@ -1,5 +1,4 @@
-// The recipes that write to a row's scratch memory. Where there is no room they are empty, until
-// the launch is run again with more.
+// The recipes that write to a row's scratch memory. They are empty for rows that are masked.
 #include "engine/lower/graph.h"
 #include "engine/lower/list.h"
 

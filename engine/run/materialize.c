@@ -320,6 +320,7 @@ static enum status stream_spans(struct execution *execution, struct prepared *pr
         if (status != STATUS_OK) break;
         execution->leases[execution->lease_count - 1].is_lasting = false;
         if (execution->host_state->halt) break;
+        // Each window has all of the scratch memory again.
         if (prepared->launch.scratch.data)
             execution->engine->device->zero(execution_stream(execution),
                                             prepared->launch.scratch.used_bytes, sizeof(u64));

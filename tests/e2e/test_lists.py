@@ -85,6 +85,13 @@ def test_rows_that_are_regrouped_by_their_lists_length_keep_their_answers(start_
     assert start_server("--data", tmp_path).rows({"from": "t", "steps": steps}) == [[want]]
 
 
+def test_scratch_memory_that_runs_out_in_the_middle_of_a_row(server):
+    # Looking into the picked list sorts it again for each element, and some of those find no room.
+    picked = "list_transform([l], m -> list_sort(m, 'desc'))[1]"
+    steps = [{"select": [f"list_sum(list_concat({picked}, [0]))"]}]
+    assert server.rows({"from": long_list(300), "steps": steps}) == [[math.comb(300, 2)]]
+
+
 def test_costly_elements_are_computed_once_for_all_their_combinations(events):
     text = "list_any(combinations(list_transform(hits, h -> cosh(h.pt)), 3), t -> t.a + t.b < t.c)"
     assert (

@@ -232,7 +232,8 @@ class Writer:
             return self.reduce()
         p, q, i, j = (f"v{next(self.names)}" for _ in range(4))
         pair = f"{{{{'a': {p}, 'b': {q}}}}}"
-        product = f"flatten(list_transform({{0}}, lambda {p}, {i}: list_transform(%s, lambda {q}: {pair})))"
+        row = f"list_transform(%s, lambda {q}: {pair})"
+        product = f"flatten(list_transform({{0}}, lambda {p}, {i}: {row}))"
         mixed = ListOf(Pair(a.type.element, b.type.element))
         twins = ListOf(Pair(a.type.element, a.type.element))
         both = f"(case when {{1}} is not null then {product % '{1}'} end)"
@@ -301,5 +302,6 @@ def test_one_long_list_among_short_ones(server):
             check(text, text)
         check(
             "list_count_if(combinations(long, 2), p -> p.a < p.b)",
-            "list_sum(list_transform(long, lambda a, i: len(list_filter(long[i + 1:], lambda b: a < b))))",
+            "list_sum(list_transform(long, lambda a, i: "
+            "len(list_filter(long[i + 1:], lambda b: a < b))))",
         )
