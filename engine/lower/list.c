@@ -1,6 +1,8 @@
 // What every recipe can do, and the recipes that only stand for another list.
 #include "engine/lower/list.h"
 
+#include "engine/lower/graph.h"
+
 struct list *list_new(struct flow *flow, struct list *recipe, size_t size_bytes) {
     recipe->home = ir_here(flow->ir);
     if (recipe->form == LIST_NEST) recipe->count = 0;
@@ -208,6 +210,11 @@ struct list *list_masked(struct flow *flow, struct list *list, reg condition) {
     return optional_of(flow, list, count, lazy_of(flow, (struct value){.list = list}), condition);
 }
 
+static bool has_loop_after(const struct ir *ir, op_id op) {
+    while (op < ir->op_count && ir->ops[op].opcode != OP_OPEN_EACH) op++;
+    return op < ir->op_count;
+}
+
 struct list *list_carried(struct flow *flow, struct region *outside, reg exists,
                           struct lazy *source) {
     struct ir *ir = flow->ir;
@@ -215,8 +222,12 @@ struct list *list_carried(struct flow *flow, struct region *outside, reg exists,
     const struct stored_list *stored = list->kind == &stored_kind ? (void *)list : NULL;
     reg count = list->count ? variable_carrying(ir, outside, list->count, 0) : 0;
     reg start = stored ? variable_carrying(ir, outside, stored->start, 0) : 0;
+    bool took_loops = has_loop_after(ir, ir_here(ir)->scope->opening);
     ir_close_to(ir, outside);
     if (count) count = ir_read(ir, count);
     if (stored) return list_of_stored(flow, stored->elements, ir_read(ir, start), count);
-    return optional_of(flow, list, count, source, exists);
+    list = optional_of(flow, list, count, source, exists);
+    // Each look at an element would build it again.
+    list->is_costly |= took_loops;
+    return took_loops ? list_cached(flow, list) : list;
 }

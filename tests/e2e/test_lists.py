@@ -87,7 +87,7 @@ def test_rows_that_are_regrouped_by_their_lists_length_keep_their_answers(start_
 
 def test_scratch_memory_that_runs_out_in_the_middle_of_a_row(server):
     # Looking into the picked list sorts it again for each element, and some of those find no room.
-    picked = "list_transform([l], m -> list_sort(m, 'desc'))[1]"
+    picked = "list_transform([l], m -> list_filter(list_sort(m), x -> x > 0))[1]"
     steps = [{"select": [f"list_sum(list_concat({picked}, [0]))"]}]
     assert server.rows({"from": long_list(300), "steps": steps}) == [[math.comb(300, 2)]]
 
@@ -105,6 +105,7 @@ def test_costly_elements_are_computed_once_for_all_their_combinations(events):
     [
         ("list_count_if(l, x -> x > list_avg(l))", 50_000),
         ("list_sum(list_transform(l, (x, i) -> list_sort(l, 'desc')[i] + x))", 99_999 * 100_000),
+        ("list_max(list_concat(list_transform([l], m -> list_sort(m))[1], [0]))", 99_999),
         ("len(combinations(l, 4))", math.comb(100_000, 4)),
     ],
 )
