@@ -107,7 +107,7 @@ struct list *list_sorted(struct flow *flow, struct list *list, bool descending, 
 
 // The calls that give one value of a list.
 struct value list_reduce(struct flow *flow, const struct bindings *bindings,
-                         const struct expr *call, struct value list);
+                         const struct expr *call, struct value whole);
 
 // A visit to an outer place, to build something that would be the same on each turn of a loop.
 struct detour {
