@@ -128,6 +128,7 @@ struct lowering_target {
     int64_t device_bytes; // the budget
     struct cut_cache *cuts;
     int64_t span_bytes; // a segment's columns that take more are read in cuts
+    bool weighs_nested; // to find those, it loads all parts of a file's nested columns
 };
 
 // `out` starts zeroed, and is released even on failure, before its plan.

@@ -213,7 +213,9 @@ static struct vectors loaded_vectors(struct lowering *lowering, const struct ste
     struct vectors vectors = {0};
     for (int i = 0; i < step->outputs.count; i++) {
         const struct type *type = step->table->columns[step->sources[i]].type;
-        if (type_is_nested(type) && !table_is_inline(step->table)) continue;
+        if (type_is_nested(type) && !table_is_inline(step->table) &&
+            !lowering->target.weighs_nested)
+            continue;
         int first = step->table->first_part[step->sources[i]];
         for (int part = first, end = first + type_part_count(type); part < end; part++) {
             struct vector *vector;

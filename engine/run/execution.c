@@ -100,6 +100,7 @@ enum status execution_pin(struct execution *execution, struct lease *lease, cons
     if (status == STATUS_OK)
         status = residency_pin(execution->engine->device_pool, execution->copy_stream, lease->pins,
                                count, addresses, &execution->statistics->moved_bytes, error);
+    execution->refused_pin_bytes = status == STATUS_OK ? 0 : size_bytes;
     if (status != STATUS_OK) return status;
     lease->pin_count = count;
     add_held(execution, lease->pinned_bytes = size_bytes);

@@ -40,6 +40,7 @@ struct execution {
     struct sizes sizes;
     bool streams_all; // no scan's columns are pinned all at once
     bool was_requeued;
+    int64_t refused_pin_bytes;
 
     struct stream *stream, *copy_stream;
     struct buffer state;

@@ -19,7 +19,8 @@ static enum status enter(struct query *query, struct client client, struct error
 
 struct lowering_target query_target(const struct query *query, int64_t device_bytes) {
     return (struct lowering_target){query->engine->device->has_warps, device_bytes,
-                                    query->engine->cuts, device_bytes / SPAN_BUDGET_SHARE};
+                                    query->engine->cuts,
+                                    .span_bytes = device_bytes / SPAN_BUDGET_SHARE};
 }
 
 void query_prepare(struct query *query, const struct blueprint *blueprint, struct execution *out) {

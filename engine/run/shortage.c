@@ -52,7 +52,7 @@ static void find_largest(struct need *needs, size_t count, struct shortage *shor
 
 struct shortage shortage_of(struct execution *execution) {
     const struct blueprint *blueprint = execution->blueprint;
-    struct shortage shortage = {0};
+    struct shortage shortage = {.pinning_bytes = execution->refused_pin_bytes};
     struct need *needs = NULL;
     size_t count = 0;
     // The step under way needs what its next tasks make too.

@@ -8,8 +8,9 @@ struct shortage {
     const char *pointer;
     int64_t step_bytes; // a guess at all that it needs
     int64_t other_bytes;
-    int64_t firm_bytes;   // of all steps: what no smaller guess would save
-    int64_t direct_bytes; // tables that are indexed by their keys' whole range
+    int64_t firm_bytes;    // of all steps: what no smaller guess would save
+    int64_t direct_bytes;  // tables that are indexed by their keys' whole range
+    int64_t pinning_bytes; // the columns that there was no room for
 };
 
 bool ran_out_on_device(const struct error *error);

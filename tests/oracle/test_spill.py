@@ -203,6 +203,15 @@ def test_inline_columns_larger_than_the_budget(small):
     assert difference(small.arrow(sliced), want.slice(3001, 20_000), True) is None
 
 
+def test_nested_columns_larger_than_the_budget(start_server, tmp_path):
+    random, names = np.random.default_rng(2), [f"f{n}" for n in range(60)]
+    fields = pa.StructArray.from_arrays(list(random.integers(0, 2**62, (60, 9000))), names)
+    table = pa.table({"things": pa.ListArray.from_arrays(np.arange(0, 9001, 3), fields)})
+    pq.write_table(table, tmp_path / "t.parquet")
+    server = start_server("--data", tmp_path, "--device-memory", "1MiB")
+    assert server.arrow({"from": "t"}).to_pylist() == table.to_pylist()
+
+
 def test_long_strings(start_server, tmp_path):
     """A block of rows, and a dictionary of them, are each larger than the budget."""
     texts = [f"{n % 500:04}" * 2500 for n in range(2000)]

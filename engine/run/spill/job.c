@@ -58,6 +58,7 @@ static enum status open_attempt(struct spill *spill, const struct job *job,
         engine->host_pool, .label = {admission_owner(query->entrant), "spilled rows", "spill"}};
     list_steps(&attempt->plan, job->root);
     struct lowering_target target = query_target(query, spill->device_bytes);
+    target.weighs_nested = spill->weighs_nested;
     if (job->hashes_all) target.device_bytes /= HASHING_SHARE;
     enum status status =
         blueprint_lower(&attempt->plan, &target, &attempt->blueprint, spill->error);
@@ -180,6 +181,8 @@ static bool lowers_budget(struct spill *spill) {
 // Returns, with the job done or changed, or with the error that ends the plan.
 static enum status recover(struct spill *spill, struct job *job, const struct shortage *shortage) {
     bool is_rewritten = lowers_budget(spill);
+    if (!is_rewritten && !spill->weighs_nested && shortage->pinning_bytes > spill->device_bytes / 3)
+        is_rewritten = spill->weighs_nested = true;
     if (!is_rewritten && !job->hashes_all && shortage->direct_bytes > spill->device_bytes / 4 &&
         shortage->firm_bytes - shortage->direct_bytes < spill->device_bytes / 2)
         is_rewritten = job->hashes_all = true;

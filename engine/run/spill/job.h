@@ -20,6 +20,7 @@ struct spill {
     int skewed_count;
     int64_t division_count, part_count;
     int depth;
+    bool weighs_nested; // see lowering_target
 };
 
 // Where a job's rows go, a batch at a time. Embed one at the start of what `take` needs.
