@@ -56,7 +56,7 @@ CUDA_OBJECTS := $(foreach object,$(ENGINE),$(if $(filter %.cu.o cuda%.c.o,$(notd
 ifeq ($(CUDA),1)
 CUDA_HOME ?= $(abspath $(dir $(realpath $(NVCC)))..)
 CUDA_CPPFLAGS = -DSLUICE_CUDA -isystem $(CUDA_HOME)/include
-NVCCFLAGS += -std=c++17 -O3 --fmad=false --threads 0 -Xcompiler -ffp-contract=off,-fno-strict-aliasing \
+NVCCFLAGS += -std=c++17 -O3 --jump-table-density=10 --fmad=false --threads 0 -Xcompiler -ffp-contract=off,-fno-strict-aliasing \
 	$(foreach arch,$(CUDA_ARCHS),-gencode arch=$(subst sm_,compute_,$(arch)),code=$(arch))
 LDLIBS += -L$(CUDA_HOME)/lib64 -lcudart_static -lrt
 $(filter %.c.o,$(CUDA_OBJECTS)) $(BUILD)/engine/device/device.c.o: CPPFLAGS += $(CUDA_CPPFLAGS)

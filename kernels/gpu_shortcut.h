@@ -22,7 +22,8 @@ INLINE bool are_uniform(const struct instruction *instruction, int count) {
 // The rows of a whole tile that starts at a multiple of its size, in a form that lets the compiler
 // see that they differ only in three bits.
 #define ALIGNED_ROW                                                                                \
-    (i32)((first_row & ~(TILE_ROWS * WARP_LANES - 1)) | i * WARP_LANES | lane_index())
+    (i32)((first_row & ~(TILE_ROWS * WARP_LANES - 1)) | i * WARP_LANES |                           \
+          (tile.lane & (WARP_LANES - 1)))
 
 #define LOAD_CASE(name, T)                                                                         \
     case OP_##name: {                                                                              \
@@ -106,16 +107,12 @@ INLINE void search_tile(struct tile tile, const struct instruction *instruction)
 }
 
 // Returns whether it ran the instruction, which the lanes of a warp need not agree on. `first_row`
-// is this lane's, in the outermost scope.
-INLINE bool gpu_run_shortcut(struct tile tile, const struct instruction *instruction, u32 first_row,
-                             const struct launch *launch, u8 *shared) {
-    const bool is_full = tile.rows == TILE_ROWS,
-               is_aligned = first_row % (TILE_ROWS * WARP_LANES) == lane_index();
-    const bool is_private = launch->totals.is_private;
-    struct totals own = launch->totals;
-    own.local = shared;
-    own.is_private = true;
-    own.is_tagged = false;
+// is this lane's, in the outermost scope. `own` has no lines unless they are the thread's alone.
+INLINE bool run_shortcut(struct tile tile, const struct instruction *instruction, u32 first_row,
+                         struct totals own) {
+    const bool is_full = tile.rows == TILE_ROWS, is_private = own.lines;
+    const bool is_aligned =
+        first_row % (TILE_ROWS * WARP_LANES) < WARP_LANES && first_row % WARP_LANES == tile.lane;
     switch (instruction->opcode) {
 #define RUN_FAST RUN_ALL
 #define OP1(trait, ...) ON_##trait(CASE1, NO_CASE)(trait, __VA_ARGS__)
@@ -168,4 +165,40 @@ INLINE bool gpu_run_shortcut(struct tile tile, const struct instruction *instruc
     default: return false;
     }
     return true;
+}
+
+struct shortcut_start {
+    u8 *shared;
+    u32 program_offset_bytes, registers_offset_bytes, lane;
+    u32 private_lines, copies;
+};
+
+struct tile_progress {
+    u32 place;      // in the part for tiles
+    u32 more_tiles; // whole ones that follow this one
+};
+
+// Runs on, through the following tiles too, until an instruction has no shortcut. It calls nothing,
+// which lets everything that it uses stay in registers.
+OUTLINE struct tile_progress run_shortcuts(struct shortcut_start start, u32 rows, u32 first_row,
+                                           struct tile_progress at) {
+#ifdef __CUDACC__
+    __builtin_assume(__isShared(start.shared));
+#endif
+    struct tile tile = {start.shared + start.registers_offset_bytes, start.lane, rows};
+    struct totals own = {0, start.shared, 0, 0, start.private_lines, start.copies, true, false};
+    for (;;) {
+        const i128 *words =
+            (const i128 *)(start.shared + start.program_offset_bytes) + 2 * (u64)at.place;
+        struct instruction instruction = instruction_of(words[0], words[1]);
+        if (run_shortcut(tile, &instruction, first_row, own)) {
+            at.place++;
+        } else if (instruction.opcode == OP_END && at.more_tiles) {
+            at.place = 0;
+            at.more_tiles--;
+            first_row += TILE_ROWS * WARP_LANES;
+        } else {
+            return at;
+        }
+    }
 }

@@ -66,10 +66,7 @@ INLINE void interpret_sequence(struct tile tile, const struct instruction *instr
 
 INLINE struct instruction instruction_fetch(const struct launch *launch, u32 place) {
     const i128 *at = (const i128 *)(launch->program + place);
-    i128 halves[2] = {READ(at), READ(at + 1)};
-    struct instruction instruction;
-    memcpy(&instruction, halves, sizeof instruction);
-    return instruction;
+    return instruction_of(READ(at), READ(at + 1));
 }
 
 struct step_taken {
@@ -112,31 +109,51 @@ GENERAL struct step_taken interpret_instruction(struct tile tile, u32 place, u32
     return taken;
 }
 
-// Runs from `place` to OP_END. False if told to halt.
-INLINE bool interpret_tile(u32 rows, u32 place, u32 block, u32 span, i64 first_row,
-                           struct worker *worker, const struct launch *launch, u8 *shared) {
-    const u32 warp = thread_index() / WARP_LANES,
-              offset_bytes = launch->warp_offset_bytes + warp * launch->warp_bytes;
-    const bool is_quick = WARP_LANES > 1 && place && !launch->spilled_warps;
-    for (u32 ticks = 0;;) {
-        struct instruction instruction = instruction_fetch(launch, place);
-        struct tile tile = {shared + offset_bytes, rows};
+INLINE u32 warp_offset_bytes(const struct launch *launch) {
+    return launch->warp_offset_bytes + thread_index() / WARP_LANES * launch->warp_bytes;
+}
+
 #ifdef SLUICE_WARPS
-        if (is_quick && gpu_run_shortcut(tile, &instruction, (u32)first_row, launch, shared)) {
-            place++;
-            continue;
-        }
+// Takes the shortcuts from `place` on, perhaps into later tiles of the unit, and returns where they
+// end.
+INLINE u32 take_shortcuts(struct cursor *cursor, u32 place, u32 rows, const struct launch *launch,
+                          u8 *shared) {
+    const u32 tile_rows = TILE_ROWS * WARP_LANES;
+    const u32 whole_tiles = launch->scratch.data ? 0 : (cursor->high - cursor->low) / tile_rows;
+
+    struct shortcut_start start = {shared,
+                                   launch->warp_offset_bytes - launch->shared_program_bytes,
+                                   warp_offset_bytes(launch),
+                                   lane_index(),
+                                   launch->totals.is_private ? launch->totals.lines : 0,
+                                   launch->totals.copies};
+    struct tile_progress before = {place - launch->row_program, whole_tiles ? whole_tiles - 1 : 0};
+    struct tile_progress after =
+        run_shortcuts(start, rows, (u32)cursor->first + cursor->low + lane_index(), before);
+    cursor->low += (before.more_tiles - after.more_tiles) * tile_rows;
+    return launch->row_program + after.place;
+}
 #endif
-        if (instruction.opcode == OP_END) return true;
-        if (instruction.opcode == OP_CLOSE && warp_any(launch_tick_halts(launch, &ticks)))
-            return false;
-        if (!is_quick && launch->spilled_warps)
-            tile.registers =
-                launch->spilled_warps +
-                ((u64)block * (block_threads() / WARP_LANES) + warp) * launch->warp_bytes;
-        struct step_taken taken =
-            interpret_instruction(tile, place, span, first_row, worker, shared);
-        if (instruction.opcode == OP_scratch && warp_any(launch_is_halted(launch))) return false;
+
+// Runs from `place` to OP_END, for the tile at the cursor. False if told to halt.
+INLINE bool interpret_tile(struct cursor *cursor, u32 place, u32 rows, u32 block,
+                           struct worker *worker, const struct launch *launch, u8 *shared) {
+    for (u32 ticks = 0;;) {
+#ifdef SLUICE_WARPS
+        if (place >= launch->row_program && launch->shared_program_bytes)
+            place = take_shortcuts(cursor, place, rows, launch, shared);
+#endif
+        u16 opcode = READ(&launch->program[place].opcode);
+        if (opcode == OP_END) return true;
+        if (opcode == OP_CLOSE && warp_any(launch_tick_halts(launch, &ticks))) return false;
+        u64 warp = ((u64)block * block_threads() + thread_index()) / WARP_LANES;
+        struct tile tile = {launch->spilled_warps
+                                ? launch->spilled_warps + warp * launch->warp_bytes
+                                : shared + warp_offset_bytes(launch),
+                            lane_index(), rows};
+        struct step_taken taken = interpret_instruction(
+            tile, place, cursor->span, cursor->first + cursor->low + lane_index(), worker, shared);
+        if (opcode == OP_scratch && warp_any(launch_is_halted(launch))) return false;
         place = taken.place;
         rows = taken.rows;
     }
@@ -146,6 +163,9 @@ INLINE void interpret_block(const struct launch *launch, u32 block, u8 *shared) 
     struct worker worker = worker_open(launch);
     struct totals totals = launch->totals;
     totals.local = shared;
+    u32 *copy = (u32 *)(shared + launch->warp_offset_bytes - launch->shared_program_bytes);
+    for (u32 i = thread_index(); i < launch->shared_program_bytes / 4; i += block_threads())
+        copy[i] = READ((const u32 *)(launch->program + launch->row_program) + i);
     totals_open(&totals);
 
     struct cursor cursor = cursor_open(launch, block);
@@ -157,9 +177,8 @@ INLINE void interpret_block(const struct launch *launch, u32 block, u8 *shared) 
         u32 rows = in_span ? LESSER(mine, (u32)TILE_ROWS) : lane_index() == 0 ? GROUP_ROWS : 0;
         if (launch->scratch.data) scratch_reset(&worker);
         warp_sync();
-        i64 first_row = cursor.first + cursor.low + lane_index();
-        if (!interpret_tile(rows, in_span ? (u32)launch->row_program : 0, block, cursor.span,
-                            first_row, &worker, launch, shared))
+        if (!interpret_tile(&cursor, in_span ? launch->row_program : 0, rows, block, &worker,
+                            launch, shared))
             break;
         cursor.low = in_span ? cursor.low + TILE_ROWS * WARP_LANES : cursor.high;
         in_span = true;

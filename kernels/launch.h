@@ -56,8 +56,9 @@ struct launch {
 
     // For the interpreter.
     const struct instruction *program;
-    u8 *spilled_warps; // holds the warps' parts, if shared memory cannot
-    u64 row_program;   // where the part for each tile starts, after that for each span
+    u8 *spilled_warps;        // holds the warps' parts, if shared memory cannot
+    u32 shared_program_bytes; // of the part for tiles, if a copy lies just before the warps' parts
+    u32 row_program;          // where the part for each tile starts, after that for each span
 };
 
 // KERNEL(name) { ... } defines an entry point, with `launch`, `block` and `shared` in scope.

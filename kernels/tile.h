@@ -12,13 +12,23 @@ enum { TILE_ROWS = CPU_TILE_ROWS, GROUP_ROWS = CPU_GROUP_ROWS };
 
 struct tile {
     u8 *registers; // the warp's
-    u32 rows;      // how many of this thread's are in use
+    u32 lane;
+    u32 rows; // how many of this thread's are in use
 };
 
 INLINE u8 *register_at(struct tile tile, u32 operand, u32 element_bytes) {
-    u32 offset = operand & OPERAND_UNIFORM ? operand & ~OPERAND_UNIFORM
-                                           : operand + lane_index() * element_bytes;
+    u32 offset = operand & OPERAND_UNIFORM
+                     ? operand & ~OPERAND_UNIFORM
+                     : operand + (WARP_LANES > 1 ? tile.lane : 0) * element_bytes;
     return tile.registers + offset;
+}
+
+// From its two halves, each of which is one load.
+INLINE struct instruction instruction_of(i128 first, i128 second) {
+    i128 halves[2] = {first, second};
+    struct instruction instruction;
+    memcpy(&instruction, halves, sizeof instruction);
+    return instruction;
 }
 
 // All ones, or zero where every row of a tile is to be found in the first group.

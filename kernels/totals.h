@@ -82,12 +82,13 @@ INLINE u32 place_group(const struct totals *totals, i32 place) {
     return totals->is_tagged ? atomic_peek_u32(local_tags(totals) + line) - 1 : line;
 }
 
+// A GPU skips a row that does not act for free, while a CPU is quicker adding zero.
 INLINE b8 op_total_sum32(const struct totals *totals, i64 cell, i32 place, i32 amount, b8 when) {
     u32 *cells = (u32 *)local_cells(totals, cell);
     if (place_is_in_table(totals, place)) {
         if (when) table_add(totals, cell, (u32)~place, (u32)amount);
     } else if (totals->is_private) {
-        cells[place] += when ? (u32)amount : 0;
+        if (WARP_LANES == 1 || when) cells[place] += when ? (u32)amount : 0;
     } else if (when) {
         atomic_add_u32(cells + place, (u32)amount);
     }
@@ -101,7 +102,7 @@ INLINE b8 op_total_sum64(const struct totals *totals, i64 cell, i32 place, i64 a
         if (added) table_add(totals, cell, (u32)~place, added);
         return 0;
     }
-    if (totals->is_private) return (cells[place] += added) < added;
+    if (totals->is_private) return (WARP_LANES == 1 || when) && (cells[place] += added) < added;
     if (!added) return 0;
     // Shared memory adds 32 bits in hardware, but 64 only by a loop that retries.
     u32 *halves = (u32 *)(cells + place), low = (u32)added;
@@ -121,7 +122,7 @@ INLINE b8 op_total_sum_real(const struct totals *totals, i64 cell, i32 place, f6
     if (place_is_in_table(totals, place)) {
         if (when) atomic_add_f64((f64 *)table_cell(totals, cell, (u32)~place), amount);
     } else if (totals->is_private) {
-        cells[place] += when ? amount : 0;
+        if (WARP_LANES == 1 || when) cells[place] += when ? amount : 0;
     } else if (when) {
         atomic_add_f64(cells + place, amount);
     }

@@ -193,6 +193,22 @@ const struct composed *json_node_retype(const struct json_node *node, const stru
     return retyped;
 }
 
+// Patches that were given as plain integers stay plain, which lets kernels read one without a
+// branch.
+static struct draft *patch_draft(const struct json_node *member, const struct composed *values) {
+    struct draft *draft = values->draft;
+    struct survey survey;
+    i64 *numbers;
+    if (json_object_get(member->json, "encoding") || !type_is_integer(values->type) ||
+        values->statistics.may_be_null || draft->high > I64_MAX)
+        return draft;
+    if (!compose_survey(member->composer, draft, &survey, &numbers)) return NULL;
+    const bool is_narrow = survey.low >= I32_MIN && survey.high <= I32_MAX;
+    for (i64 i = 0; is_narrow && i < draft->length; i++) ((i32 *)numbers)[i] = (i32)numbers[i];
+    return draft_plain(&member->composer->scratch, is_narrow ? STORAGE_I32 : STORAGE_I64,
+                       draft->length, numbers, survey.low, survey.high);
+}
+
 const struct composed *json_node_patch(const struct json_node *node,
                                        const struct composed *column) {
     const struct json_node patches = json_node_member(node, "patches");
@@ -217,8 +233,10 @@ const struct composed *json_node_patch(const struct json_node *node,
                               json_node_type_name(node, values->type));
     if (!values) return NULL;
     if (!values->length) return column;
+    struct draft *replacements = patch_draft(&member, values);
+    if (!replacements) return NULL;
     struct composed *patched = compose_new(node->composer, *column);
-    patched->draft = draft_patched(&node->composer->scratch, column->draft, rows, values->draft);
+    patched->draft = draft_patched(&node->composer->scratch, column->draft, rows, replacements);
     statistics_merge(&patched->statistics, &values->statistics);
     patched->statistics.rising = false;
     return patched;

@@ -11,6 +11,7 @@ enum {
     CPU_COPIED_BYTES = 16 << 10,
     CPU_COPIES = 8, // enough that neighbouring rows of one group do not wait for each other
     CPU_UNTAGGED_BYTES = 2 << 20,
+    SHARED_PROGRAM_BYTES = 32 << 10,
     EXACT_LINES = 32,
     WAVES = 8,
 };
@@ -78,6 +79,14 @@ struct geometry geometry_choose(const struct pipeline *pipeline, struct geometry
                totals_bytes + warp_bytes * (2 * geometry.threads / lanes) <= limit_bytes)
             geometry.threads *= 2;
     }
+    // Columns stream through the cache, and would keep pushing the instructions out of it.
+    int64_t spare_bytes = limit_bytes - totals_bytes - warp_bytes * (geometry.threads / lanes);
+    if (request.has_warps && !geometry.spills_warps &&
+        request.program_bytes <= LESSER(spare_bytes, SHARED_PROGRAM_BYTES))
+        geometry.shared_program_bytes = (uint32_t)request.program_bytes;
+    totals_bytes += geometry.shared_program_bytes;
+    // Each of the interpreter's blocks starts by working out its span's constants a step at a time.
+    if (request.has_warps && !request.is_compiled) geometry.waves = 1;
     geometry.warp_offset_bytes = (uint32_t)totals_bytes;
     geometry.shared_bytes = (int)(totals_bytes + warp_bytes * (geometry.threads / lanes));
     return geometry;

@@ -9,6 +9,7 @@ enum {
     COMPILED_OPERATION_LIMIT =
         4000, // longer programs take the compiler too long to be worth it unasked
     SMALLEST_UNIT_SHIFT = 5,
+    INTERPRETED_UNIT_SHIFT = 13, // moving on to a unit is slow there, beside moving on to a tile
     CPU_UNITS_PER_BLOCK = 8,
     REGISTERS_BUDGET_SHARE = 8,
 };
@@ -84,6 +85,8 @@ struct geometry pipeline_geometry(struct execution *execution, const struct pipe
     }
     if (assembly) {
         request.warp_bytes = assembly->warp_bytes;
+        request.program_bytes =
+            (int64_t)sizeof(struct instruction) * (assembly->count - assembly->row_program);
         return geometry_choose(pipeline, request);
     }
     *recipe = (struct kernel_recipe){
@@ -162,6 +165,7 @@ static enum status prepare(struct execution *execution, struct prepared *prepare
         .cell_count = pipeline->totals ? (u32)pipeline->totals->cell_count : 0,
         .warp_offset_bytes = prepared->geometry.warp_offset_bytes,
         .warp_bytes = (u32)prepared->warp_bytes,
+        .shared_program_bytes = prepared->geometry.shared_program_bytes,
         .row_program = prepared->assembly.row_program,
     };
     if (pipeline->totals)
@@ -194,10 +198,10 @@ static void deal_out(const struct execution *execution, struct prepared *prepare
     int64_t rows = 0, warps = has_warps ? geometry->threads / GPU_WARP_LANES : 1;
     for (int64_t i = 0; i < count; i++) rows += spans[i].stop - spans[i].start;
     // Few rows go out in small units, so that they still fill the device.
-    u32 shift = BLOCK_SHIFT, units = 0;
+    u32 shift = has_warps && !prepared->kernel ? INTERPRETED_UNIT_SHIFT : BLOCK_SHIFT, units = 0;
     bool needs_blocks = !has_warps || (prepared->kernel && prepared->recipe.form.is_unrolled);
     while (!needs_blocks && shift > SMALLEST_UNIT_SHIFT &&
-           rows >> shift < prepared->resident_blocks * warps)
+           rows >> shift < prepared->resident_blocks * warps * (shift > BLOCK_SHIFT ? 8 : 1))
         shift--;
     // The rows of a unit may all hold scratch memory at once.
     int crowding = crowding_of(execution, prepared->pipeline);

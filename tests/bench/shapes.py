@@ -21,7 +21,7 @@ SCANS = {
     "dictionary": ("tariff > {}", "sum(tariff) as s", None),
     "few strings": ("city <> 'city {}'", "sum(amount) as s", None),
     "string groups": ("amount > {}", "count(*) as n, sum(amount) as s", "city"),
-    "many strings": ("token < '{}'", "count(*) as n", None),
+    "many strings": ("token < '{}5'", "count(*) as n", None),
     "skewed groups": ("amount > {}", "count(*) as n, sum(amount) as s", "shop"),
 }
 RESULT_ROWS = {"arrow": 30_000_000, "json": 5_000_000}
