@@ -27,8 +27,8 @@ static const struct scenario scenarios[] = {
      "x']}]}",
      2, 7, false},
     {"{'from': " NUMBERS("x", 12000, 1000003) ", 'steps': ["
-                                             "{'aggregate': ['count(*) as n'], 'by': ['x']}, "
-                                             "{'aggregate': ['sum(n)::int64 as n']}]}",
+                                              "{'aggregate': ['count(*) as n'], 'by': ['x']}, "
+                                              "{'aggregate': ['sum(n)::int64 as n']}]}",
      1, 12000, true},
     {"{'from': " NUMBERS("x", 12000, 2000006) ", 'steps': [{'join': " NUMBERS(
          "y", 12000, 1000003) ", 'on': 'x = y'}, {'aggregate': ['min(y) as y', 'count(*) as n']}]}",
