@@ -69,6 +69,21 @@ INLINE struct instruction instruction_fetch(const struct launch *launch, u32 pla
     return instruction_of(READ(at), READ(at + 1));
 }
 
+// What is the same for every row is worked out for one, and copied to the rest of its group.
+INLINE void fill_group(struct tile tile, const struct instruction *instruction) {
+    switch (tile.rows ? instruction->kind : ~0) {
+#define X(T)                                                                                       \
+    case CLASS_##T: {                                                                              \
+        BIND_RESULT(T)                                                                             \
+        const T value = *result;                                                                   \
+        UNROLLED for (u32 row = 1; row < GROUP_ROWS; row++) RESULT_AT(row) = value;                \
+        break;                                                                                     \
+    }
+        EACH_CLASS(X)
+#undef X
+    }
+}
+
 struct step_taken {
     u32 place, rows; // of the next instruction, and in its tile
 };
@@ -105,6 +120,7 @@ GENERAL struct step_taken interpret_instruction(struct tile tile, u32 place, u32
         else
             scope_update(tile, &instruction);
     }
+    if (instruction.result & OPERAND_UNIFORM) fill_group(tile, &instruction);
     struct step_taken taken = {place, tile.rows};
     return taken;
 }
@@ -174,7 +190,7 @@ INLINE void interpret_block(const struct launch *launch, u32 block, u8 *shared) 
         if (in_span && cursor.low >= cursor.high) in_span = cursor_next_unit(&cursor, launch);
         if (!in_span && !cursor_next_span(&cursor, launch)) break;
         u32 mine = (cursor.high - cursor.low + WARP_LANES - 1 - lane_index()) / WARP_LANES;
-        u32 rows = in_span ? LESSER(mine, (u32)TILE_ROWS) : lane_index() == 0 ? GROUP_ROWS : 0;
+        u32 rows = in_span ? LESSER(mine, (u32)TILE_ROWS) : lane_index() == 0;
         if (launch->scratch.data) scratch_reset(&worker);
         warp_sync();
         if (!interpret_tile(&cursor, in_span ? launch->row_program : 0, rows, block, &worker,

@@ -21,9 +21,8 @@ INLINE i32 op_slot_beside(f64 value, f64 edge, i32 index) {
     return op_add_i32(index, !(value < edge));
 }
 
-INLINE i32 op_slot_on_line(i32 value, i32 factor, i64 addend, i32 shift, i32 last) {
-    i64 slot = op_shift_right_i64(op_add_i64(op_multiply_wide(value, factor), addend), shift);
-    return (i32)GREATER(LESSER(slot, (i64)last), 0);
+INLINE i32 op_slot_on_line(i32 value, i32 factor, i64 addend, i32 shift) {
+    return (i32)op_shift_right_i64(op_add_i64(op_multiply_wide(value, factor), addend), shift);
 }
 
 // Tries the nearest edge and its neighbour, then bisects: bins narrower than a float's step share
@@ -42,5 +41,5 @@ OUTLINE i32 op_search_edges(f64 value, f64 low, f64 width, f64 scale, i32 bins) 
     OP4(PURE, bin_edge, f64, i32, f64, f64, i32)                                                   \
     OP4(FAST, nearest_edge, i32, f64, f64, f64, f64)                                               \
     OP3(FAST, slot_beside, i32, f64, f64, i32)                                                     \
-    OP5(FAST, slot_on_line, i32, i32, i32, i64, i32, i32)                                          \
+    OP4(FAST, slot_on_line, i32, i32, i32, i64, i32)                                               \
     OP5(HEAVY, search_edges, i32, f64, f64, f64, f64, i32)

@@ -89,8 +89,9 @@ INLINE b8 op_total_sum32(const struct totals *totals, i64 cell, i32 place, i32 a
         if (when) table_add(totals, cell, (u32)~place, (u32)amount);
     } else if (totals->is_private) {
         if (WARP_LANES == 1 || when) cells[place] += when ? (u32)amount : 0;
-    } else if (when) {
-        atomic_add_u32(cells + place, (u32)amount);
+    } else if (when || totals->copies >= WARP_LANES / 2) {
+        // With lanes in different banks, adding zero costs less than a branch.
+        atomic_add_u32(cells + place, when ? (u32)amount : 0);
     }
     return 0;
 }

@@ -53,10 +53,13 @@ static reg slot_on_line(struct ir *ir, struct axis axis, const f64 *edges, reg i
         least = GREATER(least, reaches);
         most = LESSER(most, reaches + factor - 1);
     }
-    if (least > most) return 0;
+    if (least > most || factor > 1L << shift) return 0;
+    // The line rises by at most a slot for each integer, so these two ends are in the outer slots.
+    integer = ir_least(ir, ir_greatest(ir, integer, ir_argument(ir, (i64)ceil(edges[0]) - 1)),
+                       ir_argument(ir, (i64)ceil(edges[axis.bins])));
     return IR(ir, slot_on_line, integer, ir_argument(ir, factor),
               ir_argument_bits(ir, CLASS_i64, (union bits){.as_i64 = least}),
-              ir_argument(ir, shift), ir_argument(ir, axis.bins + 1));
+              ir_argument(ir, shift));
 }
 
 reg bins_slot(struct flow *flow, const struct step *step, reg value) {

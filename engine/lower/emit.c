@@ -254,6 +254,8 @@ static void write_unrolled(struct emitter emitter, const struct form *form) {
     text_print(emitter.out, "if (cursor.high - cursor.low == BLOCK_ROWS) {\ncursor.first &= "
                             "-BLOCK_ROWS;\nu32 passed = 0;\n");
     write_held_words(&head);
+    // The barrier keeps the compiler from putting the loads off until each word is needed.
+    text_print(emitter.out, "warp_sync();\n");
     text_print(emitter.out, "UNROLLED for (u32 step = 0; step < 32; step++) {\nconst u32 at = 32 * "
                             "step + lane_index();\n");
     write_scope(&head, &emitter.program->ir->rows);
@@ -288,8 +290,8 @@ u128 recipe_key(const struct kernel_recipe *recipe) {
     const struct totals *totals = &recipe->totals;
     u128 key = key_mix(recipe->program->key, (u64)totals->entry_bytes << 32 | totals->line_bytes);
     key = key_mix(key, (u64)totals->lines << 32 | totals->copies);
-    return key_mix(key, (u64)recipe->threads << 3 | totals->is_private << 2 |
-                            totals->is_tagged << 1 | recipe->form.is_unrolled);
+    return key_mix(key,
+                   totals->is_private << 2 | totals->is_tagged << 1 | recipe->form.is_unrolled);
 }
 
 void recipe_write_source(const void *context, struct text *source) {
@@ -305,7 +307,7 @@ void recipe_write_source(const void *context, struct text *source) {
     text_print(source,
                "#define KERNEL_BOUNDS __launch_bounds__(%d)\n#include \"kernels/generated.h\"\n"
                "KERNEL(pipeline) {\nstruct worker worker = worker_open(launch);\nu32 ticks = 0;\n",
-               recipe->threads);
+               WIDEST_BLOCK_THREADS);
     if (cell_count) write_totals(source, "block_totals", "shared", totals);
     if (in_registers)
         write_register_totals(source, totals);

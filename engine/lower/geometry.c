@@ -2,10 +2,10 @@
 
 enum {
     BLOCK_THREADS = 128,
-    WIDEST_BLOCK_THREADS = 512,
     // Shared memory for each 128 threads that still leaves a multiprocessor enough warps.
     EASY_BYTES = 28 << 10,
     PRIVATE_BYTES = 56 << 10,
+    PRIVATE_COUNTS_BYTES = 16 << 10, // shared memory adds 32 bits atomically at little cost
     UNTAGGED_BYTES = 100 << 10,
     TAGGED_BYTES = 12 << 10,
     CPU_COPIED_BYTES = 16 << 10,
@@ -27,7 +27,7 @@ static int64_t lines_for(int64_t groups) {
 }
 
 static void choose_totals(struct totals *totals, const struct geometry_request *request,
-                          int threads, int64_t room_bytes) {
+                          bool only_counts, int threads, int64_t room_bytes) {
     int64_t lines = lines_for(request->groups), copy_bytes = lines * totals->line_bytes, copies;
     // A copy that few rows reach costs more to clear and merge than it saves.
     bool is_worthwhile = lines <= GREATER(request->rows / 16, 1024);
@@ -43,7 +43,8 @@ static void choose_totals(struct totals *totals, const struct geometry_request *
     if (!request->has_warps) {
         copies = LESSER(LESSER(room_bytes, CPU_COPIED_BYTES) / copy_bytes,
                         lines == 1 ? CPU_GROUP_ROWS : CPU_COPIES);
-    } else if (copy_bytes * threads <= LESSER(room_bytes, PRIVATE_BYTES)) {
+    } else if (copy_bytes * threads <=
+               LESSER(room_bytes, only_counts ? PRIVATE_COUNTS_BYTES : PRIVATE_BYTES)) {
         copies = threads;
         totals->is_private = true;
     } else {
@@ -66,7 +67,10 @@ struct geometry geometry_choose(const struct pipeline *pipeline, struct geometry
     if (pipeline->totals && pipeline->totals->cell_count) {
         geometry.totals.entry_bytes = (u32)request.group_bytes;
         geometry.totals.line_bytes = pipeline->totals->line_bytes;
-        choose_totals(&geometry.totals, &request, geometry.threads,
+        bool only_counts = true;
+        for (int i = 0; i < pipeline->totals->cell_count; i++)
+            only_counts &= cell_kind(pipeline->totals->cells[i]) == CELL_SUM32;
+        choose_totals(&geometry.totals, &request, only_counts, geometry.threads,
                       limit_bytes - warp_bytes * (geometry.threads / lanes));
         totals_bytes = (int64_t)(totals_local_bytes(&geometry.totals) + 63) & -64;
         bool is_large =

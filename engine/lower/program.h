@@ -46,6 +46,8 @@ struct form {
     bool *head_marks, *tail_marks;
     const bool *weight_marks; // what gives the order of the queued rows, or NULL
 };
+// Every kernel is compiled to run in a block this wide, which caps its registers at 128.
+enum { WIDEST_BLOCK_THREADS = 512 };
 enum { QUEUE_BYTES = 2 * BLOCK_ROWS };
 struct form program_form(const struct program *program, struct arena *arena, bool has_whole_blocks);
 // Everything that a compiled kernel's source depends on.
@@ -54,7 +56,7 @@ struct kernel_recipe {
     struct form form;
     struct totals totals;
     const i64 *cells;
-    int cell_count, threads;
+    int cell_count;
 };
 u128 recipe_key(const struct kernel_recipe *recipe);
 // A source_writer, of a kernel_recipe.

@@ -10,6 +10,7 @@ enum {
         4000, // longer programs take the compiler too long to be worth it unasked
     SMALLEST_UNIT_SHIFT = 5,
     INTERPRETED_UNIT_SHIFT = 13, // moving on to a unit is slow there, beside moving on to a tile
+    GPU_UNITS_PER_WARP = 8,
     CPU_UNITS_PER_BLOCK = 8,
     REGISTERS_BUDGET_SHARE = 8,
 };
@@ -96,7 +97,7 @@ struct geometry pipeline_geometry(struct execution *execution, const struct pipe
     request.warp_bytes = recipe->form.tail ? QUEUE_BYTES : 0;
     struct geometry geometry = geometry_choose(pipeline, request);
     recipe->totals = geometry.totals;
-    recipe->threads = geometry.threads;
+
     if (totals) recipe->cells = totals->cells, recipe->cell_count = totals->cell_count;
     return geometry;
 }
@@ -215,6 +216,10 @@ static void deal_out(const struct execution *execution, struct prepared *prepare
     }
     int64_t per_block = has_warps ? warps : CPU_UNITS_PER_BLOCK;
     int64_t waves = geometry->spills_warps || prepared->pipeline->scratch ? 1 : geometry->waves;
+    // A block's start costs a GPU about as much as a unit, so each warp should have many.
+    if (has_warps)
+        waves = GREATER(
+            LESSER(waves, units / (prepared->resident_blocks * warps * GPU_UNITS_PER_WARP)), 1);
     int64_t blocks = LESSER((units + per_block - 1) / per_block,
                             prepared->resident_blocks *
                                 (has_warps || geometry->spills_warps ? waves : geometry->waves));
