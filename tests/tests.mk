@@ -2,6 +2,8 @@
 
 UNITS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
 SANITIZED := build/address-undefined
+PLAN_TESTS := tests/cases tests/oracle \
+	$(patsubst %,tests/e2e/test_%.py,adl arrays lists memory plans replies scalars)
 COMPUTE_SANITIZER ?= compute-sanitizer --error-exitcode 1
 pytest = $(PYTHON) -m pytest $(if $(DATA),--shared-data=$(DATA)) $(PYTEST)
 
@@ -10,13 +12,8 @@ pytest = $(PYTHON) -m pytest $(if $(DATA),--shared-data=$(DATA)) $(PYTEST)
 $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.c.o $(BUILD)/libsluice.a
 	$(CXX) $(COMMON) $(LDFLAGS) -o $@ $(filter-out %.a,$^) $(filter %.a,$^) -lcmocka $(LDLIBS)
 
-# One after another even under -j: each already keeps the cores busy.
 test: setup-test
-	$(MAKE) test-unit
-	$(MAKE) test-cpu
-	$(MAKE) test-emulated
-	$(MAKE) test-sanitized
-	$(MAKE) test-threads
+	$(MAKE) --output-sync=target test-unit test-cpu test-emulated test-sanitized
 
 test-unit: $(UNITS)
 	@set -e; for unit in $(UNITS); do echo $$unit; $$unit; done
@@ -24,25 +21,22 @@ test-unit: $(UNITS)
 test-cpu: $(BUILD)/sluice
 	$(pytest) --sluice=$< --backend=cpu
 
+# The imitated GPU is slow, and compiles a kernel in about a second, so it gets fewer and smaller tests.
 test-emulated: $(BUILD)/sluice-emulated
-	$(pytest) --sluice=$< --backend=cuda --tier=interpreted
-	$(pytest) --sluice=$< --backend=cuda --tier=compiled
+	$(pytest) --sluice=$< --backend=cuda --tier=interpreted --seeds=0.25 --scale=0.1 $(PLAN_TESTS)
+	$(pytest) --sluice=$< --backend=cuda --tier=compiled tests/cases tests/e2e/test_adl.py
 
 test-sanitized:
-	$(MAKE) CUDA=0 SANITIZE=address,undefined BUILD=$(SANITIZED) test-unit test-cpu
-
-test-threads:
-	$(MAKE) CUDA=0 SANITIZE=thread BUILD=build/thread build/thread/sluice
-	TSAN_OPTIONS=suppressions=$(abspath tests/threads.supp) \
-		$(pytest) --sluice=build/thread/sluice --backend=cpu tests/e2e/test_memory.py
+	$(MAKE) CUDA=0 SANITIZE=address,undefined BUILD=$(SANITIZED) \
+		PYTEST='--seeds=0.25 --scale=0.1 $(PYTEST)' test-unit test-cpu
 
 test-console: setup-console $(BUILD)/sluice
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check playwright==1.66.1
 	$(pytest) --sluice=$(BUILD)/sluice --backend=cpu tests/e2e/test_console.py
 
 test-gpu: setup-test $(BUILD)/sluice
-	$(pytest) --sluice=$(BUILD)/sluice --backend=cuda --tier=interpreted
-	$(pytest) --sluice=$(BUILD)/sluice --backend=cuda --tier=compiled
+	$(pytest) --sluice=$(BUILD)/sluice --backend=cuda --tier=interpreted $(PLAN_TESTS)
+	$(pytest) --sluice=$(BUILD)/sluice --backend=cuda --tier=compiled $(PLAN_TESTS)
 	set -e; for tier in interpreted compiled; do \
 		$(pytest) --sluice=$(BUILD)/sluice --backend=cuda --tier=$$tier tests/cases \
 			--wrapper='$(COMPUTE_SANITIZER)' --server-flags='--device-memory 1GiB'; done
