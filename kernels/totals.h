@@ -89,7 +89,7 @@ INLINE b8 op_total_sum32(const struct totals *totals, i64 cell, i32 place, i32 a
         if (when) table_add(totals, cell, (u32)~place, (u32)amount);
     } else if (totals->is_private) {
         if (WARP_LANES == 1 || when) cells[place] += when ? (u32)amount : 0;
-    } else if (when || totals->copies >= WARP_LANES / 2) {
+    } else if (when || 2 * totals->copies >= WARP_LANES) {
         // With lanes in different banks, adding zero costs less than a branch.
         atomic_add_u32(cells + place, when ? (u32)amount : 0);
     }
