@@ -5,13 +5,6 @@
 
 #include <immintrin.h>
 
-#define WIDE __attribute__((target("arch=x86-64-v4")))
-
-INLINE bool has_wide_vectors(void) {
-    return __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
-           __builtin_cpu_supports("avx512dq");
-}
-
 // These return how many rows they did. Neighbours mostly come from two vectors' worth of values.
 #define GATHER_FUNCTION(T, bits, load_places)                                                      \
     WIDE static u64 gather_wide_##T(T *result, const T *values, const i32 *places, u64 rows) {     \
@@ -47,7 +40,55 @@ GATHER_FUNCTION(i64, 64, _mm512_cvtepi32_epi64(_mm256_loadu_epi32(places + row))
 #define GATHER_WIDE(T)                                                                             \
     GATHER(T, has_wide_vectors() ? gather_wide_##T(result, operand0, operand1, tile.rows) : 0)
 
+VECTORISED bool cpu_are_consecutive(const i32 *numbers, u32 count) {
+    if (!count || (u32)numbers[count - 1] - (u32)numbers[0] != count - 1) return false;
+    u32 gaps = 0;
+    for (u32 i = 0; i < count; i++) gaps |= (u32)numbers[i] ^ ((u32)numbers[0] + i);
+    return !gaps;
+}
+
+VECTORISED u32 cpu_count_rows(const b8 *holds, u32 rows) {
+    // Eight counts to a word, none of which can pass a byte.
+    _Static_assert(TILE_ROWS / 8 < 256, "a tile's counts fit");
+    u64 counts = 0;
+    for (u64 i = 0; i < rows / 8; i++) counts += ((const text_word *)holds)[i];
+    counts = (counts & 0x00FF00FF00FF00FFUL) + (counts >> 8 & 0x00FF00FF00FF00FFUL);
+    u32 count = (u32)(counts * 0x0001000100010001UL >> 48);
+    for (u32 row = rows & ~7U; row < rows; row++) count += holds[row];
+    return count;
+}
+
+static u64 class_bytes(enum register_class kind) {
+#define X(T) sizeof(T),
+    static const u8 sizes[] = {EACH_CLASS(X)};
+#undef X
+    return sizes[kind];
+}
+
+// Where operand 0's elements for the tile start, if operand 1 names a run of them.
+static u8 *outer_run(struct tile tile, const struct instruction *instruction) {
+    BIND(0, u8)
+    BIND(1, i32)
+    if (!mask0 || !mask1 || !cpu_are_consecutive(operand1, tile.rows)) return NULL;
+    return operand0 + (u64)*operand1 * class_bytes(instruction->kind);
+}
+
+static bool set_run(struct tile tile, const struct instruction *instruction) {
+    BIND(2, u8)
+    if (instruction->opcode != OP_SET || !mask2) return false;
+    u8 *run = outer_run(tile, instruction);
+    if (!run || rows_holding(tile, instruction, 3) < tile.rows) return false;
+    memmove(run, operand2, tile.rows * class_bytes(instruction->kind));
+    return true;
+}
+
 static bool gather(struct tile tile, const struct instruction *instruction) {
+    const u8 *run = outer_run(tile, instruction);
+    if (run) {
+        BIND_RESULT(u8)
+        memcpy(result, run, tile.rows * class_bytes(instruction->kind));
+        return true;
+    }
     switch (instruction->kind) {
     case CLASS_b8: GATHER(b8, 0)
     case CLASS_i32:
@@ -84,6 +125,24 @@ u32 cpu_select_rows(const b8 *holds, u32 rows, i32 *places) {
         count += holds[row];
     }
     return count;
+}
+
+// A join on keys that turn out to be unique is such a loop.
+VECTORISED bool cpu_fill_singles(struct tile tile, const struct instruction *instruction,
+                                 u32 outer_rows, u32 *rows) {
+    BIND_RESULT(i32)
+    BIND(1, i32)
+    BIND(2, i32)
+    BIND(3, b8)
+    if (!mask1 || mask3 || *operand3) return false;
+    i32 most = 0;
+    for (u32 i = 0; i < outer_rows; i++) most = GREATER(most, operand1[i]);
+    if (most > 1) return false;
+    _Alignas(64) b8 holds[TILE_ROWS] = {0};
+    for (u32 i = 0; i < outer_rows; i++) holds[i] = operand1[i] > 0;
+    *rows = cpu_select_rows(holds, outer_rows, result);
+    memset(operand2, 0, *rows * sizeof(i32));
+    return true;
 }
 
 // An update whose result nothing reads visits only the rows that it acts on.
@@ -146,7 +205,9 @@ bool cpu_run_scoped(struct tile tile, const struct instruction *instruction) {
         RELOAD_CASE(f64)
     case OP_GATHER: return gather(tile, instruction);
     case OP_SET:
-    case OP_INCREASE: return instruction->is_unread && update_unread(tile, instruction);
+    case OP_INCREASE:
+        return instruction->is_unread &&
+               (set_run(tile, instruction) || update_unread(tile, instruction));
     default: return false;
     }
 }

@@ -3,8 +3,9 @@
 
 INLINE void interpret_operation(struct tile tile, const struct instruction *instruction,
                                 struct worker *worker, const struct totals *shared_totals) {
-    if (cpu_run_fast(tile, instruction) || cpu_run_scoped(tile, instruction) ||
-        cpu_run_shortcut(tile, instruction, shared_totals))
+    if (cpu_run_fast(tile, instruction) || cpu_run_memory(tile, instruction) ||
+        cpu_run_totals(tile, instruction, shared_totals) || cpu_run_scoped(tile, instruction) ||
+        cpu_run_shortcut(tile, instruction))
         return;
     // A copy that no store can reach stays in registers.
     struct totals own_totals = *shared_totals;
@@ -22,4 +23,8 @@ INLINE void interpret_operation(struct tile tile, const struct instruction *inst
     }
 }
 
-KERNEL(interpret_on_cpu) { interpret_block(launch, block, shared); }
+VECTORISED static void run_block(const struct launch *launch, u32 block, u8 *shared) {
+    interpret_block(launch, block, shared);
+}
+
+KERNEL(interpret_on_cpu) { run_block(launch, block, shared); }

@@ -25,13 +25,17 @@ INLINE u32 scope_fill_if(struct tile tile, const struct instruction *instruction
     BIND(1, b8)
 #ifndef SLUICE_WARPS
     if (mask1) return cpu_select_rows(operand1, tile.rows, result);
-#endif
+    if (!*operand1) return 0;
+    RUN_FAST(i32, (i32)(group + (u32)i))
+    return tile.rows;
+#else
     u32 rows = 0;
     ROLLED for (u32 row = 0; row < tile.rows; row++) {
         RESULT_AT(rows) = (i32)row;
         rows += AT(1, row);
     }
     return rows;
+#endif
 }
 
 INLINE u32 scope_fill_each(struct tile tile, const struct instruction *instruction) {
@@ -43,6 +47,10 @@ INLINE u32 scope_fill_each(struct tile tile, const struct instruction *instructi
     i32 outer = *frame_field(tile, instruction, FRAME_OUTER_ROW),
         index = *frame_field(tile, instruction, FRAME_INDEX);
     u32 rows = 0;
+#ifndef SLUICE_WARPS
+    if (!outer && !index && cpu_fill_singles(tile, instruction, (u32)outer_rows, &rows))
+        outer = outer_rows;
+#endif
     ROLLED for (; outer < outer_rows; outer++, index = 0) {
         i32 count = AT(3, (u32)outer) ? 0 : AT(1, (u32)outer);
 #ifndef SLUICE_WARPS

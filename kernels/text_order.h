@@ -12,7 +12,12 @@ INLINE u64 text_word_at(str text, i64 at) {
     const text_word *words = (const text_word *)(address & ~7UL);
     u32 skipped = (u32)address & 7, wanted = (u32)LESSER(text.length - at, 8);
     u64 word = words[0] >> 8 * skipped;
+#ifdef __CUDACC__
     if (skipped + wanted > 8) word |= words[1] << (64 - 8 * skipped);
+#else
+    // A CPU could not predict that branch. What the first word adds in vain is masked off.
+    word |= words[skipped + wanted > 8] << 1 << (63 - 8 * skipped);
+#endif
     return word & ~0UL >> (64 - 8 * wanted);
 }
 
