@@ -78,7 +78,10 @@ INLINE i64 span_position(const struct launch *launch, u32 span) {
 // An argument takes one word, or two for 16 bytes.
 #define ARGUMENT(T)                                                                                \
     INLINE T argument_##T(const struct launch *launch, u32 word) {                                 \
-        return READ((const T *)(launch->arguments + word));                                        \
+        if (word >= NEAR_WORDS) return READ((const T *)(launch->arguments + word));                \
+        T value;                                                                                   \
+        memcpy(&value, launch->near_arguments + word, sizeof value);                               \
+        return value;                                                                              \
     }
 ARGUMENT(b8)
 ARGUMENT(i32)

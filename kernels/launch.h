@@ -7,7 +7,7 @@
 // number of the check that failed.
 enum { HALT_STOPPED = 1, HALT_FULL, HALT_FAILED };
 
-enum { CULPRIT_BYTES = 80 };
+enum { CULPRIT_BYTES = 80, NEAR_WORDS = 64 };
 
 // Memory that a launch takes from, and never gives back. `used_bytes` counts on past the end, which
 // tells the host how much to offer next time.
@@ -36,6 +36,8 @@ struct totals {
 
 // It has no padding, so that equal launches have equal bytes.
 struct launch {
+    // A copy of the first arguments. A GPU's instructions read these in place, without a register.
+    i64 near_arguments[NEAR_WORDS];
     u32 *halt;
     u8 *culprit; // of a failed check: its length, then its first bytes
     u32 blocks;

@@ -58,16 +58,19 @@ static void add_to_key(struct program *program, op_id id) {
     program->key = key;
 }
 
+static void take_argument(struct program *program, op_id id) {
+    bool is_wide = class_descriptions[program->ir->ops[id].kind].size_bytes > 8;
+    program->word_count += is_wide && program->word_count % 2;
+    program->slots[id] = program->word_count;
+    program->word_count += 1 + is_wide;
+    ARENA_PUSH(program->ir->arena, program->arguments, program->argument_count) = id;
+}
+
 static void take_operation(struct program *program, op_id id) {
     const struct operation *op = &program->ir->ops[id];
     program->numbers[id] = ++program->live_count;
-    if (op->opcode == OP_ARGUMENT) {
-        bool is_wide = class_descriptions[op->kind].size_bytes > 8;
-        program->word_count += is_wide && program->word_count % 2;
-        program->slots[id] = program->word_count;
-        program->word_count += 1 + is_wide;
-        ARENA_PUSH(program->ir->arena, program->arguments, program->argument_count) = id;
-    } else if (op->opcode == OP_ROOT) {
+    if (op->opcode == OP_ARGUMENT && !op->is_fixed) take_argument(program, id);
+    if (op->opcode == OP_ROOT) {
         program->slots[id] = (uint32_t)program->root_count;
         ARENA_PUSH(program->ir->arena, program->roots, program->root_count) = op->argument.number;
     }
@@ -89,6 +92,9 @@ struct program program_finish(struct ir *ir) {
         if (operation_acts(&ir->ops[id])) program_mark(ir, id, marks);
     for (op_id id = program_next(ir, 0); id; id = program_next(ir, id))
         if (marks[id]) take_operation(&program, id);
+    // Only the interpreter reads these, so they leave the first words to the others.
+    for (op_id id = ir->spans.first; id; id = ir->ops[id].next)
+        if (marks[id] && ir->ops[id].is_fixed) take_argument(&program, id);
     return program;
 }
 
