@@ -29,8 +29,9 @@ SETUP ?= 1
 
 include tools/setup.mk
 
-# Warnings are errors with the compiler that CI uses. Another's new ones should not stop a build.
-WERROR := $(if $(filter 12,$(shell $(CC) -dumpversion 2>/dev/null)),-Werror)
+# Warnings are errors with the compiler that CI uses. Another's new ones should not stop a build,
+# nor the false ones that sanitizers provoke.
+WERROR := $(if $(SANITIZE),,$(if $(filter 12,$(shell $(CC) -dumpversion 2>/dev/null)),-Werror))
 OPTIMISE ?= $(if $(SANITIZE),-O1,-O2)
 CPPFLAGS += -I. -D_GNU_SOURCE -MMD -MP
 COMMON = $(OPTIMISE) -g1 -pthread -ffp-contract=off -fno-math-errno -fno-strict-aliasing -Wall -Wextra -Wshadow $(WERROR)
