@@ -43,7 +43,6 @@ enum encoding {
                       // outside
     ENCODING_RUNEND,  // first[j], for the first of the COUNT positions that is above i
     ENCODING_PATCHED, // second[j] if position j of the COUNT >= 1 is i, else first[i]
-    ENCODING_SLICE,   // first[A + i]
     ENCODING_CHUNKED, // chunk j, for the first of the COUNT positions (the chunks' ends) that is
                       // above i. A is the distance to an i64 pair per chunk: its first row, and the
                       // distance from this node to its root

@@ -80,10 +80,6 @@ static bool cut_node(struct scratch *scratch, const struct node *node, struct ra
         *second = blocks;
         break;
     case ENCODING_DICT: *second = (struct range){0, draft->count}; break;
-    case ENCODING_SLICE:
-        *first = (struct range){draft->a + rows.start, draft->a + rows.stop};
-        draft->a = 0;
-        break;
     case ENCODING_STRINGS:
         // The offsets stay as they are, so DATA points before the bytes that are kept.
         node = node_follow(node, NODE_FIRST);

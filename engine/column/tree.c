@@ -130,7 +130,6 @@ static struct cell unwrapped_cell(const struct node *node, i64 row) {
         cell.value = alp_decode((struct alp){node_storage(node), a, b}, (i64)cell.value);
         return cell;
     case ENCODING_DICT: return dict_cell(node, row);
-    case ENCODING_SLICE: return tree_cell(first_of(node), a + row);
     case ENCODING_NULLABLE:
         cell = tree_cell(first_of(node), row);
         other = level(tree_cell(second_of(node), row));

@@ -109,8 +109,8 @@ static void describe_node(struct text *text, const struct shape *shape) {
         [ENCODING_PLANES] = "planes",     [ENCODING_ZIGZAG] = "zigzag",
         [ENCODING_ALP] = "alp",           [ENCODING_DICT] = "dict",
         [ENCODING_RUNEND] = "runend",     [ENCODING_PATCHED] = "patched",
-        [ENCODING_SLICE] = "slice",       [ENCODING_CHUNKED] = "chunked",
-        [ENCODING_NULLABLE] = "nullable", [ENCODING_STRINGS] = "strings"};
+        [ENCODING_CHUNKED] = "chunked",   [ENCODING_NULLABLE] = "nullable",
+        [ENCODING_STRINGS] = "strings"};
     enum encoding encoding = node_encoding(&shape->node);
     bool is_scaled = encoding == ENCODING_AFFINE && !is_always(shape, NODE_B, 1);
     if (encoding == ENCODING_AFFINE && !is_scaled && is_always(shape, NODE_A, 0)) {

@@ -318,9 +318,6 @@ static struct value decode_kind(struct place place) {
         out.data = decode_whole(place, NODE_FIRST, search(place, NULL), &out.valid);
         break;
     case ENCODING_PATCHED: out = decode_patched(place); break;
-    case ENCODING_SLICE:
-        out.data = decode_whole(place, NODE_FIRST, offset_row(place), &out.valid);
-        break;
     case ENCODING_CHUNKED: out = decode_chunked(place); break;
     case ENCODING_NULLABLE:
         out.data = decode_whole(place, NODE_FIRST, place.row, &out.valid);
