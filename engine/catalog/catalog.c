@@ -193,3 +193,7 @@ static json_t *list(struct catalog *catalog, bool views) {
 json_t *catalog_tables(struct catalog *catalog) { return list(catalog, false); }
 
 json_t *catalog_views(struct catalog *catalog) { return list(catalog, true); }
+
+struct pool *catalog_host(const struct catalog *catalog) {
+    return catalog->shelf.host;
+}

@@ -19,6 +19,8 @@ MUST_CHECK enum status catalog_open(const struct catalog_options *options, struc
 // Every table has been released. NULL is fine.
 void catalog_close(struct catalog *catalog);
 
+struct pool *catalog_host(const struct catalog *catalog);
+
 // Keeps segments and dictionaries small beside the device's budget. Call it before any other use.
 void catalog_suit_device(struct catalog *catalog, int64_t device_bytes);
 

@@ -14,6 +14,7 @@ struct evaluated {
 
 struct value lazy_value(struct flow *flow, struct lazy *lazy) {
     if (!lazy->make || (lazy->place && ir_is_inside(flow->ir, lazy->place))) return lazy->value;
+    lowering_poll(flow->lowering);
     lazy->value = lazy->make(flow, lazy);
     lazy->place = ir_here(flow->ir);
     return lazy->value;
@@ -163,7 +164,7 @@ struct value evaluate(struct flow *flow, const struct bindings *bindings, const 
             flow->ir, STATUS_LIMIT_EXCEEDED, expr->origin,
             "With its derived columns put in, this expression nests deeper than the limit of %d.",
             EVALUATION_DEPTH_LIMIT);
-    if (lowering_failed(lowering)) return value_null(flow, expr->type);
+    lowering_poll(lowering);
     if (expr->kind == EXPR_COLUMN) {
         while (bindings && bindings->column != expr->column) bindings = bindings->outer;
         return bindings ? lazy_value(flow, bindings->value) : flow_column(flow, expr->column);

@@ -41,7 +41,7 @@ void lowering_poll(struct lowering *lowering) {
                   "columns that you need early.");
     bool is_due = size_bytes - lowering->polled_bytes > BYTES_BETWEEN_POLLS;
     if (is_due) lowering->polled_bytes = size_bytes;
-    if (lowering_failed(lowering) ||
+    if (lowering_failed(lowering) || plan_charge(lowering->plan, lowering->error) != STATUS_OK ||
         (is_due && watch_check(lowering->plan->watch, lowering->error) != STATUS_OK))
         longjmp(lowering->abandoned, 1);
 }

@@ -78,7 +78,8 @@ struct flow {
 
 void **lookup_at(struct arena *arena, struct lookup *lookup, uint32_t key);
 bool lowering_failed(const struct lowering *lowering);
-// Between steps: jumps to `abandoned` once lowering has failed, timed out or grown too large.
+// Between steps and expressions: jumps to `abandoned` once lowering has failed, timed out or grown
+// too large.
 void lowering_poll(struct lowering *lowering);
 
 int capacity_add(struct lowering *lowering, struct capacity capacity);

@@ -74,6 +74,15 @@ enum status plan_vector(struct plan *plan, struct table *table, int part, struct
     return status;
 }
 
+enum status plan_charge(struct plan *plan, struct error *error) {
+    int64_t size_bytes = (int64_t)plan->arena.size_bytes;
+    if (!plan->host || size_bytes <= plan->charge.size_bytes) return STATUS_OK;
+    buffer_release(&plan->charge);
+    return pool_charge(plan->host, size_bytes + size_bytes / 16,
+                       (struct label){plan->owner, "steps and programs", "request"}, &plan->charge,
+                       error);
+}
+
 void plan_release(struct plan *plan) {
     struct plan_holdings *holdings = plan->holdings;
     for (int i = 0; holdings && i < holdings->table_count; i++) {
@@ -83,5 +92,6 @@ void plan_release(struct plan *plan) {
     }
     for (int i = 0; holdings && i < holdings->view_count; i++) json_decref(holdings->views[i]);
     arena_release(&plan->arena);
+    buffer_release(&plan->charge);
     *plan = (struct plan){0};
 }

@@ -40,6 +40,8 @@ static void build(struct planner *planner, const json_t *request) {
 enum status plan_build(struct catalog *catalog, const json_t *request, const char *owner,
                        const struct watch *watch, struct plan *out, struct error *error) {
     out->watch = watch;
+    out->host = catalog_host(catalog);
+    out->owner = owner;
     struct planner planner = {.plan = out, .catalog = catalog, .owner = owner, .error = error};
     return attempt(&planner, request, build);
 }
@@ -51,9 +53,12 @@ static void check_view(struct planner *planner, const json_t *view) {
 
 enum status plan_check_view(struct catalog *catalog, const char *name, const json_t *view,
                             struct error *error) {
-    struct plan plan = {0};
-    struct planner planner = {
-        .plan = &plan, .catalog = catalog, .owner = "cache", .error = error, .checked_view = name};
+    struct plan plan = {.host = catalog_host(catalog), .owner = "cache"};
+    struct planner planner = {.plan = &plan,
+                              .catalog = catalog,
+                              .owner = plan.owner,
+                              .error = error,
+                              .checked_view = name};
     enum status status = attempt(&planner, view, check_view);
     plan_release(&plan);
     return status;

@@ -137,6 +137,9 @@ struct plan {
     struct step **steps;   // by number; each comes after its inputs
     struct plan_holdings *holdings;
     const struct watch *watch;
+    struct pool *host; // which the arena counts against, if any
+    const char *owner;
+    struct buffer charge;
 };
 
 // Reads only `options`, so that a plan can be registered and timed before anything slow. `out->id`
@@ -144,12 +147,14 @@ struct plan {
 MUST_CHECK enum status plan_read_options(const json_t *request, struct plan_options *out,
                                          struct error *error);
 // `out` starts zeroed, and is released even on failure. It borrows `request`, `owner` (the label of
-// inline columns' memory) and `watch`.
+// its memory) and `watch`.
 MUST_CHECK enum status plan_build(struct catalog *catalog, const json_t *request, const char *owner,
                                   const struct watch *watch, struct plan *out, struct error *error);
 // Checks a plan as the view `name`, whose parameters may be given only when it is used.
 MUST_CHECK enum status plan_check_view(struct catalog *catalog, const char *name,
                                        const json_t *view, struct error *error);
+// Counts what the arena has grown by against the host's budget. Cheap if that is nothing.
+MUST_CHECK enum status plan_charge(struct plan *plan, struct error *error);
 // Takes over a reference, which the plan's release gives up.
 void plan_keep_table(struct plan *plan, struct table *table);
 // Loads one part of a table of this plan, and holds it until the plan is released.

@@ -43,6 +43,7 @@ void planner_poll(struct planner *planner) {
         planner_fail(planner, STATUS_LIMIT_EXCEEDED,
                      "The plan's steps, columns and expressions together pass the limit of 1 GiB. "
                      "Select the columns that you need early.");
+    planner_check(planner, plan_charge(planner->plan, planner->error));
     if (++planner->work % WORK_BETWEEN_POLLS == 0)
         planner_check(planner, watch_check(planner->plan->watch, planner->error));
 }

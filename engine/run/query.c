@@ -49,7 +49,7 @@ enum status query_open(struct query *query, struct engine *engine, json_t *reque
         status = blueprint_lower(&query->plan, &target, &query->blueprint, error);
     if (status != STATUS_OK) return status;
     query_prepare(query, &query->blueprint, &query->execution);
-    return STATUS_OK;
+    return plan_charge(&query->plan, error);
 }
 
 void query_close(struct query *query) {
