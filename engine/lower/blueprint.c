@@ -1,18 +1,21 @@
 // Lowers each output to its result rows, then finds how long each buffer lives.
 #include "engine/lower/sort.h"
 
-// A limit at the very end is left to whoever reads the windows, who can then stop early.
+static const struct step *below_streaming(const struct step *step) {
+    while (step->kind == STEP_FILTER || step->kind == STEP_PROJECT || step->kind == STEP_UNNEST)
+        step = step->input;
+    return step;
+}
+
+// A limit at the very end is left to whoever reads the windows, who can then stop early. But a
+// small one on a join is not, since even the first window may give very many pairs.
 static const struct step *take_last_limit(const struct step *step, struct output_plan *output) {
     output->limit = NO_LIMIT;
     if (step->kind != STEP_LIMIT || step->offset) return step;
+    if (step->limit <= FIRST_WINDOW_ROWS && below_streaming(step->input)->kind == STEP_JOIN)
+        return step;
     output->limit = step->limit;
     return step->input;
-}
-
-static bool only_streams(const struct step *step) {
-    while (step->kind == STEP_FILTER || step->kind == STEP_PROJECT || step->kind == STEP_UNNEST)
-        step = step->input;
-    return step->kind == STEP_SCAN;
 }
 
 static void lower_output(struct lowering *lowering, const struct output *output,
@@ -24,7 +27,8 @@ static void lower_output(struct lowering *lowering, const struct output *output,
     struct flow *flow = lower_step(lowering, step, (struct request){.wants_order = wants_order});
     if (!wants_order) flow->order = 0;
     if (flow->order && !flow->order_follows_source) flow = flow_put_in_order(flow, step, columns);
-    blueprint->is_restartable = lowering->plan->output_count == 1 && only_streams(step);
+    blueprint->is_restartable =
+        lowering->plan->output_count == 1 && below_streaming(step)->kind == STEP_SCAN;
 
     flow_commit(flow);
     struct value *values = flow_columns(flow, columns);

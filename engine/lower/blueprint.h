@@ -10,6 +10,9 @@
 // The most rows in one buffer, which lets kernels index with 32 bits.
 enum { BUFFER_ROW_LIMIT = I32_MAX - 1023, SLOT_LIMIT = 1 << 30 };
 
+// How much of a table is read first when a few of its rows may be enough.
+enum { FIRST_WINDOW_ROWS = 1 << 16 };
+
 // Capacities and buffers are numbered from 1, so that 0 is none.
 struct capacity {
     enum capacity_kind {
@@ -80,6 +83,9 @@ struct pipeline {
     struct input *inputs;
     int input_count;
     bool has_whole_blocks, is_windowed, is_export;
+    // If not 0, the table is read only until the capacity `collected` has counted this many rows.
+    int64_t enough_rows, first_window_rows;
+    int collected;
     struct totals_plan *totals;
     int scratch, kept; // buffers
 };

@@ -181,6 +181,15 @@ static struct flow *keep_candidates(struct flow *flow, const struct step *step, 
     return flow;
 }
 
+static void plan_to_stop_early(struct flow *flow, int64_t wanted) {
+    f64 source_rows = (f64)GREATER(capacity_bound(flow->lowering, flow->source_rows), 1);
+    f64 fan_out = GREATER(flow->estimated_rows / source_rows, 1);
+    flow->pipeline->enough_rows = GREATER(wanted, 1);
+    flow->pipeline->first_window_rows =
+        (int64_t)ceil((f64)GREATER(wanted, FIRST_WINDOW_ROWS) / fan_out);
+    flow->estimated_rows = LESSER(flow->estimated_rows, (f64)wanted + FIRST_WINDOW_ROWS);
+}
+
 // At least the first `wanted` rows of the step's input, in the step's order or else in its own.
 static const struct sorted *sort_input(struct lowering *lowering, const struct step *step,
                                        int64_t wanted) {
@@ -192,8 +201,12 @@ static const struct sorted *sort_input(struct lowering *lowering, const struct s
             capacity_slice(lowering, flow->source_rows, 0, wanted);
     bool is_sorted = step->order_count || !flow_is_in_order(flow);
     bool is_large = GREATER(flow->estimated_rows, (f64)flow->row_bound / 1024) >= TOP_K_LEAST_ROWS;
-    if (is_sorted && is_large && wanted &&
-        wanted < LESSER(flow->row_bound, SLOT_LIMIT) / TOP_K_MOST_SHARE)
+    bool stops_early = !step->order_count && wanted < flow->row_bound && flow->scan &&
+                       !flow->is_dense && (!flow->order || flow->order_follows_source);
+    if (stops_early)
+        plan_to_stop_early(flow, wanted);
+    else if (is_sorted && is_large && wanted &&
+             wanted < LESSER(flow->row_bound, SLOT_LIMIT) / TOP_K_MOST_SHARE)
         flow = keep_candidates(flow, step, wanted);
     flow_commit(flow);
     if (is_sorted) {
@@ -206,6 +219,7 @@ static const struct sorted *sort_input(struct lowering *lowering, const struct s
             relation_collect_as(flow, step, "first rows", flow_columns(flow, step->outputs),
                                 step->outputs.count, flow->is_dense ? NO_LIMIT : wanted, false);
     }
+    flow->pipeline->collected = sorted->relation->capacity;
     flow_finish(flow, step, "collect rows");
     sorted_finish(lowering, step, sorted);
     return lowering->built[step->number] = sorted;

@@ -43,9 +43,29 @@ static void fold_limit(struct step *limit) {
         stage_remove(limit);
 }
 
+// No side of a union need give more rows than the limit after it reads.
+static void limit_sides(struct planner *planner, struct step *step, const struct step *limit) {
+    struct step **sides[] = {&step->input, &step->other};
+    for (size_t i = 0; i < COUNT_OF(sides); i++) {
+        struct step *side = stage_new(planner, STEP_LIMIT, *sides[i]);
+        struct step *below = below_projections(side);
+        if (below->kind == STEP_UNION) limit_sides(planner, below, limit);
+        if (below->kind == STEP_UNION || below->kind == STEP_LIMIT) continue;
+        side->pointer = limit->pointer;
+        side->limit = limit->offset + limit->limit;
+        fold_limit(*sides[i] = side);
+    }
+}
+
 void optimise_limits(struct planner *planner) {
     drop_unseen_sorts(planner);
     struct steps steps = stage_order(planner);
     for (int i = 0; i < steps.count; i++)
         if (steps.items[i]->kind == STEP_LIMIT) fold_limit(steps.items[i]);
+    for (int i = 0; i < steps.count; i++) {
+        const struct step *step = steps.items[i];
+        if (step->kind == STEP_LIMIT && step->limit != NO_LIMIT &&
+            below_projections(step)->kind == STEP_UNION)
+            limit_sides(planner, below_projections(step), step);
+    }
 }

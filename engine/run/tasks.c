@@ -1,5 +1,6 @@
 #include "engine/run/tasks.h"
 
+#include "engine/run/first_rows.h"
 #include "engine/run/materialize.h"
 
 // Past this much that could be released, waiting for that costs little beside the work.
@@ -82,7 +83,9 @@ static enum status launch_task(struct execution *execution, int number, bool *mu
     for (int i = 0; i < task->counted_count; i++)
         *must_wait |= !blueprint->capacities[task->counted[i]].is_bytes &&
                       needs_checking(execution, task->counted[i], number);
-    if (status == STATUS_OK)
+    if (status == STATUS_OK && task->pipeline && task->pipeline->enough_rows)
+        status = first_rows_launch(execution, task->pipeline, must_wait, error);
+    else if (status == STATUS_OK)
         status = task->pipeline ? pipeline_launch(execution, task->pipeline, must_wait, error)
                                 : launch_primitive(execution, task, error);
     if (status == STATUS_OUT_OF_MEMORY) error_locate(error, (struct origin){task->pointer, 0});
