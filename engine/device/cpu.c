@@ -130,6 +130,8 @@ struct running {
 
 static enum status run_block(void *context, int64_t block, struct error *error) {
     const struct running *running = context;
+    // A launch may have a million blocks, and each would set up and merge its totals for nothing.
+    if (__atomic_load_n(running->launch->halt, __ATOMIC_RELAXED)) return STATUS_OK;
     u8 *shared = take_block(running->cpu->shared_memories, SHARED_LIMIT_BYTES);
     if (!shared)
         return error_set(error, STATUS_OUT_OF_MEMORY,
