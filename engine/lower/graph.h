@@ -48,6 +48,7 @@ struct scope {
 
 struct region {
     struct region *outer;
+    const struct region *far; // one further out, so that any is reached in logarithmic time
     struct scope *scope;
     int depth;
     bool opens_scope;

@@ -12,14 +12,24 @@ reg ir_acting(struct ir *ir, reg when) { return ir_truth(ir, ir_and(ir, ir_mask(
 
 bool ir_is_inside(const struct ir *ir, const struct region *place) {
     const struct region *region = ir->here;
-    while (place && region->depth > place->depth) region = region->outer;
+    while (place && region->depth > place->depth)
+        region = region->far->depth >= place->depth ? region->far : region->outer;
     return region == place;
+}
+
+// Two leaps of one length join into one, as the digits of a skew-binary number do.
+static const struct region *far_from(const struct region *outer) {
+    const struct region *far = outer->far;
+    return far && far->far && outer->depth - far->depth == far->depth - far->far->depth ? far->far
+                                                                                        : outer;
 }
 
 static struct region *open_region(struct ir *ir) {
     struct region *region = ARENA_NEW(ir->arena, struct region, 1);
-    *region =
-        (struct region){.outer = ir->here, .scope = ir->here->scope, .depth = ir->here->depth + 1};
+    *region = (struct region){.outer = ir->here,
+                              .far = far_from(ir->here),
+                              .scope = ir->here->scope,
+                              .depth = ir->here->depth + 1};
     return ir->here = region;
 }
 

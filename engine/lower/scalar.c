@@ -7,6 +7,13 @@ struct value scalar_argument(const struct scalar_call *call, int number) {
     return evaluate(call->flow, call->bindings, call->expr->arguments[number]);
 }
 
+bool constant_known(struct flow *flow, const struct bindings *bindings, const struct expr *expr,
+                    struct literal *out) {
+    if (expr->kind == EXPR_LITERAL) *out = expr->literal;
+    return expr->kind == EXPR_LITERAL ||
+           (expr->is_constant && value_known(flow_ir(flow), evaluate(flow, bindings, expr), out));
+}
+
 void scalar_require(const struct scalar_call *call, reg holds, enum status status,
                     const char *message) {
     if (unless_certain(call->ir, holds))

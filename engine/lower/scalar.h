@@ -30,6 +30,10 @@ struct value scalar_partition(struct scalar_call *call);
 struct value scalar_within(struct scalar_call *call);
 
 struct value scalar_argument(const struct scalar_call *call, int number);
+// Whether a flat expression has a value that is known now. A literal is read in place, since a long
+// list of them should not become as many registers.
+bool constant_known(struct flow *flow, const struct bindings *bindings, const struct expr *expr,
+                    struct literal *out);
 // Fails the plan on a row where the call's operands are not null and `holds` (0 is true) is false.
 void scalar_require(const struct scalar_call *call, reg holds, enum status status,
                     const char *message);

@@ -113,12 +113,12 @@ static reg look_up(struct ir *ir, struct value value, struct members members) {
     return search(ir, IR(ir, rank_f64, ir_convert(ir, value.data, CLASS_f64)), members);
 }
 
-// A literal is read in place, since a long list should not become as many registers.
-static bool member_known(const struct scalar_call *call, int number, struct literal *out) {
-    const struct expr *member = call->expr->arguments[number];
-    if (member->kind == EXPR_LITERAL) *out = member->literal;
-    return member->kind == EXPR_LITERAL ||
-           (member->is_constant && value_known(call->ir, scalar_argument(call, number), out));
+// Whether this is a bool literal of a value that has come before, which *seen records.
+static bool repeats_bool(const struct expr *member, unsigned *seen) {
+    if (member->kind != EXPR_LITERAL || member->type->kind > TYPE_BOOL) return false;
+    unsigned before = *seen;
+    *seen |= member->literal.is_null ? 4 : member->literal.integer ? 2 : 1;
+    return *seen == before;
 }
 
 struct value scalar_in(struct scalar_call *call) {
@@ -130,9 +130,12 @@ struct value scalar_in(struct scalar_call *call) {
                      count > (has_few_values(ir, value) ? FEW_MEMBERS : FEW_SEARCHED_MEMBERS);
     struct members members = {ARENA_NEW(ir_arena(ir), struct literal, count), 0};
     reg found = ir_bool(ir, false), all_valid = 0;
+    unsigned seen_bools = 0;
     for (int i = 1; i <= count && !ir_failed(ir); i++) {
         struct literal constant;
-        if (has_table && member_known(call, i, &constant)) {
+        if (repeats_bool(expr->arguments[i], &seen_bools)) continue;
+        if (has_table &&
+            constant_known(call->flow, call->bindings, expr->arguments[i], &constant)) {
             if (constant.is_null)
                 all_valid = ir_bool(ir, false);
             else

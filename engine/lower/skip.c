@@ -1,4 +1,5 @@
 // Finds the segments whose statistics rule a comparison with constants out.
+#include "engine/lower/scalar.h"
 #include "engine/lower/scan.h"
 
 // Values of every ordered type, on one line. Rounding to it keeps their order but may join
@@ -36,25 +37,24 @@ static const struct expr *bare_column(const struct expr *expr) {
 // Where a constant lies among the vector's stored values. False if that cannot be told.
 static bool locate(struct flow *flow, const struct expr *constant, const struct vector *vector,
                    point *out, bool *sharp) {
-    if (!constant->is_constant) return false;
-    struct value value = evaluate(flow, NULL, constant);
-    union bits bits;
-    i128 stored;
-    if (!value.data || value.coded || !ir_known(flow->ir, value.data, &bits)) return false;
+    const struct type *type = constant->type;
+    struct literal literal;
+    if (type_is_nested(type) || !constant_known(flow, NULL, constant, &literal) || literal.is_null)
+        return false;
     *sharp = true;
-    if (ir_known_integer(flow->ir, value.data, &stored)) {
-        *out = point_of(value.type, stored);
-        *sharp = is_sharp(value.type, stored);
-        return *sharp || !value.type->scale;
-    }
-    if (type_is_float(value.type)) {
-        *out = value.type->kind == TYPE_FLOAT32 ? bits.as_f32 : bits.as_f64;
+    if (type_is_float(type)) {
+        *out = literal.real;
         return !isnan(*out);
     }
+    if (type_storage(type) != STORAGE_STRING) {
+        *out = point_of(type, literal.integer);
+        *sharp = is_sharp(type, literal.integer);
+        return *sharp || !type->scale;
+    }
     if (!vector->dictionary) return false;
-    int64_t rank = dictionary_rank(vector->dictionary, bits.as_str);
+    int64_t rank = dictionary_rank(vector->dictionary, literal.text);
     bool is_present = rank < vector->dictionary->strings.length &&
-                      text_equal(dictionary_string(vector->dictionary, rank), bits.as_str);
+                      text_equal(dictionary_string(vector->dictionary, rank), literal.text);
     *out = (point)rank - (is_present ? 0 : 0.5L);
     return true;
 }
