@@ -172,9 +172,20 @@ static const struct expr *append(const struct call *call) {
                             bind_list_of(call->planner, call->arguments + 1, 1));
 }
 
+static const struct expr *contains_nested(struct planner *planner, const struct expr *list,
+                                          const struct expr *value) {
+    struct made_lambda lambda = term_open_lambda(planner, list);
+    const struct expr *same = bind_comparison(planner, FUNCTION_EQUAL, lambda.element, value);
+    const struct expr *found =
+        TERM_TEST(planner, FUNCTION_LIST_ANY, list, term_close_lambda(planner, lambda, same));
+    return bind_choice(planner, TERM_TEST(planner, FUNCTION_IS_NULL, value),
+                       term_null(planner, found->type), found);
+}
+
 const struct expr *bind_list_contains(struct planner *planner, const struct expr *list,
                                       const struct expr *value) {
-    list = flat_list(planner, list, "list_contains");
+    list = as_list(planner, list, "list_contains");
+    if (type_is_nested(element_of(list))) return contains_nested(planner, list, value);
     const struct expr *first = TERM_CALL(planner, FUNCTION_LIST_INDEX, element_of(list), list,
                                          term_integer(planner, TYPE_INT64, 1));
     const struct expr *pair[] = {first, value};

@@ -256,6 +256,11 @@ static struct syntax *parse_interval(struct parser *parser) {
     struct lexer *lexer = &parser->lexer;
     int position = lexer->token.position;
     lexer_advance(lexer);
+    // In parentheses a fraction is dropped, as in DuckDB, which refuses a bare one.
+    struct token amount = lexer->token;
+    if (amount.kind == TOKEN_NUMBER &&
+        memchr(amount.start, '.', (size_t)(amount.stop - amount.start)))
+        lexer_fail(lexer, "a whole number (write a fraction as in interval '1.5 days')");
     bool needs_unit = lexer->token.kind != TOKEN_STRING && lexer->token.kind != TOKEN_PARAMETER;
     struct syntax *node =
         cast_node(parser, SYNTAX_CAST, position, "interval", parse_primary(parser));
