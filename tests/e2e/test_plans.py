@@ -156,3 +156,71 @@ def test_a_timeout_stops_a_plan_that_is_still_being_lowered(server):
 def test_a_function_of_a_dictionary_of_one_string(server):
     same = {"columns": {"s": ["a", None] * 500}}
     assert select(server, "upper(s)", same) == ["A", None] * 500
+
+
+ENDLESS = {
+    "columns": {
+        "x": {"encoding": "sequence", "type": "int64", "length": 2**40, "base": 0, "step": 1}
+    }
+}
+RARE = {"filter": "x % 100003 = 7"}
+
+
+@pytest.mark.parametrize(
+    ("steps", "want"),
+    [
+        ([RARE, {"limit": 2, "offset": 2}], [200013, 300016]),
+        ([RARE, {"limit": 2}, {"select": ["x + 1"]}], [8, 100011]),
+        ([RARE, {"limit": 3}, {"aggregate": ["sum(x)"]}], [300030]),
+        ([RARE, {"limit": 0}, {"select": ["x + 1"]}], []),
+        ([{"unnest": "[x, -x]", "as": "x"}, {"limit": 2, "offset": 200001}], [-100000, 100001]),
+        (
+            [
+                {"select": ["x::string || '!' as s"]},
+                {"filter": "s like '%0000!'"},
+                {"limit": 2, "offset": 6},
+            ],
+            ["70000!", "80000!"],
+        ),
+        ([{"join": {"columns": {"x": [90000]}}, "using": ["x"]}, {"limit": 1}], [90000]),
+        ([RARE, {"union": ENDLESS}, {"union": ENDLESS}, {"limit": 1, "offset": 1}], [100010]),
+        ([{"limit": 2}, {"union": ENDLESS}, {"limit": 3, "offset": 1}], [1, 0, 1]),
+    ],
+)
+def test_a_limit_stops_reading_wherever_it_stands(server, steps, want):
+    assert server.rows({"from": ENDLESS, "steps": steps}) == [[value] for value in want]
+
+
+def test_a_timeout_stops_a_launch_of_very_many_blocks(server):
+    plan = {"from": ENDLESS, "steps": [{"aggregate": ["count(*)"], "by": ["x % 4000"]}]}
+    server.plan(plan, timeout_ms=100).problem(504, "timeout")
+
+
+def test_a_long_list_of_members_costs_no_operations(server):
+    plan = {"from": NUMBERS, "steps": [{"filter": "x in $odd and (x > 1) in $truths"}]}
+    plan["params"] = {"odd": list(range(1, 20000, 2)), "truths": [True, None] * 5000}
+    assert server.rows(plan) == [[3]]
+    assert sum(len(each["program"]) for each in server.explain(plan)["pipelines"]) < 5000
+
+
+def test_a_plan_counts_against_the_host_budget(start_server):
+    server = start_server("--host-memory", "16MiB")
+    steps = [{"derive": ["x * 3 % 1000 + x // 7 as x"]}] * 9000
+    problem = server.plan({"from": NUMBERS, "steps": steps}).problem(507, "out_of_memory")
+    assert problem["memory"] == "host"
+    assert "steps and programs" in problem["detail"]
+    assert server.rows({"from": NUMBERS, "steps": [*steps[:1], {"limit": 1}]}) == [[3]]
+
+
+def test_a_list_may_contain_lists_and_structs(server):
+    source = {"columns": {"l": [[[1, None], None], [[2]], [], None]}}
+    assert select(server, "list_contains(l, [1, null])", source) == [True, False, False, None]
+    assert select(server, "list_contains(l, l[2])", source) == [None] * 4
+    assert select(server, "{'a': x} in [{'a': 2}, null]") == [False, True, False, False]
+
+
+def test_a_bare_fraction_of_an_interval_is_refused(server):
+    day = typed("date", "2024-01-01")
+    plan = {"from": day, "steps": [{"select": ["v + interval 1.5 day"]}]}
+    server.plan(plan).problem(400, "invalid_expression")
+    assert select(server, "v + interval '1.5 days'", day) == ["2024-01-02T12:00:00"]
