@@ -99,21 +99,44 @@ INLINE u32 lane_row(u32 at, u32 lane_bits) {
     return (0x73516240U >> (4 * group) & 7) * 8 + (at >> 7 & 7);
 }
 
-// Packed value `row`, for each lane type.
-#define UNPACK(name, lane, bits)                                                                   \
-    INLINE lane name(const lane *words, u32 width, u64 row) {                                      \
-        const u32 lanes = BLOCK_ROWS / (bits), at = (u32)row & (BLOCK_ROWS - 1);                   \
-        u32 bit = lane_row(at, bits) * width, shift = bit % (bits);                                \
-        words += ((row >> BLOCK_SHIFT) * width + bit / (bits)) * lanes + at % lanes;               \
-        if (!width) return 0;                                                                      \
-        lane value = (lane)(READ(words) >> shift);                                                 \
-        if (shift + width > (bits)) value |= (lane)(READ(words + lanes) << ((bits)-shift));        \
-        return value & (lane)((lane) ~(lane)0 >> ((bits)-width));                                  \
+// The bits of `low` from `shift` up, filled from `high`.
+#define JOIN(lane, both, bits)                                                                     \
+    INLINE lane join_##lane(lane low, lane high, u32 shift) {                                      \
+        return (lane)(((both)high << (bits) | low) >> shift);                                      \
     }
-UNPACK(unpack_u8, u8, 8)
-UNPACK(unpack_u16, u16, 16)
-UNPACK(unpack_u32, u32, 32)
-UNPACK(unpack_u64, u64, 64)
+JOIN(u8, u32, 8)
+JOIN(u16, u32, 16)
+JOIN(u64, u128, 64)
+#ifdef __CUDACC__
+INLINE u32 join_u32(u32 low, u32 high, u32 shift) { return __funnelshift_r(low, high, shift); }
+#else
+JOIN(u32, u64, 32)
+#endif
+#undef JOIN
+
+// For each lane type: where the lane that holds packed value `row` starts, one value of such a
+// lane, and both together. A word of every lane takes 128 bytes. At width 0, the padding is read.
+#define UNPACK(lane, bits)                                                                         \
+    INLINE const lane *lane_of_##lane(const lane *words, u32 width, u64 row) {                     \
+        u32 lines = (u32)(row >> BLOCK_SHIFT) * width;                                             \
+        return words + (u32)row % (BLOCK_ROWS / (bits)) + (u64)lines * (BLOCK_ROWS / (bits));      \
+    }                                                                                              \
+    INLINE lane lane_value_##lane(const lane *words, u32 width, u32 row_of_lane) {                 \
+        u32 bit = row_of_lane * width, shift = bit % (bits);                                       \
+        words += (u64)(bit / (bits)) * (BLOCK_ROWS / (bits));                                      \
+        lane low = READ(words),                                                                    \
+             high = shift > (bits)-width ? READ(words + BLOCK_ROWS / (bits)) : 0;                  \
+        return join_##lane(low, high, shift) &                                                     \
+               (width ? (lane)((lane) ~(lane)0 >> ((bits)-width)) : 0);                            \
+    }                                                                                              \
+    INLINE lane unpack_##lane(const lane *words, u32 width, u64 row) {                             \
+        return lane_value_##lane(lane_of_##lane(words, width, row), width,                         \
+                                 lane_row((u32)row, bits));                                        \
+    }
+UNPACK(u8, 8)
+UNPACK(u16, 16)
+UNPACK(u32, 32)
+UNPACK(u64, 64)
 #undef UNPACK
 
 // How many positions are below `row`, or at it too if `inclusive`.

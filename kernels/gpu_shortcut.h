@@ -19,13 +19,8 @@ INLINE bool are_uniform(const struct instruction *instruction, int count) {
     return all;
 }
 
-// The rows of a whole tile that starts at a multiple of its size, in a form that lets the compiler
-// see that they differ only in three bits.
-#define ALIGNED_ROW                                                                                \
-    (i32)((first_row & ~(TILE_ROWS * WARP_LANES - 1)) | i * WARP_LANES |                           \
-          (tile.lane & (WARP_LANES - 1)))
-
-#define LOAD_CASE(name, T)                                                                         \
+// `by_row` is the value where the last operand is the tile's own rows and `suits` holds.
+#define LOAD_CASE(name, T, suits, by_row)                                                          \
     case OP_##name: {                                                                              \
         if (!is_full || !are_uniform(instruction, 2)) return false;                                \
         BIND_RESULT(T)                                                                             \
@@ -34,12 +29,36 @@ INLINE bool are_uniform(const struct instruction *instruction, int count) {
         BIND(2, i32)                                                                               \
         const i64 address = *operand0;                                                             \
         const i32 size = *operand1;                                                                \
-        if (is_aligned && instruction->reads_row)                                                  \
-            RUN_ALL(T, op_##name(address, size, ALIGNED_ROW))                                      \
+        if (OP_##name == OP_unpack_u32) prefetch_next_block(tile, instruction, first_row);         \
+        if (instruction->reads_row && (suits))                                                     \
+            RUN_ALL(T, by_row)                                                                     \
         else                                                                                       \
             RUN_ALL(T, op_##name(address, size, IN(2)))                                            \
         return true;                                                                               \
     }
+
+// In a tile that starts at a multiple of its size, all of a thread's rows lie in one lane.
+INLINE i32 unpack_aligned(i64 words, i32 width, u32 first_row, u32 tile_row) {
+    u32 row_of_lane = lane_row(tile_row * WARP_LANES, 32) + (first_row >> 7 & 7);
+    return (i32)lane_value_u32(lane_of_u32((const u32 *)words, (u32)width, first_row), (u32)width,
+                               row_of_lane);
+}
+
+// A warp works on one tile at a time, so it asks for the next block as it starts on one. An address
+// past the data is ignored.
+INLINE void prefetch_next_block(struct tile tile, const struct instruction *instruction,
+                                u32 first_row) {
+#ifdef __CUDACC__
+    if (first_row % BLOCK_ROWS >= WARP_LANES || !instruction->reads_row) return;
+    BIND(0, i64)
+    BIND(1, u32)
+    u32 width = *operand1, line = ((first_row >> BLOCK_SHIFT) + 1) * width + tile.lane;
+    if (tile.lane < width)
+        asm volatile("prefetch.global.L2 [%0];" : : "l"(*operand0 + (i64)line * 128));
+#else
+    (void)tile, (void)instruction, (void)first_row;
+#endif
+}
 
 #define STORE_CASE(stored, T)                                                                      \
     case OP_store_##stored: {                                                                      \
@@ -61,7 +80,8 @@ INLINE bool are_uniform(const struct instruction *instruction, int count) {
         return true;                                                                               \
     }
 #define MEMORY_CASES(stored, T)                                                                    \
-    LOAD_CASE(load_##stored, T)                                                                    \
+    LOAD_CASE(load_##stored, T, size == sizeof(stored),                                            \
+              READ((const stored *)address + first_row + (u64)i * WARP_LANES))                     \
     STORE_CASE(stored, T)
 
 // With one group, a thread adds its rows up before it goes to its cell.
@@ -111,8 +131,6 @@ INLINE void search_tile(struct tile tile, const struct instruction *instruction)
 INLINE bool run_shortcut(struct tile tile, const struct instruction *instruction, u32 first_row,
                          struct totals own) {
     const bool is_full = tile.rows == TILE_ROWS, is_private = own.lines;
-    const bool is_aligned =
-        first_row % (TILE_ROWS * WARP_LANES) < WARP_LANES && first_row % WARP_LANES == tile.lane;
     switch (instruction->opcode) {
 #define RUN_FAST RUN_ALL
 #define OP1(trait, ...) ON_##trait(CASE1, NO_CASE)(trait, __VA_ARGS__)
@@ -125,10 +143,11 @@ INLINE bool run_shortcut(struct tile tile, const struct instruction *instruction
 #include "kernels/ops_end.h"
 #undef RUN_FAST
         NUMBER_TYPES(MEMORY_CASES)
-        LOAD_CASE(unpack_u8, i32)
-        LOAD_CASE(unpack_u16, i32)
-        LOAD_CASE(unpack_u32, i32)
-        LOAD_CASE(unpack_u64, i64)
+        LOAD_CASE(unpack_u8, i32, false, 0)
+        LOAD_CASE(unpack_u16, i32, false, 0)
+        LOAD_CASE(unpack_u32, i32, first_row % (TILE_ROWS * WARP_LANES) < WARP_LANES,
+                  unpack_aligned(address, size, first_row, i))
+        LOAD_CASE(unpack_u64, i64, false, 0)
         TOTAL_CASE(sum32, i32)
         TOTAL_CASE(sum64, i64)
         TOTAL_CASE(sum_real, f64)
@@ -178,13 +197,11 @@ struct tile_progress {
     u32 more_tiles; // whole ones that follow this one
 };
 
-// Runs on, through the following tiles too, until an instruction has no shortcut. It calls nothing,
-// which lets everything that it uses stay in registers.
-OUTLINE struct tile_progress run_shortcuts(struct shortcut_start start, u32 rows, u32 first_row,
-                                           struct tile_progress at) {
-#ifdef __CUDACC__
-    __builtin_assume(__isShared(start.shared));
-#endif
+// Runs on, through the following tiles too, until an instruction has no shortcut. It is a loop of
+// its own, with no call in it, so that everything that it uses stays in registers.
+INLINE struct tile_progress run_shortcuts(struct shortcut_start start, u32 rows, u32 first_row,
+                                          struct tile_progress at) {
+
     struct tile tile = {start.shared + start.registers_offset_bytes, start.lane, rows};
     struct totals own = {0, start.shared, 0, 0, start.private_lines, start.copies, true, false};
     for (;;) {

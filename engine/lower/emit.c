@@ -4,6 +4,7 @@
 
 enum {
     UNROLLED_OPERATION_LIMIT = 160, // past this, 32 copies take seconds to compile
+    SHORT_BODY_OPERATIONS = 20,     // such a loop waits on its loads, unless several turns overlap
     HELD_WORD_LIMIT = 96,           // and past this, packed words would not stay in registers
 };
 
@@ -161,6 +162,21 @@ static void write_value(const struct emitter *emitter, op_id id) {
 
 static void write_scope(const struct emitter *emitter, const struct scope *scope);
 
+// How many operations a scope has, or 0 if any is a loop or otherwise slow.
+static int plain_operations(const struct emitter *emitter, const struct scope *scope) {
+    int count = 1;
+    for (op_id id = scope->first; id; id = emitter->ops[id].next) {
+        const struct operation *op = &emitter->ops[id];
+        if (!emitter->program->numbers[id]) continue;
+        int weight = !is_light(emitter->ops, op) ? 0
+                     : operation_opens(op)       ? plain_operations(emitter, op->scope)
+                                                 : 1;
+        if (!weight) return 0;
+        count += weight;
+    }
+    return count;
+}
+
 static void write_opening(const struct emitter *emitter, op_id id) {
     const struct operation *op = &emitter->ops[id];
     struct text *out = emitter->out;
@@ -172,12 +188,17 @@ static void write_opening(const struct emitter *emitter, op_id id) {
         return;
     }
     if (op->opcode == OP_OPEN_EACH) {
-        text_print(out, "ROLLED for (i32 r%u = 0; r%u < ", index, index);
+        int body = plain_operations(emitter, op->scope);
+        bool is_brief = op->has_few_turns && body;
+        text_print(out, "%s for (i32 r%u = 0; r%u < ",
+                   is_brief && body <= SHORT_BODY_OPERATIONS ? "UNROLLED_A_LITTLE" : "ROLLED",
+                   index, index);
         write_operand(emitter, op->operands[0]);
         text_print(out, " && !");
         write_operand(emitter, op->operands[1]);
-        text_print(out, "; r%u++) {\nif (launch_tick_halts(launch, &ticks)) goto exit%d;\n", index,
-                   emitter->exit);
+        text_print(out, "; r%u++) {\n", index);
+        if (!is_brief)
+            text_print(out, "if (launch_tick_halts(launch, &ticks)) goto exit%d;\n", emitter->exit);
     } else if (id == emitter->entered) {
         text_print(out, "{\n");
     } else {

@@ -29,6 +29,7 @@ struct operation {
     enum opcode opcode;
     enum register_class kind;
     bool is_known, is_fixed; // arguments whose `value` is set, and those written into kernels
+    bool has_few_turns;      // a loop that never runs TICKS_PER_POLL times
     bool is_variable;        // a copy that updates change
     op_id operands[OPERANDS];
     struct scope *scope; // where its value can be used; an opening's is the scope that it opens

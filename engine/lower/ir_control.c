@@ -63,8 +63,9 @@ reg ir_open_each(struct ir *ir, reg count, reg until) {
                               .message = "A list is longer than the limit of 2^31 - 1 elements."});
     struct range indices = {0, GREATER(ir_range(ir, bounded).high - 1, 0)};
     count = ir_convert(ir, ir_select(ir, ir_mask(ir), bounded, ir_fixed(ir, 0)), CLASS_i32);
-    return ir_view(ir, open_scope(ir, OP_OPEN_EACH, count, until ? until : ir_bool(ir, false)),
-                   indices);
+    op_id loop = open_scope(ir, OP_OPEN_EACH, count, until ? until : ir_bool(ir, false));
+    ir->ops[loop].has_few_turns = indices.high < TICKS_PER_POLL;
+    return ir_view(ir, loop, indices);
 }
 
 void ir_close(struct ir *ir) {
