@@ -79,6 +79,9 @@ void charge_release(struct charge *charge);
 json_t *engine_plans(struct engine *engine);
 MUST_CHECK enum status engine_cancel(struct engine *engine, const char *id, struct error *error);
 json_t *engine_memory(struct engine *engine);
+// How often a compiled kernel was found in `memory` or on `disk`, was `compiled`, or `failed` to
+// be.
+json_t *engine_kernel_counts(struct engine *engine);
 
 // Tables and views. Names are as the client meant them, already percent-decoded; the engine checks
 // them. Calls that write return once the change is on disk.

@@ -160,6 +160,16 @@ static void print_plans(const struct metrics *metrics, struct text *out) {
                  "Plans that moved columns to the device.", metrics->moving_plans);
 }
 
+static void print_kernel_cache(struct engine *engine, struct text *out) {
+    json_t *counts = engine_kernel_counts(engine), *count;
+    const char *outcome;
+    declare(out, "kernel_cache_total", "counter", "Compiled kernels by how they were found.");
+    json_object_foreach(counts, outcome, count)
+        text_print(out, "sluice_kernel_cache_total{outcome=\"%s\"} %ld\n", outcome,
+                   (int64_t)json_integer_value(count));
+    json_decref(counts);
+}
+
 static void print_queue(struct engine *engine, struct text *out) {
     json_t *listing = engine_plans(engine), *plans = json_object_get(listing, "plans"), *plan;
     size_t index;
@@ -195,6 +205,7 @@ void metrics_print(struct server *server, struct text *out) {
     print_single(out, "requests_in_flight", "gauge", "Requests under way.", server->requests);
     print_requests(server->metrics, out);
     print_plans(server->metrics, out);
+    print_kernel_cache(server->engine, out);
     print_queue(server->engine, out);
     print_memory(server->engine, out);
 }

@@ -87,3 +87,12 @@ json_t *engine_memory(struct engine *engine) {
     json_object_set_new(memory, "host", pool_describe(engine->host_pool));
     return memory;
 }
+
+json_t *engine_kernel_counts(struct engine *engine) {
+    struct device *device = engine->device;
+    struct kernel_counts counts =
+        device->has_warps ? device->kernel_counts(device) : (struct kernel_counts){0};
+    return json_pack("{sI sI sI sI}", "memory", (json_int_t)counts.memory_hits, "disk",
+                     (json_int_t)counts.disk_hits, "compiled", (json_int_t)counts.compiled,
+                     "failed", (json_int_t)counts.failed);
+}

@@ -229,6 +229,11 @@ def test_metrics(start_server):
     assert values[f'request_duration_seconds_bucket{{{route},le="+Inf"}}'] == 4
     assert values["plan_run_seconds_count"] == 3
     assert values["kernels_total"] == sum(each["kernels"] for each in stats)
+    found = [
+        values[f'kernel_cache_total{{outcome="{how}"}}'] for how in ("memory", "disk", "compiled")
+    ]
+    assert sum(found) >= sum(each["kernels"] > 0 and each["tier"] == "compiled" for each in stats)
+    assert values['kernel_cache_total{outcome="failed"}'] == 0
     assert values["plans_running"] == 0
     limit_bytes = server.get("/memory").json["host"]["limit_bytes"]
     assert values['memory_limit_bytes{memory="host"}'] == limit_bytes
