@@ -158,15 +158,18 @@ def _mixed_clients(subject: Subject, plans: list[Plan]) -> None:
     run.report.facts("64 clients", _crowd_facts(run, logs, seconds) | {"peak MiB": peak_mib})
 
 
-def _interactive(subject: Subject, scale: float) -> None:
+def _interactive(subject: Subject, scale: float, scans: str) -> None:
     run, seconds = subject.run, subject.run.settings.crowd_seconds / 4
     batch = [subject.request(plan, priority="batch") for plan in tpch.query("q01", scale).plans]
     small = [subject.request(plan, priority="interactive") for plan in _small_plans()]
+    # Twice, since columns that stream have their pages locked on the second run.
+    for _ in range(2):
+        subject.warm_up(tpch.query("q01", scale).plans[:1])
     subject.time_requests(small)
     with run.quiet():
         logs = wire.crowd(subject.address, [small, *[batch] * 8], seconds, subject.timeout_s)
-    run.report.facts("interactive", _crowd_facts(run, logs[:1], seconds))
-    run.report.facts("8 batch scans", _crowd_facts(run, logs[1:], seconds))
+    run.report.facts(f"interactive, beside {scans} scans", _crowd_facts(run, logs[:1], seconds))
+    run.report.facts(f"8 {scans} batch scans", _crowd_facts(run, logs[1:], seconds))
 
 
 def clients(run: Run, scale: float, folder: Path) -> None:
@@ -178,4 +181,6 @@ def clients(run: Run, scale: float, folder: Path) -> None:
         answered = contest(subject, folder, queries, peer=False)
         with run.attempt("64 clients"):
             _mixed_clients(subject, [query.plans[0] for query in queries if query.name in answered])
-        _interactive(subject, scale)
+        _interactive(subject, scale, "resident")
+    with Subject(run, folder, *tpch.budget(12.8 * scale)) as subject:
+        _interactive(subject, scale, "streamed")
