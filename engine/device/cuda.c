@@ -93,6 +93,22 @@ static void pinned_release(struct driver *driver, void *data) {
     succeeds(cuda, cudaFreeHost(data), "unpinning host memory");
 }
 
+static bool lock_pages(struct driver *driver, void *data, int64_t size_bytes) {
+    struct cuda *cuda = cuda_enter(driver);
+    cudaError_t result = cudaHostRegister(data, (size_t)size_bytes, cudaHostRegisterDefault);
+    if (result == cudaSuccess) return true;
+    cudaGetLastError();
+    if (!__atomic_exchange_n(&cuda->has_refused_lock, true, __ATOMIC_RELAXED))
+        log_line("CUDA cannot lock host memory (%s), so some columns will stream more slowly",
+                 cudaGetErrorString(result));
+    return false;
+}
+
+static void unlock_pages(struct driver *driver, void *data) {
+    struct cuda *cuda = cuda_enter(driver);
+    succeeds(cuda, cudaHostUnregister(data), "unlocking host memory");
+}
+
 static enum status queue_open(struct driver *driver, enum queue_priority priority,
                               struct queue **out, struct error *error) {
     struct cuda *cuda = cuda_enter(driver);
@@ -118,6 +134,29 @@ static enum status copy(struct queue *queue, enum direction direction, void *to,
         direction == TO_DEVICE ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
     return cuda_check(cuda, cudaMemcpyAsync(to, from, (size_t)size_bytes, kind, queue->stream),
                       "a copy", error);
+}
+
+// Between copies that are queued one by one, the link idles for a moment.
+static enum status upload_locked(struct queue *queue, const struct upload_batch *batch,
+                                 struct error *error) {
+#if CUDART_VERSION >= 13000
+    cuda_enter(&queue->cuda->driver);
+    struct cudaMemcpyAttributes attributes = {.srcAccessOrder = cudaMemcpySrcAccessOrderStream,
+                                              .flags = cudaMemcpyFlagPreferOverlapWithCompute};
+    size_t first = 0;
+    // A batch does not translate addresses as a single copy does.
+    if (queue->cuda->reaches_locked_pages &&
+        cudaMemcpyBatchAsync(batch->to, batch->from, batch->size_bytes, batch->count, &attributes,
+                             &first, 1, queue->stream) == cudaSuccess)
+        return STATUS_OK;
+    // A failed batch does not say which copy is at fault. Repeating the others does no harm.
+    cudaGetLastError();
+#endif
+    enum status status = STATUS_OK;
+    for (size_t i = 0; i < batch->count && status == STATUS_OK; i++)
+        status = copy(queue, TO_DEVICE, batch->to[i], batch->from[i], (int64_t)batch->size_bytes[i],
+                      error);
+    return status;
 }
 
 // Work that fails while it runs leaves nothing that can be trusted.
@@ -151,6 +190,7 @@ static cudaError_t describe(struct cuda *cuda) {
     snprintf(cuda->driver.model, sizeof cuda->driver.model, "%s", properties.name);
     cuda->driver.processors = properties.multiProcessorCount;
     cuda->driver.shared_limit_bytes = (int)properties.sharedMemPerBlockOptin;
+    cuda->reaches_locked_pages = properties.canUseHostPointerForRegisteredMem;
     cuda->architecture = 10 * properties.major + properties.minor;
 
     // A lower number runs first. The control queue has a level of its own, so that it never shares
@@ -203,9 +243,12 @@ enum status cuda_driver_open(int ordinal, struct driver **out, struct error *err
         .release = release,
         .pinned_allocate = pinned_allocate,
         .pinned_release = pinned_release,
+        .lock_pages = lock_pages,
+        .unlock_pages = unlock_pages,
         .queue_open = queue_open,
         .queue_close = queue_close,
         .copy = copy,
+        .upload_locked = upload_locked,
         .poll = poll_queue,
         .finish = finish,
     };

@@ -29,6 +29,15 @@ struct sort_job {
 };
 enum { SMALL_SORT_ROWS = 4096 };
 
+// Copies to the device that do not overlap, and so may run in any order.
+enum { BATCHED_UPLOADS = 128 };
+struct upload_batch {
+    size_t count;
+    void *to[BATCHED_UPLOADS];
+    const void *from[BATCHED_UPLOADS];
+    size_t size_bytes[BATCHED_UPLOADS];
+};
+
 // What became of gathered work. Of several batches, the last in this list is what counts.
 enum graph_use { GRAPH_NONE, GRAPH_REPLAYED, GRAPH_UPDATED, GRAPH_CAPTURED };
 
@@ -56,6 +65,10 @@ struct device {
     // For the pool alone. 128-byte aligned, or NULL if there is no room.
     void *(*allocate)(struct device *device, int64_t size_bytes);
     void (*release)(struct device *device, void *data, int64_t size_bytes);
+    // Devices that do not read host memory. Locks whole pages of it in place, which takes as long
+    // as many copies, or returns false. They must be unlocked before they are freed.
+    bool (*lock_pages)(struct device *device, void *data, int64_t size_bytes);
+    void (*unlock_pages)(struct device *device, void *data);
 
     // Streams are kept for reuse, so these are cheap. Give one back only after a wait.
     enum status (*stream_take)(struct device *device, bool urgent, struct stream **out,
@@ -66,6 +79,8 @@ struct device {
     // fast.
     void (*upload)(struct stream *stream, void *to, const void *from, int64_t size_bytes);
     void (*download)(struct stream *stream, void *to, const void *from, int64_t size_bytes);
+    // From locked pages. It starts at once, and takes none of the host's time. `batch` is copied.
+    void (*upload_locked)(struct stream *stream, const struct upload_batch *batch);
     void (*zero)(struct stream *stream, void *data, int64_t size_bytes);
     // Runs `kernel`, or the interpreter if it is NULL. `launch` is copied.
     void (*launch)(struct stream *stream, struct kernel *kernel, const struct launch *launch,

@@ -44,6 +44,9 @@ struct driver {
     enum status (*pinned_allocate)(struct driver *driver, int64_t size_bytes, void **out,
                                    struct error *error);
     void (*pinned_release)(struct driver *driver, void *data);
+    // As the device's.
+    bool (*lock_pages)(struct driver *driver, void *data, int64_t size_bytes);
+    void (*unlock_pages)(struct driver *driver, void *data);
 
     enum status (*queue_open)(struct driver *driver, enum queue_priority priority,
                               struct queue **out, struct error *error);
@@ -51,6 +54,8 @@ struct driver {
     // The host's side is pinned.
     enum status (*copy)(struct queue *queue, enum direction direction, void *to, const void *from,
                         int64_t size_bytes, struct error *error);
+    enum status (*upload_locked)(struct queue *queue, const struct upload_batch *batch,
+                                 struct error *error);
     enum status (*launch)(struct queue *queue, const struct command *command, struct error *error);
     enum status (*poll)(struct queue *queue, bool *is_idle, struct error *error);
     enum status (*finish)(struct queue *queue, struct error *error);

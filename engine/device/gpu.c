@@ -43,6 +43,14 @@ static void *allocate(struct device *device, int64_t size_bytes) {
     return data;
 }
 
+static bool lock_pages(struct device *device, void *data, int64_t size_bytes) {
+    return gpu_of(device)->driver->lock_pages(gpu_of(device)->driver, data, size_bytes);
+}
+
+static void unlock_pages(struct device *device, void *data) {
+    gpu_of(device)->driver->unlock_pages(gpu_of(device)->driver, data);
+}
+
 static bool is_lost(struct device *device) {
     return gpu_of(device)->driver->is_lost(gpu_of(device)->driver);
 }
@@ -161,6 +169,8 @@ enum status gpu_open(struct driver *driver, const struct device_options *options
         .is_lost = is_lost,
         .allocate = allocate,
         .release = release,
+        .lock_pages = lock_pages,
+        .unlock_pages = unlock_pages,
         .prefix_sum_scratch_bytes = prefix_sum_scratch_bytes,
         .sort_scratch_bytes = sort_scratch_bytes,
         .kernel_take = kernel_take,

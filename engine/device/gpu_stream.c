@@ -260,6 +260,13 @@ static struct queue *open_queue(struct gpu_stream *self) {
     return has_failed(self) ? NULL : self->queue;
 }
 
+static void upload_locked(struct stream *stream, const struct upload_batch *batch) {
+    if (!batch->count) return;
+    struct gpu_stream *self = after_copies(stream);
+    if (open_queue(self))
+        stream->failure.status = self->driver->upload_locked(self->queue, batch, &stream->failure);
+}
+
 static void launch_kernel(struct stream *stream, struct kernel *kernel, const struct launch *launch,
                           struct grid grid) {
     static_assert(sizeof *launch <= COMMAND_ARGUMENT_BYTES, "a command holds its argument");
@@ -383,6 +390,7 @@ void gpu_streams_open(struct gpu *gpu) {
     device->stream_give = stream_give;
     device->upload = upload;
     device->download = download;
+    device->upload_locked = upload_locked;
     device->zero = zero;
     device->launch = launch_kernel;
     device->prefix_sum = prefix_sum;

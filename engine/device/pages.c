@@ -14,10 +14,17 @@ static size_t round_up(size_t size_bytes, size_t unit_bytes) {
     return (size_bytes + unit_bytes - 1) / unit_bytes * unit_bytes;
 }
 
+int64_t pages_own_bytes(int64_t size_bytes) {
+    if (size_bytes < OWN_PAGES_FROM_BYTES) return 0;
+    return (int64_t)round_up((size_t)size_bytes, (size_t)getpagesize());
+}
+
 void *pages_allocate(int64_t size_bytes) {
-    if (size_bytes < MAPPED_FROM_BYTES)
-        return aligned_alloc(BUFFER_ALIGNMENT_BYTES,
-                             round_up(size_bytes ? (size_t)size_bytes : 1, BUFFER_ALIGNMENT_BYTES));
+    if (size_bytes < MAPPED_FROM_BYTES) {
+        size_t unit_bytes =
+            size_bytes < OWN_PAGES_FROM_BYTES ? BUFFER_ALIGNMENT_BYTES : (size_t)getpagesize();
+        return aligned_alloc(unit_bytes, round_up(size_bytes ? (size_t)size_bytes : 1, unit_bytes));
+    }
 
     // Huge pages need an aligned start, so map more and give the ends back.
     size_t kept_bytes = round_up((size_t)size_bytes, 64 << 10);

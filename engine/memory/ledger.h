@@ -11,8 +11,9 @@ struct allocation {
     struct pool *pool;
     struct label label;
     int64_t size_bytes;
-    void *data;        // NULL if only charged
-    bool is_evictable; // a copy that nothing pins
+    void *data;            // NULL if only charged
+    struct device *locker; // of host memory whose pages are locked
+    bool is_evictable;     // a copy that nothing pins
 };
 
 TAILQ_HEAD(residents, resident);

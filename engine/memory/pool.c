@@ -49,6 +49,8 @@ void ledger_strike(struct allocation *allocation) {
 void ledger_empty(struct allocation *allocation) {
     struct device *device = allocation->pool->device;
     if (!allocation->data) return;
+    if (allocation->locker) allocation->locker->unlock_pages(allocation->locker, allocation->data);
+    allocation->locker = NULL;
     if (device)
         device->release(device, allocation->data, allocation->size_bytes);
     else

@@ -1,6 +1,7 @@
 #include "engine/memory/residency.h"
 
 #include "engine/base/arena.h"
+#include "engine/device/pages.h"
 #include "engine/memory/ledger.h"
 
 #include <assert.h>
@@ -14,8 +15,9 @@ struct resident {
     const void *address;
     int64_t used_at;
     int32_t pins;
-    enum presence presence; // CLAIMED lasts only while the claimant holds the lock
-    bool is_hot;
+    enum presence presence;  // CLAIMED lasts only while the claimant holds the lock
+    struct pinning *pinning; // that is copying it, while no thread attends to that
+    bool is_hot, was_copied, is_unlockable;
     struct allocation allocation;
 };
 
@@ -24,6 +26,20 @@ struct claims {
     struct movable **items;
     int64_t count;
     struct demand demand;
+};
+
+// Whichever thread first needs its copies waits for them, so a pin never waits for a thread that is
+// busy with something else, and two pins cannot wait for each other.
+struct pinning {
+    struct pool *pool;
+    struct stream *stream;
+    struct movable *const *items;
+    int64_t count;
+    const void **addresses;
+    struct claims claims;
+    int64_t direct_bytes;
+    enum { ATTENDED, UNATTENDED, ENDED } stage;
+    struct error failure;
 };
 
 static struct residents *list_of(struct pool *pool, const struct resident *resident) {
@@ -101,9 +117,9 @@ static void claim(struct claims *claims, struct movable *item, int64_t most) {
     claims->demand.label = resident->allocation.label;
 }
 
-// Pins every item, or none if another thread is copying one of them.
-static bool pin_all(struct pool *pool, struct movable *const *items, int64_t count,
-                    const void **addresses, struct claims *claims) {
+// Pins every item, or none if one of them is being copied: that one is returned.
+static struct resident *pin_all(struct pool *pool, struct movable *const *items, int64_t count,
+                                const void **addresses, struct claims *claims) {
     claims->count = claims->demand.size_bytes = 0;
     for (int64_t i = 0; i < count; i++) {
         struct resident *resident = items[i]->resident;
@@ -117,13 +133,13 @@ static bool pin_all(struct pool *pool, struct movable *const *items, int64_t cou
             addresses[i] = resident->address;
         } else if (resident->presence == COPYING) {
             unpin_all(pool, items, i);
-            return false;
+            return resident;
         } else if (resident->presence == ABSENT) {
             claim(claims, items[i], count);
         }
         resident->pins++;
     }
-    return true;
+    return NULL;
 }
 
 static bool enter_claims(struct pool *pool, struct claims *claims) {
@@ -138,65 +154,165 @@ static bool enter_claims(struct pool *pool, struct claims *claims) {
     return true;
 }
 
-// Without the lock. Everything is allocated first, so that a failure leaves no copy under way.
-static enum status copy_claims(struct device *device, struct stream *stream, struct claims *claims,
-                               struct error *error) {
-    for (int64_t i = 0; i < claims->count; i++) {
-        struct resident *resident = claims->items[i]->resident;
-        enum status status = ledger_fill(&resident->allocation, &claims->demand, error);
-        if (status != STATUS_OK) return status;
+// For the item's claimant. Locking costs as much as a dozen copies, so it is only for what comes
+// back. A mapped file is left alone: it is there because the host's budget has no room for it.
+static bool lock_if_returning(struct device *device, const struct movable *item,
+                              const struct watch *watch) {
+    struct resident *resident = item->resident;
+    struct allocation *host = item->host.allocation;
+    if (!host || !host->data || host->data != item->host.data) return false;
+    int64_t own_bytes = pages_own_bytes(host->size_bytes);
+    if (!host->locker && own_bytes && resident->was_copied && !resident->is_unlockable) {
+        struct error reason = {0};
+        if (watch_check(watch, &reason) != STATUS_OK)
+            error_release(&reason);
+        else if (device->lock_pages(device, host->data, own_bytes))
+            host->locker = device;
+        else
+            resident->is_unlockable = true;
     }
-    for (int64_t i = 0; i < claims->count; i++) {
-        const struct movable *item = claims->items[i];
-        device->upload(stream, item->resident->allocation.data, item->host.data,
-                       item->host.size_bytes);
-    }
-    return device->wait(stream, error);
+    resident->was_copied = true;
+    return host->locker;
 }
 
-// Called, and returns, with the lock held.
-static enum status make_present(struct pool *pool, struct stream *stream, struct claims *claims,
-                                struct error *error) {
-    if (!enter_claims(pool, claims)) return STATUS_OUT_OF_MEMORY;
-    enum status status = STATUS_OK;
-    if (!pool->device->reads_host) {
+// Without the lock. Everything is allocated first, so that a failure leaves no copy under way.
+static enum status queue_copies(struct pinning *pinning, const struct watch *watch) {
+    struct device *device = pinning->pool->device;
+    struct claims *claims = &pinning->claims;
+    for (int64_t i = 0; i < claims->count; i++) {
+        struct resident *resident = claims->items[i]->resident;
+        enum status status = ledger_fill(&resident->allocation, &claims->demand, &pinning->failure);
+        if (status != STATUS_OK) return status;
+    }
+    struct upload_batch batch = {0};
+    for (int64_t i = 0; i < claims->count; i++) {
+        const struct movable *item = claims->items[i];
+        if (!lock_if_returning(device, item, watch)) continue;
+        batch.to[batch.count] = item->resident->allocation.data;
+        batch.from[batch.count] = item->host.data;
+        batch.size_bytes[batch.count++] = (size_t)item->host.size_bytes;
+        pinning->direct_bytes += item->host.size_bytes;
+        if (batch.count < BATCHED_UPLOADS) continue;
+        device->upload_locked(pinning->stream, &batch);
+        batch.count = 0;
+    }
+    if (batch.count) device->upload_locked(pinning->stream, &batch);
+    for (int64_t i = 0; i < claims->count; i++) {
+        const struct movable *item = claims->items[i];
+        if (!item->host.allocation || !item->host.allocation->locker)
+            device->upload(pinning->stream, item->resident->allocation.data, item->host.data,
+                           item->host.size_bytes);
+    }
+    return STATUS_OK;
+}
+
+// These are called, and return, with the lock held.
+static void end_pinning(struct pinning *pinning, enum status status) {
+    struct pool *pool = pinning->pool;
+    struct claims *claims = &pinning->claims;
+    if (status == STATUS_OK) {
+        for (int64_t i = 0; i < claims->count; i++) {
+            const struct movable *item = claims->items[i];
+            item->resident->presence = PRESENT;
+            item->resident->address =
+                pool->device->reads_host ? item->host.data : item->resident->allocation.data;
+        }
+        for (int64_t i = 0; i < pinning->count; i++)
+            pinning->addresses[i] = pinning->items[i]->resident->address;
+    } else {
+        // Its present items stay pinned for the report: evicting them would not have helped.
+        for (int64_t i = 0; i < claims->count; i++) abandon(claims->items[i]->resident);
+        if (status == STATUS_OUT_OF_MEMORY) ledger_refuse(pool, &claims->demand, &pinning->failure);
+        unpin_all(pool, pinning->items, pinning->count);
+    }
+    pinning->stage = ENDED;
+    pthread_cond_broadcast(&pool->copies_ended);
+}
+
+static void set_attended(struct pinning *pinning, bool is_attended) {
+    pinning->stage = is_attended ? ATTENDED : UNATTENDED;
+    for (int64_t i = 0; i < pinning->claims.count; i++)
+        pinning->claims.items[i]->resident->pinning = is_attended ? NULL : pinning;
+}
+
+static void attend(struct pinning *pinning) {
+    struct pool *pool = pinning->pool;
+    set_attended(pinning, true);
+    pthread_mutex_unlock(&pool->lock);
+    enum status status = pool->device->wait(pinning->stream, &pinning->failure);
+    pthread_mutex_lock(&pool->lock);
+    end_pinning(pinning, status);
+}
+
+static enum status begin_pinning(struct pinning *pinning, const struct watch *watch) {
+    struct pool *pool = pinning->pool;
+    enum status status = enter_claims(pool, &pinning->claims) ? STATUS_OK : STATUS_OUT_OF_MEMORY;
+    if (status == STATUS_OK && !pool->device->reads_host) {
         pthread_mutex_unlock(&pool->lock);
-        status = copy_claims(pool->device, stream, claims, error);
+        status = queue_copies(pinning, watch);
         pthread_mutex_lock(&pool->lock);
+    }
+    if (status != STATUS_OK || pool->device->reads_host) {
+        end_pinning(pinning, status);
+    } else {
+        set_attended(pinning, false);
         pthread_cond_broadcast(&pool->copies_ended);
     }
-    for (int64_t i = 0; i < claims->count && status == STATUS_OK; i++) {
-        const struct movable *item = claims->items[i];
-        item->resident->presence = PRESENT;
-        item->resident->address =
-            pool->device->reads_host ? item->host.data : item->resident->allocation.data;
+    return status;
+}
+
+enum status residency_start(struct pool *device_pool, struct stream *stream,
+                            struct movable *const *items, int64_t count, const void **addresses,
+                            const struct watch *watch, struct pinning **out, struct error *error) {
+    struct claims claims = {0};
+    enum status status = STATUS_OK;
+    *out = NULL;
+    pthread_mutex_lock(&device_pool->lock);
+    for (struct resident *busy; (busy = pin_all(device_pool, items, count, addresses, &claims));)
+        if (busy->pinning)
+            attend(busy->pinning);
+        else
+            pthread_cond_wait(&device_pool->copies_ended, &device_pool->lock);
+    if (claims.count) {
+        *out = heap_allocate(sizeof **out);
+        **out = (struct pinning){device_pool, stream, items, count, addresses, .claims = claims};
+        status = begin_pinning(*out, watch);
+    } else {
+        free((void *)claims.items);
     }
+    pthread_mutex_unlock(&device_pool->lock);
+    return status == STATUS_OK ? status : residency_finish(out, &(int64_t){0}, error);
+}
+
+bool residency_is_direct(const struct pinning *pinning) {
+    return !pinning || pinning->direct_bytes >= pinning->claims.demand.size_bytes / 8 * 7;
+}
+
+enum status residency_finish(struct pinning **pinning, int64_t *moved_bytes, struct error *error) {
+    struct pinning *own = *pinning;
+    if (!own) return STATUS_OK;
+    pthread_mutex_lock(&own->pool->lock);
+    if (own->stage == UNATTENDED) attend(own);
+    while (own->stage != ENDED) pthread_cond_wait(&own->pool->copies_ended, &own->pool->lock);
+    pthread_mutex_unlock(&own->pool->lock);
+    enum status status = own->failure.status;
+    if (status == STATUS_OK)
+        *moved_bytes += own->claims.demand.size_bytes;
+    else
+        error_move(&own->failure, error);
+    free((void *)own->claims.items);
+    free(own);
+    *pinning = NULL;
     return status;
 }
 
 enum status residency_pin(struct pool *device_pool, struct stream *stream,
                           struct movable *const *items, int64_t count, const void **addresses,
                           int64_t *moved_bytes, struct error *error) {
-    struct claims claims = {0};
-    pthread_mutex_lock(&device_pool->lock);
-    // It holds nothing while it waits, so two pins cannot wait for each other.
-    while (!pin_all(device_pool, items, count, addresses, &claims))
-        pthread_cond_wait(&device_pool->copies_ended, &device_pool->lock);
-
+    struct pinning *pinning;
     enum status status =
-        claims.count ? make_present(device_pool, stream, &claims, error) : STATUS_OK;
-    if (status != STATUS_OK) {
-        // Its present items stay pinned for the report: evicting them would not have helped.
-        for (int64_t i = 0; i < claims.count; i++) abandon(claims.items[i]->resident);
-        if (status == STATUS_OUT_OF_MEMORY) ledger_refuse(device_pool, &claims.demand, error);
-        unpin_all(device_pool, items, count);
-    } else if (claims.count) {
-        for (int64_t i = 0; i < count; i++) addresses[i] = items[i]->resident->address;
-        *moved_bytes += claims.demand.size_bytes;
-    }
-    pthread_mutex_unlock(&device_pool->lock);
-    free((void *)claims.items);
-    return status;
+        residency_start(device_pool, stream, items, count, addresses, NULL, &pinning, error);
+    return status == STATUS_OK ? residency_finish(&pinning, moved_bytes, error) : status;
 }
 
 void residency_unpin(struct pool *device_pool, struct movable *const *items, int64_t count) {

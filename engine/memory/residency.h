@@ -1,5 +1,7 @@
 // Copies of immutable host bytes on the device: made on demand, kept until the room is needed.
 // Any thread may call. A device that reads host memory in place is charged, and nothing is copied.
+// Bytes that have to be copied a second time get their pages locked, and from then on cross the
+// link without the host's help.
 #pragma once
 
 #include "engine/memory/pool.h"
@@ -18,6 +20,21 @@ MUST_CHECK enum status residency_pin(struct pool *device_pool, struct stream *st
                                      struct movable *const *items, int64_t count,
                                      const void **addresses, int64_t *moved_bytes,
                                      struct error *error);
+
+// The same in two steps, so that the next copies can be queued while these are under way.
+struct pinning;
+// *out is NULL if it fails, or if the pin is complete. Otherwise `stream`, `items` and `addresses`
+// are the pinning's until residency_finish. It locks no more pages once `watch` says stop.
+MUST_CHECK enum status residency_start(struct pool *device_pool, struct stream *stream,
+                                       struct movable *const *items, int64_t count,
+                                       const void **addresses, const struct watch *watch,
+                                       struct pinning **out, struct error *error);
+// Whether nearly all of it is on its way already. The rest is carried when it is finished.
+bool residency_is_direct(const struct pinning *pinning);
+// Frees *pinning, which may be NULL. On failure nothing is pinned.
+MUST_CHECK enum status residency_finish(struct pinning **pinning, int64_t *moved_bytes,
+                                        struct error *error);
+
 void residency_unpin(struct pool *device_pool, struct movable *const *items, int64_t count);
 // Whether a pin would copy nothing, as of now.
 bool residency_holds(struct pool *device_pool, const struct movable *item);

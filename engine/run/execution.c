@@ -90,21 +90,38 @@ void execution_release(struct execution *execution, struct buffer *buffer) {
     buffer_release(buffer);
 }
 
-enum status execution_pin(struct execution *execution, struct lease *lease, const void **addresses,
-                          struct error *error) {
+enum status execution_start_pin(struct execution *execution, struct lease *lease,
+                                struct stream *stream, const void **addresses,
+                                struct error *error) {
     int64_t count = lease->pin_count, size_bytes = 0;
     for (int64_t i = 0; i < count; i++) size_bytes += lease->pins[i]->host.size_bytes;
     lease->pin_count = 0;
     struct label label = {admission_owner(execution->entrant), "columns to read", "window"};
     enum status status = cover(execution, size_bytes, label, error);
     if (status == STATUS_OK)
-        status = residency_pin(execution->engine->device_pool, execution->copy_stream, lease->pins,
-                               count, addresses, &execution->statistics->moved_bytes, error);
+        status =
+            residency_start(execution->engine->device_pool, stream, lease->pins, count, addresses,
+                            execution->blueprint->plan->watch, &lease->pinning, error);
     execution->refused_pin_bytes = status == STATUS_OK ? 0 : size_bytes;
     if (status != STATUS_OK) return status;
     lease->pin_count = count;
     add_held(execution, lease->pinned_bytes = size_bytes);
     return STATUS_OK;
+}
+
+enum status execution_finish_pin(struct execution *execution, struct lease *lease,
+                                 struct error *error) {
+    enum status status =
+        residency_finish(&lease->pinning, &execution->statistics->moved_bytes, error);
+    if (status != STATUS_OK) lease->pin_count = 0;
+    return status;
+}
+
+enum status execution_pin(struct execution *execution, struct lease *lease, const void **addresses,
+                          struct error *error) {
+    enum status status =
+        execution_start_pin(execution, lease, execution->copy_stream, addresses, error);
+    return status == STATUS_OK ? execution_finish_pin(execution, lease, error) : status;
 }
 
 struct lease *execution_lease(struct execution *execution, bool is_lasting) {
@@ -118,6 +135,9 @@ struct lease *execution_lease(struct execution *execution, bool is_lasting) {
 
 void execution_release_lease(struct execution *execution, struct lease *lease) {
     struct engine *engine = execution->engine;
+    // Whatever left it unfinished has its own error.
+    struct error ignored = {0};
+    if (execution_finish_pin(execution, lease, &ignored) != STATUS_OK) error_release(&ignored);
     execution_release(execution, &lease->buffer);
     if (lease->pin_count) residency_unpin(engine->device_pool, lease->pins, lease->pin_count);
     execution->held_bytes -= lease->pinned_bytes;

@@ -27,6 +27,7 @@ struct lease {
     struct buffer buffer;
     struct movable **pins;
     int64_t pin_count, pinned_bytes;
+    struct pinning *pinning; // while the pins' copies are under way
     struct kernel *kernel;
     int task;
     bool is_lasting;
@@ -72,6 +73,12 @@ MUST_CHECK enum status execution_acquire(struct execution *execution, int64_t si
                                          struct error *error);
 MUST_CHECK enum status execution_pin(struct execution *execution, struct lease *lease,
                                      const void **addresses, struct error *error);
+// The same in two steps, as residency_start and residency_finish.
+MUST_CHECK enum status execution_start_pin(struct execution *execution, struct lease *lease,
+                                           struct stream *stream, const void **addresses,
+                                           struct error *error);
+MUST_CHECK enum status execution_finish_pin(struct execution *execution, struct lease *lease,
+                                            struct error *error);
 // Valid until the next lease is made.
 struct lease *execution_lease(struct execution *execution, bool is_lasting);
 void execution_release(struct execution *execution, struct buffer *buffer);

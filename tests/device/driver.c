@@ -194,6 +194,15 @@ static enum status copy(struct queue *queue, enum direction direction, void *to,
                    error);
 }
 
+static enum status upload_locked(struct queue *queue, const struct upload_batch *batch,
+                                 struct error *error) {
+    enum status status = STATUS_OK;
+    for (size_t i = batch->count; i-- && status == STATUS_OK;)
+        status = copy(queue, TO_DEVICE, batch->to[i], batch->from[i], (int64_t)batch->size_bytes[i],
+                      error);
+    return status;
+}
+
 static enum status launch(struct queue *queue, const struct command *command, struct error *error) {
     if (command->grid.shared_bytes > SHARED_LIMIT_BYTES)
         emulated_abort("a launch asks for %d bytes of shared memory", command->grid.shared_bytes);
@@ -259,6 +268,12 @@ static enum status pinned_allocate(struct driver *driver, int64_t size_bytes, vo
     return STATUS_OK;
 }
 
+static bool lock_pages(struct driver *driver, void *data, int64_t size_bytes) {
+    return (void)data, (void)size_bytes, !is_lost(driver);
+}
+
+static void unlock_pages(struct driver *driver, void *data) { (void)driver, (void)data; }
+
 static void close_driver(struct driver *driver) { free(driver); }
 
 static void transfer_kernel(const void *argument, u32 block, u8 *shared) {
@@ -291,9 +306,12 @@ struct driver *emulated_driver_open(host_kernel *interpreter) {
         .release = release,
         .pinned_allocate = pinned_allocate,
         .pinned_release = release,
+        .lock_pages = lock_pages,
+        .unlock_pages = unlock_pages,
         .queue_open = queue_open,
         .queue_close = queue_close,
         .copy = copy,
+        .upload_locked = upload_locked,
         .launch = launch,
         .poll = poll_queue,
         .finish = finish,

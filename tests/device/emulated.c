@@ -20,6 +20,8 @@ static struct {
     pthread_mutex_t lock; // of what follows
     void *regions;        // a tsearch tree of the live allocations
     int64_t in_use_bytes;
+    void *locked; // likewise, of the locked host pages less their last byte
+    struct locking locking;
 } state = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 struct region {
@@ -126,6 +128,59 @@ static void upload(struct stream *stream, void *to, const void *from, int64_t si
     state.real.upload(stream, to, from, size_bytes);
 }
 
+struct locking *emulated_locking(struct device *device) {
+    return (void)device, &state.locking;
+}
+
+static bool lock_pages(struct device *device, void *data, int64_t size_bytes) {
+    if (size_bytes <= 0 || ((u64)data | (u64)size_bytes) % (u64)getpagesize())
+        emulated_abort("%ld bytes were locked that are not whole pages", size_bytes);
+    pthread_mutex_lock(&state.lock);
+    state.locking.attempts++;
+    bool locks = size_bytes <= state.locking.limit_bytes - state.locking.locked_bytes &&
+                 state.real.lock_pages(device, data, size_bytes);
+    if (locks) {
+        struct region *region = heap_allocate(sizeof *region);
+        *region = (struct region){data, size_bytes - 1};
+        if (*(struct region **)tsearch(region, &state.locked, compare_regions) != region)
+            emulated_abort("a page was locked twice");
+        state.locking.locked_bytes += size_bytes;
+    }
+    pthread_mutex_unlock(&state.lock);
+    return locks;
+}
+
+static struct region *locked_at(const void *address) {
+    struct region **found = tfind(&(struct region){address, 0}, &state.locked, compare_regions);
+    if (!found) emulated_abort("host memory was taken for locked, and is not");
+    return *found;
+}
+
+static void unlock_pages(struct device *device, void *data) {
+    pthread_mutex_lock(&state.lock);
+    struct region *region = locked_at(data);
+    if (region->start != data) emulated_abort("pages were unlocked from their middle");
+    tdelete(region, &state.locked, compare_regions);
+    state.locking.locked_bytes -= region->size_bytes + 1;
+    pthread_mutex_unlock(&state.lock);
+    free(region);
+    state.real.unlock_pages(device, data);
+}
+
+static void upload_locked(struct stream *stream, const struct upload_batch *batch) {
+    for (size_t i = 0; i < batch->count; i++) {
+        const u8 *from = batch->from[i];
+        require_on_device("an upload's destination", batch->to[i], (int64_t)batch->size_bytes[i]);
+        pthread_mutex_lock(&state.lock);
+        if (locked_at(from) != locked_at(from + batch->size_bytes[i] - 1))
+            emulated_abort("an upload runs past the pages that were locked together");
+        state.locking.uploaded_bytes += (int64_t)batch->size_bytes[i];
+        pthread_mutex_unlock(&state.lock);
+        inject_copy_fault(stream);
+    }
+    state.real.upload_locked(stream, batch);
+}
+
 static void download(struct stream *stream, void *to, const void *from, int64_t size_bytes) {
     require_on_device("a download's source", from, size_bytes);
     inject_copy_fault(stream);
@@ -166,6 +221,7 @@ static void sort(struct stream *stream, const struct sort_job *job) {
 
 static void close_device(struct device *device) {
     if (state.regions) emulated_abort("%ld bytes were never released", state.in_use_bytes);
+    if (state.locked) emulated_abort("%ld bytes were never unlocked", state.locking.locked_bytes);
     state.real.close(device);
 }
 
@@ -189,6 +245,10 @@ enum status emulated_open(const struct device_options *options, host_kernel *int
     struct device *device = *out;
     state.real = *device;
     state.faults = open_faults();
+    state.locking = (struct locking){.limit_bytes = I64_MAX};
+    device->lock_pages = lock_pages;
+    device->unlock_pages = unlock_pages;
+    device->upload_locked = upload_locked;
     device->close = close_device;
     device->allocate = allocate;
     device->release = release;

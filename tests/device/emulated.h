@@ -3,6 +3,7 @@
 //   - work starts only when it is waited for;
 //   - memory is poisoned when allocated and released, and lies between guard bytes;
 //   - a copy must stay inside one live allocation;
+//   - locked pages are whole, locked once, and unlocked before the device closes;
 //   - a block's threads run one at a time, in both orders, and must agree on where they meet.
 // Breaking a rule aborts the process with a message.
 //
@@ -27,6 +28,12 @@ struct faults {
 MUST_CHECK enum status emulated_open(const struct device_options *options, host_kernel *interpreter,
                                      struct device **out, struct error *error);
 struct faults *emulated_faults(struct device *device);
+
+// Locking fails past `limit_bytes`, which a test may lower.
+struct locking {
+    int64_t limit_bytes, locked_bytes, attempts, uploaded_bytes;
+};
+struct locking *emulated_locking(struct device *device);
 
 // Its parts.
 struct driver *emulated_driver_open(host_kernel *interpreter);

@@ -150,6 +150,27 @@ static void measure_pools(int64_t size_bytes) {
     for (int i = 0; i < SEGMENTS; i++) movable_release(items[i]);
 }
 
+// Two halves that take turns on a budget for one, so that each pin copies all of its half.
+static void measure_returning(int64_t size_bytes, int64_t segment_bytes) {
+    static struct movable movables[SEGMENTS];
+    int64_t half = GREATER(LESSER(size_bytes / segment_bytes, SEGMENTS / 2), 1);
+    struct pool *whole = pool;
+    pool = pool_open(device, half * segment_bytes);
+    for (int64_t i = 0; i < 2 * half; i++) {
+        require(pool_acquire(host, segment_bytes, label, &movables[i].host, &error));
+        memset(movables[i].host.data, 1, (size_t)segment_bytes);
+    }
+    static const char *const names[] = {"first copy, segments", "locking copy, segments",
+                                        "locked copy, segments"};
+    for (size_t turn = 0; turn < 2 * COUNT_OF(names); turn++) {
+        for (int64_t i = 0; i < half; i++) items[i] = &movables[(int64_t)turn % 2 * half + i];
+        measure(names[turn / 2], 1, pin, half, half * segment_bytes);
+    }
+    for (int64_t i = 0; i < 2 * half; i++) movable_release(&movables[i]);
+    pool_close(pool);
+    pool = whole;
+}
+
 static void measure_copies(int64_t size_bytes) {
     for (int64_t count = 1; count <= 8; count *= 8) {
         measure("round trip, plain kernels", SHORT_RUNS, launches, count, 0);
@@ -180,6 +201,8 @@ int main(int count, char **arguments) {
 
     measure_pools(size_bytes);
     measure_copies(size_bytes);
+    measure_returning(size_bytes / 8, SEGMENT_BYTES / 8);
+    measure_returning(size_bytes / 8, SEGMENT_BYTES);
     measure_sorts(size_bytes / 48);
 
     buffer_release(&on_device);

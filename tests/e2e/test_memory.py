@@ -67,6 +67,16 @@ def send(server, plan):
     return connection
 
 
+def test_a_streamed_scan_is_right_before_and_after_its_pages_are_locked(small, table):
+    plan = plan_of({"aggregate": ["sum(key) as k", "sum(size) as s"]})
+    sums = [int(table[name].to_numpy().sum()) for name in ("key", "size")]
+    for _ in range(3):
+        answer = small.plan(plan).ok().json
+        assert answer["rows"] == [sums]
+        assert answer["stats"]["kernels"] > 3
+        assert answer["stats"]["to_device_bytes"] > 0
+
+
 def test_mixed_clients(small, table):
     sizes, head = table["size"].to_numpy(), {"limit": 60_000}
     total = {"aggregate": ["sum(size) as total"]}

@@ -1,6 +1,7 @@
 // The pools and residency, on the emulated GPU, which checks every copy and release.
 #include "engine/base/arena.h"
 #include "engine/device/cpu.h"
+#include "engine/device/pages.h"
 #include "engine/memory/residency.h"
 #include "tests/device/emulated.h"
 #include "tests/device/random.h"
@@ -268,6 +269,109 @@ static void plans_share_one_copy_and_never_lose_a_pinned_one(void **state) {
     (void)state;
 }
 
+// More than a batch of them, of odd sizes, and one too small to have pages of its own.
+enum { LARGE_ITEMS = BATCHED_UPLOADS + 3, LARGE_BYTES = OWN_PAGES_FROM_BYTES + 777 };
+
+static struct {
+    struct pool *pool, *host;
+    struct movable movables[LARGE_ITEMS], *items[LARGE_ITEMS];
+    const void *addresses[LARGE_ITEMS];
+} large;
+
+static void open_large(void) {
+    large.pool = pool_open(device, LARGE_ITEMS * LARGE_BYTES);
+    large.host = pool_open(NULL, I64_MAX);
+    for (int i = 0; i < LARGE_ITEMS; i++) {
+        struct buffer *bytes = &(large.items[i] = &large.movables[i])->host;
+        assert_int_equal(
+            pool_acquire(large.host, i ? LARGE_BYTES : ITEM_BYTES, scratch, bytes, &error),
+            STATUS_OK);
+        memset(bytes->data, i, (size_t)bytes->size_bytes);
+    }
+}
+
+static void close_large(void) {
+    for (int i = 0; i < LARGE_ITEMS; i++) movable_release(large.items[i]);
+    assert_int_equal(emulated_locking(device)->locked_bytes, 0);
+    assert_int_equal(pool_in_use_bytes(large.pool), 0);
+    pool_close(large.pool);
+    pool_close(large.host);
+}
+
+static void check_and_unpin_large(void) {
+    for (int i = 0; i < LARGE_ITEMS; i++)
+        assert_memory_equal(large.addresses[i], large.items[i]->host.data,
+                            (size_t)large.items[i]->host.size_bytes);
+    residency_unpin(large.pool, large.items, LARGE_ITEMS);
+}
+
+static void pin_large(void) {
+    assert_int_equal(residency_pin(large.pool, stream, large.items, LARGE_ITEMS, large.addresses,
+                                   &moved_bytes, &error),
+                     STATUS_OK);
+    check_and_unpin_large();
+}
+
+static void evict_large(void) {
+    struct buffer all;
+    assert_int_equal(pool_charge(large.pool, pool_limit_bytes(large.pool), scratch, &all, &error),
+                     STATUS_OK);
+    buffer_release(&all);
+}
+
+static void only_what_is_copied_again_is_locked(void **state) {
+    const struct locking *locking = emulated_locking(device);
+    open_large();
+    pin_large();
+    pin_large();
+    assert_int_equal(locking->attempts, 0);
+    for (int round = 1; round <= 2; round++) {
+        evict_large();
+        pin_large();
+        assert_int_equal(locking->attempts, LARGE_ITEMS - 1);
+        assert_int_equal(locking->uploaded_bytes, round * (LARGE_ITEMS - 1) * LARGE_BYTES);
+    }
+    close_large();
+    (void)state;
+}
+
+static void what_cannot_be_locked_is_staged_and_not_tried_again(void **state) {
+    struct locking *locking = emulated_locking(device);
+    locking->limit_bytes = 5 * pages_own_bytes(LARGE_BYTES);
+    open_large();
+    for (int round = 0; round < 3; round++) {
+        pin_large();
+        evict_large();
+    }
+    assert_int_equal(locking->attempts, LARGE_ITEMS - 1);
+    assert_int_equal(locking->uploaded_bytes, 2 * 5 * LARGE_BYTES);
+    close_large();
+    (void)state;
+}
+
+// On one thread, so that waiting for the first pin's owner would never end.
+static void a_pin_ends_the_started_copies_that_it_needs(void **state) {
+    struct stream *other;
+    assert_int_equal(device->stream_take(device, false, &other, &error), STATUS_OK);
+    open_large();
+    for (int fails = 0; fails <= 1; fails++) {
+        struct pinning *pinning;
+        emulated_faults(device)->copy = fails;
+        assert_int_equal(residency_start(large.pool, other, large.items, LARGE_ITEMS,
+                                         large.addresses, NULL, &pinning, &error),
+                         STATUS_OK);
+        assert_int_equal(residency_is_direct(pinning), fails);
+        pin_large();
+        assert_int_equal(residency_finish(&pinning, &moved_bytes, &error),
+                         fails ? STATUS_INTERNAL : STATUS_OK);
+        if (!fails) check_and_unpin_large();
+        evict_large();
+    }
+    close_large();
+    device->stream_give(other);
+    (void)state;
+}
+
 #define ON_GPU(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 #define ON_CPU(name) cmocka_unit_test_prestate_setup_teardown(name, set_up, tear_down, "cpu")
 
@@ -284,6 +388,9 @@ int main(void) {
         ON_GPU(a_failed_pin_leaves_nothing_resident),
         ON_GPU(the_host_pool_asks_for_columns_back),
         ON_GPU(plans_share_one_copy_and_never_lose_a_pinned_one),
+        ON_GPU(only_what_is_copied_again_is_locked),
+        ON_GPU(what_cannot_be_locked_is_staged_and_not_tried_again),
+        ON_GPU(a_pin_ends_the_started_copies_that_it_needs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
