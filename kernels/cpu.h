@@ -30,7 +30,9 @@ bool cpu_run_fast(struct tile tile, const struct instruction *instruction);
 bool cpu_run_memory(struct tile tile, const struct instruction *instruction);
 bool cpu_run_totals(struct tile tile, const struct instruction *instruction,
                     const struct totals *totals);
-// Division, comparison of strings and checks.
+// Tests of many strings against one.
+bool cpu_run_text(struct tile tile, const struct instruction *instruction);
+// Division, copies and checks.
 bool cpu_run_shortcut(struct tile tile, const struct instruction *instruction);
 // Gathers, updates of variables and work on scratch memory.
 bool cpu_run_scoped(struct tile tile, const struct instruction *instruction);

@@ -1,6 +1,7 @@
 #include "kernels/cpu.h"
 
 VECTORISED bool cpu_run_fast(struct tile tile, const struct instruction *instruction) {
+    if (instruction->opcode == OP_str_of && cpu_run_text(tile, instruction)) return true;
     switch (instruction->opcode) {
 #define OP1(trait, ...) ON_##trait(CASE1, NO_CASE)(trait, __VA_ARGS__)
 #define OP2(trait, ...) ON_##trait(CASE2, NO_CASE)(trait, __VA_ARGS__)

@@ -204,6 +204,24 @@ INLINE bool test_bits(struct tile tile, const struct instruction *instruction) {
     return true;
 }
 
+// Neighbours that meet in a word go to it once.
+INLINE bool set_bits(struct tile tile, const struct instruction *instruction) {
+    BIND(0, i64)
+    BIND(1, u32)
+    BIND(2, b8)
+    if (mask0 || !mask1 || !instruction->is_unread) return false;
+    u32 *words = (u32 *)*operand0, places[TILE_ROWS], masks[TILE_ROWS];
+    u32 run = 0, last = *operand1 / 32, bits = 0;
+    for (u32 i = 0; i < tile.rows; i++) {
+        bool is_same = operand1[i] / 32 == last;
+        run += !is_same;
+        places[run] = last = operand1[i] / 32;
+        masks[run] = bits = (bits & -(u32)is_same) | (u32)AT(2, i) << operand1[i] % 32;
+    }
+    for (u32 i = 0; i <= run; i++) set_bits_of(words + places[i], masks[i]);
+    return true;
+}
+
 VECTORISED bool cpu_run_memory(struct tile tile, const struct instruction *instruction) {
     if (!tile.rows) return false;
     switch (instruction->opcode) {
@@ -214,6 +232,7 @@ VECTORISED bool cpu_run_memory(struct tile tile, const struct instruction *instr
                !is_uniform(instruction, 2) && unpack_tile(tile, instruction);
     case OP_search_i32: return search_in_order(tile, instruction);
     case OP_patch_number: return number_patches(tile, instruction);
+    case OP_set_bit: return set_bits(tile, instruction);
     case OP_test_bit: return test_bits(tile, instruction);
     default: return false;
     }

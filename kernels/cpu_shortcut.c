@@ -30,32 +30,13 @@
     }
 // NOLINTEND(bugprone-macro-parentheses)
 
-// Against one string, the first eight bytes decide nearly every row.
-#define ORDER_CASE(name, is_before)                                                                \
-    case OP_##name##_str: {                                                                        \
-        BIND_RESULT(b8)                                                                            \
-        BIND(0, str)                                                                               \
-        BIND(1, str)                                                                               \
-        if (!mask0 == !mask1) return false;                                                        \
-        const str *texts = mask0 ? operand0 : operand1;                                            \
-        const i64 bound = op_str_rank(mask0 ? *operand1 : *operand0, 0);                           \
-        const bool wants_less = (mask0 != 0) == (is_before);                                       \
-        for (u32 i = 0; i < tile.rows; i++) {                                                      \
-            i64 rank = op_str_rank(texts[i], 0);                                                   \
-            result[i] = (rank < bound) == wants_less;                                              \
-            if (rank == bound) result[i] = op_##name##_str(AT(0, i), AT(1, i));                    \
-        }                                                                                          \
-        return true;                                                                               \
-    }
-
 VECTORISED bool cpu_run_shortcut(struct tile tile, const struct instruction *instruction) {
     switch (instruction->opcode) {
         DIVIDE_CASE(i32, true)
         DIVIDE_CASE(i64, (u64)IN(0) + (1UL << 52) < 1UL << 53)
         EACH_CLASS(COPY_CASE)
-        ORDER_CASE(less, true)
-        ORDER_CASE(greater, false)
     case OP_fail: return !rows_holding(tile, instruction, 2);
+    case OP_fail_number: return !rows_holding(tile, instruction, 4);
     default: return false;
     }
 }

@@ -11,6 +11,13 @@ WIDE INLINE u64 acting_bits(struct tile tile, const b8 *when, u32 group) {
     return _bzhi_u64(_mm512_test_epi8_mask(bytes, bytes), LESSER(tile.rows - group, 64U));
 }
 
+// The value or zero, without a branch.
+INLINE u32 kept_if_u32(u32 value, bool holds) { return value & -(u32)holds; }
+INLINE u64 kept_if_u64(u64 value, bool holds) { return value & -(u64)holds; }
+INLINE f64 kept_if_f64(f64 value, bool holds) {
+    return f64_of_bits(kept_if_u64(f64_bits(value), holds));
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses): T is a type
 // The sum of the amounts that act. Several vectors of sums keep additions from waiting in line.
 #define SUM_FUNCTIONS(name, T, vector, suffix)                                                     \
@@ -49,7 +56,7 @@ SUM_FUNCTIONS(sum_real, f64, __m512d, pd)
         bool is_same = operand1[i] == last;                                                        \
         run += !is_same;                                                                           \
         places[run] = last = operand1[i];                                                          \
-        sums[run] = sum = (sum & -(T)is_same) + (AT(2, i) & -(T)AT(3, i));                         \
+        sums[run] = sum = kept_if_##T(sum, is_same) + kept_if_##T(AT(2, i), AT(3, i));             \
     }                                                                                              \
     for (u32 i = 0; i <= run; i++) op_total_##name(totals, cell, places[i], sums[i], sums[i] != 0);
 
@@ -124,6 +131,7 @@ INLINE bool run_tagged(struct tile tile, const struct instruction *instruction,
     switch (instruction->opcode) {
         RUNS_CASE(sum32, u32)
         RUNS_CASE(sum64, u64)
+        RUNS_CASE(sum_real, f64)
     default: return false;
     }
 }

@@ -65,6 +65,37 @@ OUTLINE str op_format_moment(struct worker *worker, i64 value, i32 form, i32 sca
     return str_of((u8 *)out, length);
 }
 
+// Which of those three writes a number, and with what. `detail` is the operand besides the scale.
+enum number_writer { WRITER_NARROW, WRITER_WIDE, WRITER_REAL, WRITER_MOMENT };
+INLINE i32 number_style(enum number_writer writer, i32 scale, i32 detail) {
+    return (i32)writer | scale << 8 | detail << 16;
+}
+
+// A failed check whose culprit is a number. Its bits go to the host to be written, so that a kernel
+// needs neither the code nor the scratch memory for that.
+enum { CULPRIT_IS_NUMBER = 0xFF }; // in place of a length
+INLINE b8 op_fail_number(struct worker *worker, i32 check, i32 style, i64 low, i64 high, b8 when) {
+    if (!when || !launch_halt(worker->launch, HALT_FAILED + (u32)check)) return 0;
+    i64 *words = (i64 *)worker->launch->culprit;
+    words[0] = (i64)style << 8 | CULPRIT_IS_NUMBER;
+    words[1] = low;
+    words[2] = high;
+    return 0;
+}
+
+INLINE str format_culprit(struct worker *worker, const u8 *culprit) {
+    i64 words[3];
+    memcpy(words, culprit, sizeof words);
+    i32 scale = culprit[2], detail = culprit[3];
+    i128 wide = (i128)((u128)words[2] << 64 | (u64)words[1]);
+    switch (culprit[1]) {
+    case WRITER_REAL: return op_format_real(worker, f64_of_bits((u64)words[1]), (b8)detail);
+    case WRITER_MOMENT: return op_format_moment(worker, words[1], detail, scale);
+    case WRITER_WIDE: return op_format_exact(worker, wide, scale, (b8)detail);
+    default: return op_format_exact(worker, words[1], scale, (b8)detail);
+    }
+}
+
 // As text, binary is printable ASCII, with \xFF for other bytes, quotes and the backslash.
 #define LONGEST_ESCAPED_BYTES (LONGEST_STRING_BYTES / 4)
 
@@ -110,6 +141,7 @@ OUTLINE str op_unescape_bytes(struct worker *worker, str text) {
     OP3(HEAVY, parse_moment, i64, str, i32, i32)                                                   \
     OP3(MAKE, format_exact, str, i128, i32, b8)                                                    \
     OP2(MAKE, format_real, str, f64, b8)                                                           \
+    OP5(EFFECT, fail_number, b8, i32, i32, i64, i64, b8)                                           \
     OP3(MAKE, format_moment, str, i64, i32, i32)                                                   \
     OP1(MAKE, escape_bytes, str, str)                                                              \
     OP1(MAKE, unescape_bytes, str, str)

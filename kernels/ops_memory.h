@@ -69,10 +69,13 @@ INLINE b8 op_test_bit(i64 words, i32 bit) {
     return READ((const u32 *)words + ((u32)bit >> 5)) >> (bit & 31) & 1;
 }
 
+INLINE void set_bits_of(u32 *word, u32 mask) {
+    if (mask && ~atomic_peek_u32(word) & mask) atomic_or_u32(word, mask);
+}
+
 INLINE b8 op_set_bit(struct worker *worker, i64 words, i32 bit, b8 when) {
     (void)worker;
-    u32 *word = (u32 *)words + ((u32)bit >> 5), mask = 1U << (bit & 31);
-    if (when && !(atomic_peek_u32(word) & mask)) atomic_or_u32(word, mask);
+    if (when) set_bits_of((u32 *)words + ((u32)bit >> 5), 1U << (bit & 31));
     return 0;
 }
 

@@ -19,11 +19,19 @@ static bool is_whole_or_exact(const struct type *type) {
     return type->kind == TYPE_BOOL || type->kind == TYPE_DURATION || type_is_exact(type);
 }
 
+static i32 form_of(const struct type *type) {
+    return type->kind == TYPE_DATE   ? FORM_DATE
+           : type->kind == TYPE_TIME ? FORM_TIME
+           : type->note              ? FORM_ZONED_TIMESTAMP
+                                     : FORM_TIMESTAMP;
+}
+
 static reg moment_form(struct ir *ir, const struct type *type) {
-    return ir_fixed(ir, type->kind == TYPE_DATE   ? FORM_DATE
-                        : type->kind == TYPE_TIME ? FORM_TIME
-                        : type->note              ? FORM_ZONED_TIMESTAMP
-                                                  : FORM_TIMESTAMP);
+    return ir_fixed(ir, form_of(type));
+}
+
+static bool is_all_fraction(const struct type *type) {
+    return type->kind == TYPE_DECIMAL && type->scale == type->precision;
 }
 
 static reg word_constant(struct ir *ir, const char *word) {
@@ -43,10 +51,28 @@ static reg written(struct ir *ir, struct value value) {
                   ir_bool(ir, type->kind == TYPE_FLOAT32));
     else if (is_whole_or_exact(type))
         text = IR(ir, format_exact, value.data, ir_fixed(ir, number_scale(type)),
-                  ir_bool(ir, type->kind == TYPE_DECIMAL && type->scale == type->precision));
+                  ir_bool(ir, is_all_fraction(type)));
     else
         text = IR(ir, format_moment, value.data, moment_form(ir, type), ir_fixed(ir, type->scale));
     return ir_assume(ir, text, (struct range){0, FORMAT_BYTES});
+}
+
+// What the host needs to write a number as `written` would.
+static struct number_culprit as_culprit(struct ir *ir, struct value value) {
+    const struct type *type = value.type;
+    struct number_culprit culprit = {.low = value.data};
+    if (type_is_float(type)) {
+        culprit.style = number_style(WRITER_REAL, 0, type->kind == TYPE_FLOAT32);
+        culprit.low = IR(ir, bits_f64, ir_convert(ir, value.data, CLASS_f64));
+    } else if (is_whole_or_exact(type)) {
+        if (ir_class(ir, value.data) == CLASS_i128)
+            culprit.high = ir_shift_right(ir, value.data, 64);
+        culprit.style = number_style(culprit.high ? WRITER_WIDE : WRITER_NARROW, number_scale(type),
+                                     is_all_fraction(type));
+    } else {
+        culprit.style = number_style(WRITER_MOMENT, type->scale, form_of(type));
+    }
+    return culprit;
 }
 
 static reg differs(struct ir *ir, reg value, i128 other) {
@@ -172,11 +198,12 @@ static void require_converted(const struct cast *cast, struct origin origin) {
                                       "The value {} does not fit %s. Cast to a wider type, or use "
                                       "try_cast to get null for such rows.",
                                       name);
-    // Only a row that fails pays for writing its value.
-    ir_open_if(ir, ir_and(ir, ir_not(ir, cast->fits), cast->value.valid));
-    ir_require(ir, cast->fits, 0, written(ir, cast->value),
-               (struct check){STATUS_OVERFLOW, origin, message});
-    ir_close(ir);
+    struct check check = {STATUS_OVERFLOW, origin, message};
+    struct value value = cast->value;
+    if (value.type->kind == TYPE_STRING || value.type->kind == TYPE_BOOL)
+        ir_require(ir, cast->fits, value.valid, written(ir, value), check);
+    else
+        ir_require_number(ir, cast->fits, value.valid, as_culprit(ir, value), check);
 }
 
 static void require_escapable(const struct cast *cast, struct origin origin) {

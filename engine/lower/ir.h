@@ -93,6 +93,13 @@ struct check {
     const char *message;
 };
 void ir_require(struct ir *ir, reg holds, reg valid, reg culprit, struct check check);
+// The same for a culprit that is a number: its number_style, and the halves of its bits.
+struct number_culprit {
+    i32 style;
+    reg low, high; // `high` may be 0
+};
+void ir_require_number(struct ir *ir, reg holds, reg valid, struct number_culprit culprit,
+                       struct check check);
 
 // Element `index` of the array at `address`, in the narrowest class for the storage; STORAGE_STRING
 // is a str. It is read for masked rows too, so it must exist for every row in the scope.

@@ -128,14 +128,31 @@ reg ir_read(struct ir *ir, reg variable) {
                    ir_range(ir, variable));
 }
 
-void ir_require(struct ir *ir, reg holds, reg valid, reg culprit, struct check check) {
+// Which rows fail, or 0 if none can.
+static reg failing_rows(struct ir *ir, reg holds, reg valid) {
     i128 known;
-    if (!holds || (ir_known_integer(ir, holds, &known) && known)) return;
+    if (!holds || (ir_known_integer(ir, holds, &known) && known)) return 0;
     reg fails = ir_acting(ir, ir_and(ir, valid, ir_not(ir, holds)));
-    if (ir_is_fixed_at(ir, fails, 0)) return;
-    IR(ir, fail, ir_argument(ir, ir->checks->count), culprit ? culprit : ir_zero(ir, CLASS_str),
-       fails);
+    return ir_is_fixed_at(ir, fails, 0) ? 0 : fails;
+}
+
+static reg add_check(struct ir *ir, struct check check) {
     ARENA_PUSH(ir->arena, ir->checks->all, ir->checks->count) = check;
+    return ir_argument(ir, ir->checks->count - 1);
+}
+
+void ir_require(struct ir *ir, reg holds, reg valid, reg culprit, struct check check) {
+    reg fails = failing_rows(ir, holds, valid);
+    if (fails)
+        IR(ir, fail, add_check(ir, check), culprit ? culprit : ir_zero(ir, CLASS_str), fails);
+}
+
+void ir_require_number(struct ir *ir, reg holds, reg valid, struct number_culprit culprit,
+                       struct check check) {
+    reg fails = failing_rows(ir, holds, valid);
+    if (fails)
+        IR(ir, fail_number, add_check(ir, check), ir_fixed(ir, culprit.style), culprit.low,
+           culprit.high ? culprit.high : ir_fixed(ir, 0), fails);
 }
 
 // Its reload and its store follow each load in the table.

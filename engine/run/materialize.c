@@ -12,6 +12,7 @@ enum {
     INTERPRETED_UNIT_SHIFT = 13, // moving on to a unit is slow there, beside moving on to a tile
     GPU_UNITS_PER_WARP = 8,
     CPU_UNITS_PER_BLOCK = 8,
+    CPU_ROWS_PER_MERGED_CELL = 64,
     REGISTERS_BUDGET_SHARE = 8,
 };
 
@@ -224,6 +225,12 @@ static void deal_out(const struct execution *execution, struct prepared *prepare
                             prepared->resident_blocks *
                                 (has_warps || geometry->spills_warps ? waves : geometry->waves));
     blocks = LESSER(blocks, affordable_blocks(execution, prepared));
+    if (launch->cell_count && !has_warps) {
+        // Every block ends with an atomic for each of its cells, on lines that all threads want.
+        int64_t cells = GREATER((int64_t)geometry->totals.lines * launch->cell_count, 1);
+        int64_t rounds = rows / (cells * CPU_ROWS_PER_MERGED_CELL * prepared->resident_blocks);
+        blocks = LESSER(blocks, GREATER(rounds, 1) * prepared->resident_blocks);
+    }
     if (launch->cell_count) {
         int64_t least = ((units - 1) >> (BLOCK_ROWS_LIMIT_SHIFT - shift)) + 1;
         if (least > blocks)

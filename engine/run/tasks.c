@@ -148,6 +148,13 @@ static enum status report_check(const struct execution *execution, struct error 
     const struct check *check = &execution->blueprint->checks.all[state->halt - HALT_FAILED];
     const char *mark = strstr(check->message, "{}"), *culprit = (const char *)state->culprit + 1;
     int length = state->culprit[0];
+    u8 room[2 * FORMAT_BYTES];
+    if (length == CULPRIT_IS_NUMBER) {
+        struct worker worker = {.scratch = {room, room, room + sizeof room}};
+        str number = format_culprit(&worker, state->culprit);
+        culprit = (const char *)number.data;
+        length = (int)number.length;
+    }
     bool is_cut = length == CULPRIT_BYTES - 1;
     if (mark)
         error_set(error, check->status, "%.*s%.*s%s%s", (int)(mark - check->message),

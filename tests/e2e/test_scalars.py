@@ -363,6 +363,8 @@ def select(server, expression, kind, values):
         ("v::int32", "float64", "NaN", "overflow", "nan"),
         ("v::float32", "float64", 1e300, "overflow", "1e+300"),
         ("v::decimal(2,1)", "decimal(3,2)", "9.95", "overflow", "9.95"),
+        ("v::int64", "decimal(38,1)", "-" + "9" * 30 + ".5", "overflow", "-" + "9" * 30 + ".5"),
+        ("v::int8", "float32", 300.1, "overflow", "value 300.1 does"),
         ("v::date", "string", "2023-02-29", "invalid_value", "2023-02-29"),
         ("v::float64", "string", "1,5", "invalid_value", "1,5"),
         ("v + 2147483647", "date", "2024-01-01", "overflow", "date"),
@@ -427,3 +429,35 @@ def test_long_parts_are_searched_without_retrying(server, expression, expected):
 )
 def test_a_timeout_stops_work_inside_one_row(server, expression, part):
     on_repetitive_text(server, expression, part, timeout_ms=200).problem(504, "timeout")
+
+
+@pytest.mark.parametrize("largest", [2**31 - 1, 2**52 - 1, 2**53 + 9, 2**63 - 1])
+@pytest.mark.parametrize("divisor", [3, 1_000_003, -7])
+def test_quotients_next_to_a_whole_number_are_exact(server, largest, divisor):
+    top = largest - largest % abs(divisor) - abs(divisor)
+    values = [sign * (top + step) for sign in (1, -1) for step in (-1, 0, 1)] * 30
+    rows = select(server, f"v // {divisor}", "int64", values).ok().json["rows"]
+    wanted = [abs(v) // abs(divisor) * (1 if v * divisor > 0 else -1) for v in values]
+    assert [int(row[0]) for row in rows] == wanted
+
+
+@pytest.mark.parametrize("part", ["", "b", "ab\u00e9", "abababab", "ababababa"])
+def test_strings_of_every_length_around_a_vector(server, part):
+    generator = random.Random(1)
+    texts = [
+        "".join(generator.choices("ab", k=size))[:cut] + middle + "a" * generator.randrange(3)
+        for size in range(140)
+        for cut in (0, size // 2, size)
+        for middle in (part, part[:-1], part[1:], "\0")
+    ]
+    for expression, wanted in {
+        f"contains(v, '{part}')": lambda text: part in text,
+        f"starts_with(v, '{part}')": lambda text: text.startswith(part),
+        f"v like '{part}%a'": lambda text: text.startswith(part) and text[len(part) :][-1:] == "a",
+        f"v like '%b%{part}%'": lambda text: "b" in text and part in text.partition("b")[2],
+        f"v < '{part}'": lambda text: text < part,
+        f"v > '{part}'": lambda text: text > part,
+        "length(v)": len,
+    }.items():
+        rows = select(server, expression, "string", texts).ok().json["rows"]
+        assert rows == [[wanted(text)] for text in texts], expression
