@@ -30,6 +30,7 @@ bool cpu_run_fast(struct tile tile, const struct instruction *instruction);
 bool cpu_run_memory(struct tile tile, const struct instruction *instruction);
 bool cpu_run_totals(struct tile tile, const struct instruction *instruction,
                     const struct totals *totals);
+bool cpu_run_search(struct tile tile, const struct instruction *instruction, struct worker *worker);
 // Tests of many strings against one.
 bool cpu_run_text(struct tile tile, const struct instruction *instruction);
 // Division, copies and checks.

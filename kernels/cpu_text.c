@@ -4,7 +4,7 @@
 
 #include <immintrin.h>
 
-enum { VECTOR_BYTES = 64, SIEVED_PIECES = 4 };
+enum { VECTOR_BYTES = 64, SIEVED_PIECES = 4, AHEAD_BYTES = 2048 };
 
 // The rows whose result is still open.
 struct doubts {
@@ -17,8 +17,14 @@ struct doubts {
 
 WIDE INLINE u64 first_lanes(i64 count) { return _bzhi_u64(~0UL, (u32)LESSER(count, VECTOR_BYTES)); }
 
+// Strings mostly lie one after another, so this fetches those of later rows.
+INLINE void fetch_after(const u8 *data) {
+    __builtin_prefetch((const void *)((u64)data + AHEAD_BYTES));
+}
+
 // Up to eight bytes, padded with zeros.
 WIDE INLINE u64 leading_word(str text) {
+    fetch_after(text.data);
     return (u64)_mm_cvtsi128_si64(_mm_maskz_loadu_epi8(first_lanes(text.length) & 0xFF, text.data));
 }
 
@@ -50,6 +56,7 @@ WIDE static void sieve_by_content(struct doubts *doubts, const str *texts, str p
         const u8 *data = texts[row].data;
         u64 hits = 0;
         for (i64 left = texts[row].length - part.length + 1; left > 0; data += VECTOR_BYTES) {
+            fetch_after(data);
             u64 lanes = first_lanes(left), matches = lanes;
             for (int i = 0; i < 3; i++)
                 matches &= _mm512_cmpeq_epi8_mask(_mm512_maskz_loadu_epi8(lanes, data + places[i]),
@@ -131,6 +138,7 @@ WIDE static bool measure(struct tile tile, const struct instruction *instruction
     if (!mask0) return false;
     for (u32 row = 0; row < tile.rows; row++) {
         str text = operand0[row];
+        fetch_after(text.data);
         __m512i bytes = _mm512_maskz_loadu_epi8(first_lanes(text.length), text.data);
         bool is_plain = text.length <= VECTOR_BYTES && !_mm512_movepi8_mask(bytes);
         result[row] = is_plain ? op_str_length(text) : op_count_characters(text);

@@ -5,10 +5,44 @@
 
 #include <immintrin.h>
 
+enum { AHEAD = 16 }; // how many cells of the table are being fetched
+
 // Which of a group's rows are in use and act.
 WIDE INLINE u64 acting_bits(struct tile tile, const b8 *when, u32 group) {
     __m512i bytes = _mm512_loadu_si512(when);
     return _bzhi_u64(_mm512_test_epi8_mask(bytes, bytes), LESSER(tile.rows - group, 64U));
+}
+
+// Runs by where their cell is, which no branch could predict.
+struct sorted_runs {
+    u16 local[TILE_ROWS], in_table[TILE_ROWS];
+    u32 local_count, table_count;
+};
+
+INLINE void sort_runs(struct sorted_runs *runs, const i32 *places, u32 count) {
+    u32 in_table = 0;
+    for (u32 i = 0; i < count; i++) {
+        runs->local[i - in_table] = runs->in_table[in_table] = (u16)i;
+        in_table += places[i] < 0;
+    }
+    runs->local_count = count - in_table;
+    runs->table_count = in_table;
+}
+
+// Once a line has an owner, a row's place takes no branch.
+INLINE bool place_tagged(struct tile tile, const struct instruction *instruction,
+                         const struct totals *totals) {
+    BIND_RESULT(i32)
+    BIND(0, i32)
+    BIND(2, b8)
+    if (!mask0 || !totals->lines || totals->copies != 1) return false;
+    const u32 *tags = local_tags(totals);
+    for (u32 i = 0; i < tile.rows; i++) {
+        u32 group = (u32)operand0[i], line = group & (totals->lines - 1), owner = tags[line];
+        result[i] = owner ? (i32)(~group ^ ((~group ^ line) & -(u32)(owner == group + 1)))
+                          : op_total_place(totals, (i32)group, (i32)i, AT(2, i));
+    }
+    return true;
 }
 
 // The value or zero, without a branch.
@@ -58,7 +92,15 @@ SUM_FUNCTIONS(sum_real, f64, __m512d, pd)
         places[run] = last = operand1[i];                                                          \
         sums[run] = sum = kept_if_##T(sum, is_same) + kept_if_##T(AT(2, i), AT(3, i));             \
     }                                                                                              \
-    for (u32 i = 0; i <= run; i++) op_total_##name(totals, cell, places[i], sums[i], sums[i] != 0);
+    struct sorted_runs runs;                                                                       \
+    sort_runs(&runs, places, run + 1);                                                             \
+    for (u32 i = 0; i < runs.local_count; i++)                                                     \
+        op_total_##name(totals, cell, places[runs.local[i]], sums[runs.local[i]], true);           \
+    for (u32 i = 0; i < runs.table_count; i++) {                                                   \
+        u32 at = runs.in_table[i], later = runs.in_table[LESSER(i + AHEAD, runs.table_count - 1)]; \
+        __builtin_prefetch(table_cell(totals, cell, (u32)~places[later]), 1);                      \
+        op_total_##name(totals, cell, places[at], sums[at], sums[at] != 0);                        \
+    }
 
 #define ADD_ROWS(name, amount, when)                                                               \
     _Pragma("GCC unroll 4") for (u64 i = 0; i < tile.rows; i++)                                    \
@@ -82,6 +124,8 @@ SUM_FUNCTIONS(sum_real, f64, __m512d, pd)
                 ADD_ROWS(name, operand2[i], true)                                                  \
             } else if (count == tile.rows) {                                                       \
                 ADD_ROWS(name, same, true)                                                         \
+            } else if (count > tile.rows - tile.rows / 4) {                                        \
+                ADD_ROWS(name, kept_if_##T(AT(2, i), operand3[i]), true)                           \
             } else if (count) {                                                                    \
                 i32 acting[TILE_ROWS];                                                             \
                 cpu_select_rows(operand3, tile.rows, acting);                                      \
@@ -147,7 +191,7 @@ VECTORISED bool cpu_run_totals(struct tile tile, const struct instruction *instr
     if (instruction->opcode == OP_total_place) {
         BIND_RESULT(i32)
         BIND(0, i32)
-        if (own.is_tagged) return false;
+        if (own.is_tagged) return place_tagged(tile, instruction, &own);
         RUN_FAST(i32, op_total_place(&own, IN(0), (i32)i, true))
         return true;
     }

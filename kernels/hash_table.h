@@ -26,14 +26,6 @@ INLINE u32 slot_first(i32 shift, i64 hash) { return (u32)((u64)hash >> shift); }
 INLINE u32 slot_next(i32 shift, u32 slot) { return (slot + 1) & (u32)(~0UL >> shift); }
 INLINE u32 entry_state(i64 hash) { return (u32)(hash >> 8) | 2; }
 
-// Lets the CPU fetch a whole tile's entries at once, ahead of the searches.
-INLINE b8 op_prefetch_slot(struct worker *worker, i64 table, i32 entry_bytes, i32 shift, i64 hash,
-                           b8 when) {
-    (void)worker, (void)when;
-    prefetch((const u8 *)table + (u64)slot_first(shift, hash) * (u32)entry_bytes);
-    return 0;
-}
-
 // The inserts return twice the slot, plus one for the row that put the key there.
 INLINE i32 op_insert_word(struct worker *worker, i64 table, i32 shift, i64 hash, i64 key, b8 when) {
     if (!when) return 0;
@@ -104,7 +96,6 @@ WIDE_FUNCTIONS(str)
 #undef WIDE_FUNCTIONS
 
 #define HASH_OPS                                                                                   \
-    OP5(EFFECT, prefetch_slot, b8, i64, i32, i32, i64, b8)                                         \
     OP5(EFFECT, insert_word, i32, i64, i32, i64, i64, b8)                                          \
     OP6(EFFECT, insert_i128, i32, i64, i32, i64, i32, i128, b8)                                    \
     OP6(EFFECT, insert_str, i32, i64, i32, i64, i32, str, b8)                                      \

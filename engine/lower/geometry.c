@@ -10,6 +10,7 @@ enum {
     TAGGED_BYTES = 12 << 10,
     CPU_COPIED_BYTES = 16 << 10,
     CPU_COPIES = 8, // enough that neighbouring rows of one group do not wait for each other
+    CPU_TAGGED_BYTES = 128 << 10,
     CPU_UNTAGGED_BYTES = 2 << 20,
     SHARED_PROGRAM_BYTES = 32 << 10,
     EXACT_LINES = 32,
@@ -35,8 +36,12 @@ static void choose_totals(struct totals *totals, const struct geometry_request *
     if (!is_worthwhile ||
         copy_bytes > LESSER(room_bytes, request->has_warps ? UNTAGGED_BYTES : CPU_UNTAGGED_BYTES)) {
         totals->is_tagged = true;
+        int64_t tagged_bytes = TAGGED_BYTES;
+        // A CPU's threads pay dearly for meeting in the table, and have large caches.
+        if (!request->has_warps)
+            tagged_bytes = LESSER(GREATER(request->rows / 32, TAGGED_BYTES), CPU_TAGGED_BYTES);
         totals->lines =
-            (u32)power_of_two_within(LESSER(room_bytes, TAGGED_BYTES) / (totals->line_bytes + 4));
+            (u32)power_of_two_within(LESSER(room_bytes, tagged_bytes) / (totals->line_bytes + 4));
         totals->copies = 1;
         return;
     }
@@ -75,7 +80,7 @@ struct geometry geometry_choose(const struct pipeline *pipeline, struct geometry
         totals_bytes = (int64_t)(totals_local_bytes(&geometry.totals) + 63) & -64;
         bool is_large =
             totals_bytes > EASY_BYTES && !(request.has_warps && geometry.totals.is_private);
-        if (is_large || (request.has_warps && !geometry.totals.is_private))
+        if (request.has_warps && (is_large || !geometry.totals.is_private))
             geometry.waves = is_large ? 1 : 2;
         // More threads to one large table keep a multiprocessor as busy as small blocks would.
         while (is_large && request.is_compiled && geometry.threads < WIDEST_BLOCK_THREADS &&

@@ -148,8 +148,6 @@ static reg search_part(struct flow *flow, const struct key_table *table, struct 
                   IR(ir, add_i64, IR(ir, add_i64, IR(ir, hash_i64, low), previous),
                      IR(ir, hash_i64, IR(ir, xor_i64, high, ir_fixed(ir, I64_MAX)))));
     }
-    if (!flow->lowering->target.has_warps)
-        IR(ir, prefetch_slot, address, ir_fixed(ir, entry_bytes(table)), shift, hash, acting);
     if (table->is_one_word)
         return inserts ? IR(ir, insert_word, address, shift, hash, key, acting)
                        : IR(ir, find_word, address, shift, hash, key);

@@ -1,0 +1,59 @@
+// The CPU's loops over hash tables. Each search starts the fetch of a later row's entry, so that
+// waits for memory overlap with work.
+#include "kernels/cpu.h"
+
+enum { AHEAD = 32 };
+
+// Operands 0 to 2 are the table, its shift and the hash.
+#define EACH_SEARCH(entry, call)                                                                   \
+    BIND_RESULT(i32)                                                                               \
+    BIND(0, i64)                                                                                   \
+    BIND(1, i32)                                                                                   \
+    BIND(2, i64)                                                                                   \
+    if (mask0 || mask1 || !mask2) return false;                                                    \
+    const i64 table = *operand0;                                                                   \
+    const i32 shift = *operand1;                                                                   \
+    for (u32 later = 0; later < tile.rows + AHEAD; later++) {                                      \
+        if (later < tile.rows)                                                                     \
+            __builtin_prefetch((const u8 *)table +                                                 \
+                               slot_first(shift, operand2[later]) * sizeof(entry));                \
+        if (later < AHEAD) continue;                                                               \
+        const u32 row = later - AHEAD;                                                             \
+        const i64 hash = operand2[row];                                                            \
+        result[row] = call;                                                                        \
+    }                                                                                              \
+    return true;
+
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type
+#define WIDE_CASES(T)                                                                              \
+    case OP_insert_##T: {                                                                          \
+        BIND(3, i32)                                                                               \
+        BIND(4, T)                                                                                 \
+        BIND(5, b8)                                                                                \
+        EACH_SEARCH(struct wide_entry,                                                             \
+                    op_insert_##T(worker, table, shift, hash, AT(3, row), AT(4, row), AT(5, row))) \
+    }                                                                                              \
+    case OP_find_##T: {                                                                            \
+        BIND(3, i32)                                                                               \
+        BIND(4, T)                                                                                 \
+        EACH_SEARCH(struct wide_entry, op_find_##T(table, shift, hash, AT(3, row), AT(4, row)))    \
+    }
+// NOLINTEND(bugprone-macro-parentheses)
+
+VECTORISED bool cpu_run_search(struct tile tile, const struct instruction *instruction,
+                               struct worker *worker) {
+    switch (instruction->opcode) {
+        WIDE_CASES(i128)
+        WIDE_CASES(str)
+    case OP_insert_word: {
+        BIND(3, i64)
+        BIND(4, b8)
+        EACH_SEARCH(u64, op_insert_word(worker, table, shift, hash, AT(3, row), AT(4, row)))
+    }
+    case OP_find_word: {
+        BIND(3, i64)
+        EACH_SEARCH(u64, op_find_word(table, shift, hash, AT(3, row)))
+    }
+    default: return false;
+    }
+}
