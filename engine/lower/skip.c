@@ -59,21 +59,41 @@ static bool locate(struct flow *flow, const struct expr *constant, const struct 
     return true;
 }
 
-static bool may_meet(const struct type *type, const struct statistics *statistics,
-                     struct interval wanted) {
-    point low = statistics->float_low, high = statistics->float_high;
-    if (type_is_float(type)) {
-        if (statistics->may_be_nan && wanted.high == INFINITY) return true;
-    } else {
-        if (!is_sharp(type, statistics->low) || !is_sharp(type, statistics->high)) {
-            if (type->scale) return true;
-            wanted.excludes_low = wanted.excludes_high = false;
-        }
-        low = point_of(type, statistics->low);
-        high = point_of(type, statistics->high);
+static bool reaches_up_to(struct interval wanted, point high) {
+    return wanted.excludes_low ? high > wanted.low : high >= wanted.low;
+}
+
+static bool reaches_down_to(struct interval wanted, point low) {
+    return wanted.excludes_high ? low < wanted.high : low <= wanted.high;
+}
+
+// The interval as stored integers, of those that the vector has, found by bisecting each end.
+static struct range stored_range(const struct type *type, const struct statistics *whole,
+                                 struct interval wanted) {
+    struct range all = {whole->low, whole->high}, first = all, last = all;
+    if (!is_sharp(type, all.low) || !is_sharp(type, all.high)) {
+        if (type->scale || range_bits(all) > 64) return all;
+        wanted.excludes_low = wanted.excludes_high = false;
     }
-    return (wanted.excludes_low ? high > wanted.low : high >= wanted.low) &&
-           (wanted.excludes_high ? low < wanted.high : low <= wanted.high);
+    for (first.high++; first.low < first.high;) {
+        i128 middle = first.low + (first.high - first.low) / 2;
+        first = reaches_up_to(wanted, point_of(type, middle))
+                    ? (struct range){first.low, middle}
+                    : (struct range){middle + 1, first.high};
+    }
+    for (last.low--; last.low < last.high;) {
+        i128 middle = last.high - (last.high - last.low) / 2;
+        last = reaches_down_to(wanted, point_of(type, middle))
+                   ? (struct range){middle, last.high}
+                   : (struct range){last.low, middle - 1};
+    }
+    return (struct range){first.low, last.high};
+}
+
+static bool floats_may_meet(const struct statistics *statistics, struct interval wanted) {
+    return (statistics->may_be_nan && wanted.high == INFINITY) ||
+           (reaches_up_to(wanted, statistics->float_high) &&
+            reaches_down_to(wanted, statistics->float_low));
 }
 
 static bool interval_of(struct flow *flow, const struct expr *call, int side,
@@ -110,9 +130,14 @@ void scan_skip_segments(struct flow *flow, const struct expr *condition) {
     const struct vector *vector = column ? scan_vector(flow, column->column) : NULL;
     struct interval wanted;
     if (!vector || !interval_of(flow, condition, side, vector, &wanted)) return;
+    bool is_float = type_is_float(column->type);
+    struct range stored =
+        is_float ? (struct range){0} : stored_range(column->type, &vector->statistics, wanted);
     for (int64_t i = 0; i < flow->scan->piece_count; i++) {
         struct scan_piece *piece = &flow->scan->pieces[i];
-        piece->is_skipped |=
-            !may_meet(column->type, &vector->segments[piece->segment].statistics, wanted);
+        const struct statistics *statistics = &vector->segments[piece->segment].statistics;
+        piece->is_skipped |= is_float
+                                 ? !floats_may_meet(statistics, wanted)
+                                 : statistics->high < stored.low || statistics->low > stored.high;
     }
 }
