@@ -175,18 +175,21 @@ static bool lock_if_returning(struct device *device, const struct movable *item,
     return host->locker;
 }
 
-// Without the lock. Everything is allocated first, so that a failure leaves no copy under way.
+// Without the lock. Each batch crosses the link while the next is allocated. A failure leaves no
+// copy under way.
 static enum status queue_copies(struct pinning *pinning, const struct watch *watch) {
     struct device *device = pinning->pool->device;
     struct claims *claims = &pinning->claims;
-    for (int64_t i = 0; i < claims->count; i++) {
-        struct resident *resident = claims->items[i]->resident;
-        enum status status = ledger_fill(&resident->allocation, &claims->demand, &pinning->failure);
-        if (status != STATUS_OK) return status;
-    }
     struct upload_batch batch = {0};
     for (int64_t i = 0; i < claims->count; i++) {
         const struct movable *item = claims->items[i];
+        enum status status =
+            ledger_fill(&item->resident->allocation, &claims->demand, &pinning->failure);
+        if (status != STATUS_OK) {
+            struct error ignored = {0};
+            if (device->wait(pinning->stream, &ignored) != STATUS_OK) error_release(&ignored);
+            return status;
+        }
         if (!lock_if_returning(device, item, watch)) continue;
         batch.to[batch.count] = item->resident->allocation.data;
         batch.from[batch.count] = item->host.data;

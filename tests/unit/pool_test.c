@@ -349,6 +349,20 @@ static void what_cannot_be_locked_is_staged_and_not_tried_again(void **state) {
     (void)state;
 }
 
+static void a_failed_allocation_waits_for_the_batches_before_it(void **state) {
+    open_large();
+    pin_large();
+    evict_large();
+    emulated_faults(device)->allocation = LARGE_ITEMS;
+    assert_int_equal(residency_pin(large.pool, stream, large.items, LARGE_ITEMS, large.addresses,
+                                   &moved_bytes, &error),
+                     STATUS_OUT_OF_MEMORY);
+    assert_int_equal(emulated_locking(device)->uploaded_bytes, BATCHED_UPLOADS * LARGE_BYTES);
+    assert_int_equal(pool_in_use_bytes(large.pool), 0);
+    close_large();
+    (void)state;
+}
+
 // On one thread, so that waiting for the first pin's owner would never end.
 static void a_pin_ends_the_started_copies_that_it_needs(void **state) {
     struct stream *other;
@@ -390,6 +404,7 @@ int main(void) {
         ON_GPU(plans_share_one_copy_and_never_lose_a_pinned_one),
         ON_GPU(only_what_is_copied_again_is_locked),
         ON_GPU(what_cannot_be_locked_is_staged_and_not_tried_again),
+        ON_GPU(a_failed_allocation_waits_for_the_batches_before_it),
         ON_GPU(a_pin_ends_the_started_copies_that_it_needs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
