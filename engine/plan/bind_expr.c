@@ -78,8 +78,7 @@ const struct expr *parameter_value(struct planner *planner, const json_t *value)
     if (json_is_string(value)) {
         size_t length = json_string_length(value);
         planner_count_nodes(planner, (int64_t)length >> 10);
-        str text =
-            str_of(arena_copy(planner->arena, json_string_value(value), length + 1), (i64)length);
+        str text = str_of((const u8 *)json_string_value(value), (i64)length);
         return term_literal(planner, type_of(TYPE_STRING), (struct literal){.text = text}, value);
     }
     char digits[FORMAT_BYTES];

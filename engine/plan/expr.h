@@ -151,7 +151,7 @@ struct literal {
     union {
         i128 integer; // as the type stores it; bools too
         f64 real;     // float32 too, already rounded
-        str text;     // in the arena
+        str text;     // in the arena, or in the JSON that the plan holds
     };
 };
 
