@@ -38,9 +38,19 @@ static void derive(struct flow *flow, const struct definition *definition) {
     flow->unbuilt_count = 0;
 }
 
+// Left until they are read, they would be built again for each element of a list.
+static void build_costly_columns(struct flow *flow) {
+    for (int i = 0; i < flow->unbuilt_count; i++) {
+        const struct expr *expr = ((struct derived *)flow->unbuilt[i])->expr;
+        if (!type_is_nested(expr->type) && expr_facts(flow->lowering, expr)->is_costly)
+            lazy_value(flow, flow->unbuilt[i]);
+    }
+}
+
 static void unnest(struct flow *flow, const struct step *step, bool wants_order) {
     struct ir *ir = flow->ir;
     flow_commit(flow);
+    build_costly_columns(flow);
     struct list *list = evaluate(flow, NULL, step->definitions[0].expr).list;
     if (!wants_order) flow->order = 0;
     reg index = 0;

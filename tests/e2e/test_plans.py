@@ -224,3 +224,14 @@ def test_a_bare_fraction_of_an_interval_is_refused(server):
     plan = {"from": day, "steps": [{"select": ["v + interval 1.5 day"]}]}
     server.plan(plan).problem(400, "invalid_expression")
     assert select(server, "v + interval '1.5 days'", day) == ["2024-01-02T12:00:00"]
+
+
+def test_a_summary_derived_before_an_unnest_is_not_made_for_each_element(server):
+    steps = [{"derive": ["list_max(l) as top"]}, {"unnest": "l", "as": "v"}]
+    plan = {"from": {"columns": {"l": [[1, 4], [], [2]]}}, "steps": steps}
+    steps.append({"select": ["top - v"]})
+    assert server.rows(plan) == [[3], [0], [0]]
+    lines = [line for each in server.explain(plan)["pipelines"] for line in each["program"]]
+    indents = [len(line) - len(line.lstrip()) for line in lines if " = each " in line]
+    assert len(indents) == 2
+    assert indents[0] == indents[1]
