@@ -91,6 +91,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
 static enum MHD_Result answer(struct request *request) {
     struct error *error = &request->error;
     json_t *body = NULL;
+    request->server->handlers++;
     if (error->status == STATUS_OK &&
         (request->route->body != BODY_JSON || body_parse(request, &body, error) == STATUS_OK))
         request->route->handle(request, body, error);
@@ -102,6 +103,7 @@ static enum MHD_Result answer(struct request *request) {
     }
     // A result that is still streaming holds its plan.
     if (!request->reply || request->piece.last) body_release(request);
+    request->server->handlers--;
     return request->http_status ? MHD_YES : MHD_NO;
 }
 
@@ -203,7 +205,11 @@ enum status http_start(const struct options *options, struct engine *engine, int
 
 void http_stop(struct server *server) {
     int64_t deadline_us = clock_now_us() + DRAIN_US;
-    while (server->requests && clock_now_us() < deadline_us) usleep(DRAIN_POLL_US);
+    while (server->requests && clock_now_us() < deadline_us) {
+        // Stopping waits for a handler in any case, so its client may as well learn how it ended.
+        if (server->handlers) deadline_us = clock_now_us() + DRAIN_US;
+        usleep(DRAIN_POLL_US);
+    }
     MHD_stop_daemon(server->daemon);
     free(server->metrics);
     free(server);

@@ -12,6 +12,7 @@ struct server {
     struct MHD_Daemon *daemon;
     struct metrics *metrics;
     atomic_int connections, requests;
+    atomic_int handlers; // requests that are inside their route
     atomic_bool started;
 };
 
