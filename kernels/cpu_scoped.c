@@ -47,7 +47,7 @@ VECTORISED bool cpu_are_consecutive(const i32 *numbers, u32 count) {
     return !gaps;
 }
 
-VECTORISED u32 cpu_count_rows(const b8 *holds, u32 rows) {
+u32 cpu_count_rows(const b8 *holds, u32 rows) {
     // Eight counts to a word, none of which can pass a byte.
     _Static_assert(TILE_ROWS / 8 < 256, "a tile's counts fit");
     u64 counts = 0;
