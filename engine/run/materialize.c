@@ -1,7 +1,6 @@
 #include "engine/run/materialize.h"
 
 #include "engine/run/arguments.h"
-#include "engine/run/windows.h"
 
 enum {
     COMPILED_OPERATION_LIMIT =

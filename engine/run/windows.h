@@ -1,9 +1,22 @@
 // The segments that a scan reads, and streaming them through the device in windows when they do not
-// fit at once. For materialize.c, on the execution's thread.
+// fit at once. For the execution's thread.
 #pragma once
 
 #include "engine/run/arguments.h"
-#include "engine/run/materialize.h"
+
+// What a pipeline reads of its source.
+struct scan_range {
+    int64_t first_span, end_span; // of a table's
+    int64_t rows, size_bytes;
+};
+
+// Of the positions [start, start + rows) if it is windowed, else of all.
+struct scan_range pipeline_range(const struct pipeline *pipeline, int64_t start, int64_t rows);
+// Whether columns of this size pass through the device in windows, when so much else is held there.
+bool pipeline_streams(const struct pipeline *pipeline, int64_t size_bytes, int64_t held_bytes,
+                      int64_t device_bytes);
+// The room that their windows are admitted with.
+int64_t streaming_bytes(int64_t device_bytes);
 
 // What a windowed pipeline reads of `span` for rows [start, start + rows) of its source.
 struct span span_clip(const struct pipeline *pipeline, struct span span, int64_t start,
