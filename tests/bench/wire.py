@@ -3,6 +3,7 @@
 import itertools
 import json
 import multiprocessing
+import signal
 import socket
 import struct
 import time
@@ -125,7 +126,11 @@ def crowd(
     address: Address, clients: Sequence[Sequence[bytes]], seconds: float, timeout_s: int
 ) -> list[ClientLog]:
     """Each client, a process of its own, sends its requests in a cycle for `seconds`."""
-    with multiprocessing.get_context("fork").Pool(len(clients)) as pool:
+    # The pool ends its processes with SIGTERM, which an inherited Python handler can sleep through.
+    default_stop = (signal.SIGTERM, signal.SIG_DFL)
+    with multiprocessing.get_context("fork").Pool(
+        len(clients), signal.signal, default_stop
+    ) as pool:
         start = time.monotonic() + 0.2
         period = (start, start + seconds)
         jobs = [(address, requests, n, period, timeout_s) for n, requests in enumerate(clients)]
