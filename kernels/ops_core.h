@@ -122,12 +122,12 @@ EACH_CLASS(CHOICE_FUNCTIONS)
 #undef CHOICE_FUNCTIONS
 
 // X(to, from, through)
+#define INTEGER_CONVERSIONS(X) X(i32, b8, b8) X(b8, i32, bool) X(i64, i32, i32) X(i32, i64, i64)
+#define WIDE_CONVERSIONS(X) X(i128, i64, i64) X(i64, i128, i128) X(f64, i128, i128)
+#define F32_CONVERSIONS(X) X(f32, i32, i32) X(f32, i64, i64) X(f32, f64, f64)
+#define F64_CONVERSIONS(X) X(f64, i32, i32) X(f64, i64, i64) X(f64, f32, f32)
 #define CONVERSIONS(X)                                                                             \
-    X(i32, b8, b8)                                                                                 \
-    X(b8, i32, bool)                                                                               \
-    X(i64, i32, i32)                                                                               \
-    X(i32, i64, i64) X(i128, i64, i64) X(i64, i128, i128) X(f32, i32, i32) X(f32, i64, i64)        \
-        X(f64, i32, i32) X(f64, i64, i64) X(f64, i128, i128) X(f64, f32, f32) X(f32, f64, f64)
+    INTEGER_CONVERSIONS(X) WIDE_CONVERSIONS(X) F32_CONVERSIONS(X) F64_CONVERSIONS(X)
 #define CONVERSION_FUNCTION(to, from, through)                                                     \
     INLINE to op_##to##_of_##from(from a) { return (to)(through)a; }
 #define CONVERSION_OP(to, from, through) OP1(FAST, to##_of_##from, to, from)

@@ -2,7 +2,7 @@
 
 C_FILES := $(shell find $(wildcard server engine kernels tests api) -name '*.[ch]' -o -name '*.cc' -o -name '*.hh' -o -name '*.cu' -o -name '*.cuh')
 TIDY_FILES := $(filter-out $(if $(filter 1,$(CUDA)),,$(CUDA_OBJECTS:$(BUILD)/%.o=%)),\
-	$(filter %.c %.cc,$(call sources,server engine kernels)))
+	$(filter %.c %.cc,$(call sources,server engine kernels tests api)))
 
 .PHONY: lint lint-text format
 

@@ -79,6 +79,7 @@ struct pipeline {
     int rows; // a capacity, if the source is not a table
     // A table's. The spans' units are left for the executor to number.
     struct span *spans;
+    int64_t *span_bytes; // of the segments that the program reads
     int64_t span_count;
     struct input *inputs;
     int input_count;

@@ -41,7 +41,7 @@ void cut_give(struct cut *cut) {
     segment_release(&cut->segment);
     free((char *)cut->request.owner);
     free((char *)cut->request.name);
-    free(cut);
+    free(cut); // NOLINT(clang-analyzer-unix.Malloc): it takes the atomic's operand for the pointer
 }
 
 // Puts it first, over the entry at `place`.

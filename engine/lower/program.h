@@ -22,7 +22,7 @@ struct program {
 // Closes every region, and drops what no effect depends on.
 struct program program_finish(struct ir *ir);
 // Sets marks[op] for the operation and all that it depends on.
-void program_mark(const struct ir *ir, op_id op, bool *marks);
+void program_mark(const struct ir *ir, op_id first, bool *marks);
 // The operation after `op` in the order of running, entering scopes; 0 at the end. From 0, the
 // first.
 op_id program_next(const struct ir *ir, op_id op);
@@ -60,7 +60,7 @@ struct kernel_recipe {
 };
 u128 recipe_key(const struct kernel_recipe *recipe);
 // A source_writer, of a kernel_recipe.
-void recipe_write_source(const void *recipe, struct text *source);
+void recipe_write_source(const void *context, struct text *source);
 
 // A line for each operation, as a JSON array. `input_names` say what a root is.
 json_t *program_list(const struct program *program, const char *const *input_names);

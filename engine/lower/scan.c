@@ -324,4 +324,10 @@ void scan_finish(struct flow *flow) {
                 pipeline->inputs[input].segments[i];
         pipeline->spans[pipeline->span_count++] = scan->pieces[i].span;
     }
+    pipeline->span_bytes = ARENA_NEW(flow->lowering->arena, int64_t, pipeline->span_count);
+    for (int root = 0; root < pipeline->program.root_count; root++) {
+        struct movable *const *segments = pipeline->inputs[pipeline->program.roots[root]].segments;
+        for (int64_t i = 0; i < pipeline->span_count; i++)
+            pipeline->span_bytes[i] += segments[i]->host.size_bytes;
+    }
 }

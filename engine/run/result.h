@@ -14,7 +14,7 @@ struct result_output {
 // "plan ID": the owner of the plan's memory.
 const char *result_owner(const struct result *result);
 int result_output_count(const struct result *result);
-struct result_output result_output(const struct result *result, int output);
+struct result_output result_output(const struct result *result, int number);
 
 // Borrowed until the next call. Its size is bounded, but for a single large row.
 struct batch {

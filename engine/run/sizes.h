@@ -28,9 +28,9 @@ void sizes_economise(struct sizes *sizes);
 // Whether sizes_economise would leave its room as it is.
 bool sizes_is_firm(const struct sizes *sizes, int capacity);
 // Its count if that is known, else its room.
-int64_t sizes_rows(struct sizes *sizes, int capacity);
+int64_t sizes_rows(struct sizes *sizes, int number);
 // The capacity whose counter on the device says how many of those rows there are, or 0 if all.
-int sizes_pending_counter(const struct sizes *sizes, int capacity);
+int sizes_pending_counter(const struct sizes *sizes, int number);
 // The rows between a buffer's columns, which keeps each aligned.
 int64_t sizes_column_rows(struct sizes *sizes, int buffer);
 int64_t sizes_buffer_bytes(struct sizes *sizes, int buffer);

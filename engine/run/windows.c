@@ -6,13 +6,6 @@ enum {
     STREAMED_LAUNCH_BYTES = 32 << 10,
 };
 
-static int64_t span_bytes(const struct pipeline *pipeline, int64_t span) {
-    int64_t size_bytes = 0;
-    for (int i = 0; i < pipeline->program.root_count; i++)
-        size_bytes += pipeline->inputs[pipeline->program.roots[i]].segments[span]->host.size_bytes;
-    return size_bytes;
-}
-
 struct span span_clip(const struct pipeline *pipeline, struct span span, int64_t start,
                       int64_t rows) {
     if (!pipeline->is_windowed) return span;
@@ -29,7 +22,7 @@ struct scan_range pipeline_range(const struct pipeline *pipeline, int64_t start,
         if (!range.rows) range.first_span = i;
         range.end_span = i + 1;
         range.rows += span.stop - span.start;
-        range.size_bytes += span_bytes(pipeline, i);
+        range.size_bytes += pipeline->span_bytes[i];
     }
     return range;
 }
@@ -106,12 +99,12 @@ static int64_t share_room(const struct windows *windows, int64_t least_bytes) {
 // Where the next window ends, and whether it fits beside what is held and `coming_bytes`.
 static bool plan_window(const struct windows *windows, int64_t coming_bytes, int64_t *end) {
     const struct pipeline *pipeline = windows->pipeline;
-    int64_t size_bytes = span_bytes(pipeline, windows->next_span);
+    int64_t size_bytes = pipeline->span_bytes[windows->next_span];
     int64_t window_bytes = share_room(windows, size_bytes * 5 / 2) / 2;
     for (*end = windows->next_span + 1;
-         *end < windows->end_span && size_bytes + span_bytes(pipeline, *end) <= window_bytes;
+         *end < windows->end_span && size_bytes + pipeline->span_bytes[*end] <= window_bytes;
          ++*end)
-        size_bytes += span_bytes(pipeline, *end);
+        size_bytes += pipeline->span_bytes[*end];
     return windows->execution->held_bytes + coming_bytes + size_bytes + STREAMED_LAUNCH_BYTES / 2 <=
            admission_reserved_bytes(windows->execution->entrant);
 }

@@ -56,6 +56,7 @@ static bool fails_on(const char *call, int descriptor) {
 
 #define REAL(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved
 ssize_t write(int descriptor, const void *data, size_t size_bytes) {
     return fails_on("write", descriptor) ? -1 : REAL(write)(descriptor, data, size_bytes);
 }
@@ -68,3 +69,4 @@ int rename(const char *from, const char *to) {
 }
 
 int unlink(const char *path) { return fails("unlink", path) ? -1 : REAL(unlink)(path); }
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -29,12 +29,9 @@
 #define TEXT_OF(...) #__VA_ARGS__
 #define EXPANDED_TEXT_OF(...) TEXT_OF(__VA_ARGS__)
 
-KERNEL(interpret_on_cpu)
-TEST_KERNEL
+KERNEL(interpret_on_cpu) { TEST_KERNEL }
 
-    enum {
-        BLOCKS = 7
-    };
+enum { BLOCKS = 7 };
 struct task {
     u32 halt, factor; // with a factor of 0, the kernel runs until it is halted
     u32 shared_bytes, sums[BLOCKS];
