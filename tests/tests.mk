@@ -13,7 +13,7 @@ $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.c.o $(BUILD)/libsluice.a
 	$(CXX) $(COMMON) $(LDFLAGS) -o $@ $(filter-out %.a,$^) $(filter %.a,$^) -lcmocka $(LDLIBS)
 
 test: setup-test
-	$(MAKE) --output-sync=target test-unit test-cpu test-emulated test-sanitized
+	$(MAKE) --output-sync=target test-unit test-cpu test-emulated test-sanitized test-threads
 
 test-unit: $(UNITS)
 	@set -e; for unit in $(UNITS); do echo $$unit; $$unit; done
@@ -29,6 +29,11 @@ test-emulated: $(BUILD)/sluice-emulated
 test-sanitized:
 	$(MAKE) CUDA=0 SANITIZE=address,undefined BUILD=$(SANITIZED) \
 		PYTEST='--seeds=0.25 --scale=0.1 $(PYTEST)' test-unit test-cpu
+
+test-threads:
+	$(MAKE) CUDA=0 SANITIZE=thread BUILD=build/thread build/thread/sluice
+	TSAN_OPTIONS=suppressions=$(abspath tests/threads.supp) \
+		$(pytest) --sluice=build/thread/sluice --backend=cpu tests/e2e/test_memory.py
 
 test-console: setup-console $(BUILD)/sluice
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check playwright==1.66.1

@@ -92,6 +92,12 @@ static struct term blank(enum expr_kind kind, const struct type *type) {
 
 const struct expr *term_literal(struct planner *planner, const struct type *type,
                                 struct literal literal, const void *source) {
+    // Text is read in whole words, which the arena's alignment allows and a request's own does not.
+    if (!literal.is_null && type_storage(type) == STORAGE_STRING) {
+        u8 *copy = arena_allocate(planner->arena, (size_t)literal.text.length + 1);
+        if (literal.text.length) memcpy(copy, literal.text.data, (size_t)literal.text.length);
+        literal.text.data = copy;
+    }
     struct term term = blank(EXPR_LITERAL, type);
     term.expr.literal = literal;
     term.source = source;
@@ -111,9 +117,7 @@ const struct expr *term_real(struct planner *planner, f64 value) {
 }
 
 const struct expr *term_string(struct planner *planner, const char *text) {
-    size_t length = strlen(text);
-    struct literal literal = {
-        .text = str_of(arena_copy(planner->arena, text, length + 1), (i64)length)};
+    struct literal literal = {.text = str_of((const u8 *)text, (i64)strlen(text))};
     return term_literal(planner, type_of(TYPE_STRING), literal, NULL);
 }
 

@@ -150,7 +150,8 @@ static enum status report_check(const struct execution *execution, struct error 
     int length = state->culprit[0];
     u8 room[2 * FORMAT_BYTES];
     if (length == CULPRIT_IS_NUMBER) {
-        struct worker worker = {.scratch = {room, room, room + sizeof room}};
+        struct worker worker = {&(struct launch){.halt = NULL},
+                                .scratch = {room, room, room + sizeof room}};
         str number = format_culprit(&worker, state->culprit);
         culprit = (const char *)number.data;
         length = (int)number.length;

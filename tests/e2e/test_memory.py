@@ -107,7 +107,7 @@ def test_mixed_clients(small, table):
 
 
 def test_scans_give_way_to_an_interactive_plan(small):
-    scans = [send(small, long_scan(300) | {"options": {"priority": "batch"}}) for _ in range(3)]
+    scans = [send(small, long_scan(3000) | {"options": {"priority": "batch"}}) for _ in range(3)]
     plans = wait_for(small, lambda plans: sum(plan["total_rows"] == ROWS for plan in plans) == 3)
     unreserved = 2 * 2**20 - sum(plan["reserved_bytes"] for plan in plans)
     query = plan_of({"limit": 60_000}, {"aggregate": ["min(key + size) >= 0 as ok"]})

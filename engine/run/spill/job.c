@@ -53,7 +53,9 @@ static enum status open_attempt(struct spill *spill, const struct job *job,
                                   .column_count = spill->column_count,
                                   .expr_count = spill->expr_count,
                                   .columns = spill->columns,
-                                  .watch = &query->watch};
+                                  .watch = &query->watch,
+                                  .host = query->plan.host,
+                                  .owner = query->plan.owner};
     attempt->memory = (struct batch_memory){
         engine->host_pool, .label = {admission_owner(query->entrant), "spilled rows", "spill"}};
     list_steps(&attempt->plan, job->root);
