@@ -24,7 +24,9 @@ test-cpu: $(BUILD)/sluice
 # The imitated GPU is slow, and compiles a kernel in about a second, so it gets fewer and smaller tests.
 test-emulated: $(BUILD)/sluice-emulated
 	$(pytest) --sluice=$< --backend=cuda --tier=interpreted --seeds=0.25 --scale=0.1 $(PLAN_TESTS)
-	$(pytest) --sluice=$< --backend=cuda --tier=compiled tests/cases tests/e2e/test_adl.py
+	SLUICE_TEST_NVRTC=$(CUDA) $(pytest) --sluice=$< --backend=cuda --tier=compiled tests/cases \
+		tests/e2e/test_adl.py tests/oracle/test_tpch.py --scale=0.4 \
+		-k "not tpch or q01 or q03 or q06 or q21"
 
 test-sanitized:
 	$(MAKE) CUDA=0 SANITIZE=address,undefined BUILD=$(SANITIZED) \
