@@ -168,6 +168,8 @@ static void deal_out(const struct execution *execution, struct prepared *prepare
     if (crowding && prepared->resident_blocks >> (crowding - 2) <= 1 &&
         !(prepared->kernel && needs_blocks))
         shift = SMALLEST_UNIT_SHIFT;
+    // Units are numbered in 32 bits.
+    while (rows >> shift > I32_MAX) shift++;
     for (int64_t i = 0; i < count; i++) {
         spans[i].first_unit = units;
         spans[i].end_unit = units +=
