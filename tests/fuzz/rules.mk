@@ -18,7 +18,7 @@ fuzz: setup-fuzz
 
 fuzz/%: $(BUILD)/fuzz-%
 	$< -max_total_time=$(FUZZ_SECONDS) -max_len=4096 -timeout=20 -artifact_prefix=$(BUILD)/$*- \
-		-dict=$(BUILD)/corpus/$*.words $(FUZZ_FLAGS) $(BUILD)/corpus/$*
+		$(addprefix -dict=,$(wildcard $(BUILD)/corpus/$*.words)) $(FUZZ_FLAGS) $(BUILD)/corpus/$*
 
 $(BUILD)/fuzz-%: $(addprefix $(BUILD)/,tests/fuzz/%.c.o tests/fuzz/fuzz.c.o server/json_input.c.o libsluice.a)
 	$(CXX) $(COMMON) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(LDLIBS)
