@@ -2,7 +2,6 @@
 
 #include "engine/base/text.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 static const struct {
@@ -18,15 +17,21 @@ const char *status_code(enum status status) { return descriptions[status].code; 
 
 int status_http(enum status status) { return descriptions[status].http; }
 
-enum status error_set(struct error *error, enum status status, const char *format, ...) {
+enum status error_vset(struct error *error, enum status status, const char *format,
+                       va_list arguments) {
     // Built apart, because the arguments may quote the error's old detail.
     struct error fresh = {.status = status};
-    va_list arguments;
-    va_start(arguments, format);
     vsnprintf(fresh.detail, sizeof fresh.detail, format, arguments);
-    va_end(arguments);
     utf8_repair(fresh.detail);
     return error_move(&fresh, error);
+}
+
+enum status error_set(struct error *error, enum status status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    error_vset(error, status, format, arguments);
+    va_end(arguments);
+    return status;
 }
 
 enum status error_locate(struct error *error, struct origin origin) {

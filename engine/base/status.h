@@ -2,6 +2,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdarg.h>
 #include <stdbool.h>
 
 // X(NAME, the reply's `code`, its HTTP status)
@@ -60,6 +61,8 @@ struct error {
 // Replaces what `error` held, and returns `status`.
 enum status error_set(struct error *error, enum status status, const char *format, ...)
     PRINTF_LIKE(3);
+enum status error_vset(struct error *error, enum status status, const char *format,
+                       va_list arguments);
 // Says where a set error arose, unless it already says so. Returns its status.
 enum status error_locate(struct error *error, struct origin origin);
 // Replaces *to with *from, which is left empty. Returns the status.

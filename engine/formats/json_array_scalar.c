@@ -26,13 +26,10 @@ static void print_path(struct text *text, const struct json_path *path) {
 
 void *json_path_fail(struct composer *composer, const struct json_path *path, enum status status,
                      const char *format, ...) {
-    struct error *error = composer->scratch.error;
-    char detail[sizeof error->detail];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(detail, sizeof detail, format, arguments);
+    error_vset(composer->scratch.error, status, format, arguments);
     va_end(arguments);
-    error_set(error, status, "%s", detail);
     return json_path_locate(composer, path);
 }
 

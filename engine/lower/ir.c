@@ -2,7 +2,6 @@
 #include "engine/lower/graph.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum { FIRST_MERGED_SLOTS = 256, FOLDED_STRING_BYTES = 1 << 20 };
@@ -48,12 +47,10 @@ bool ir_failed(const struct ir *ir) { return ir->error->status != STATUS_OK; }
 
 void ir_refuse(struct ir *ir, enum status status, struct origin origin, const char *format, ...) {
     if (ir_failed(ir)) return;
-    char detail[sizeof ir->error->detail];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(detail, sizeof detail, format, arguments);
+    error_vset(ir->error, status, format, arguments);
     va_end(arguments);
-    error_set(ir->error, status, "%s", detail);
     error_locate(ir->error, origin);
 }
 

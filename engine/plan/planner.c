@@ -25,12 +25,10 @@ static _Noreturn void give_up(struct planner *planner) {
 }
 
 void planner_fail(struct planner *planner, enum status status, const char *format, ...) {
-    char detail[sizeof planner->error->detail];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(detail, sizeof detail, format, arguments);
+    error_vset(planner->error, status, format, arguments);
     va_end(arguments);
-    error_set(planner->error, status, "%s", detail);
     give_up(planner);
 }
 
