@@ -133,14 +133,8 @@ INLINE bool run_shortcut(struct tile tile, const struct instruction *instruction
     const bool is_full = tile.rows == TILE_ROWS, is_private = own.lines;
     switch (instruction->opcode) {
 #define RUN_FAST RUN_ALL
-#define OP1(trait, ...) ON_##trait(CASE1, NO_CASE)(trait, __VA_ARGS__)
-#define OP2(trait, ...) ON_##trait(CASE2, NO_CASE)(trait, __VA_ARGS__)
-#define OP3(trait, ...) ON_##trait(CASE3, NO_CASE)(trait, __VA_ARGS__)
-#define OP4(trait, ...) ON_##trait(CASE4, NO_CASE)(trait, __VA_ARGS__)
-#define OP5(trait, ...) ON_##trait(CASE5, NO_CASE)(trait, __VA_ARGS__)
-#define OP6(trait, ...) ON_##trait(CASE6, NO_CASE)(trait, __VA_ARGS__)
-        OPS
-#include "kernels/ops_end.h"
+#define CHOSEN(trait, run) ON_##trait(run, NO_CASE)
+#include "kernels/ops_chosen.h"
 #undef RUN_FAST
         NUMBER_TYPES(MEMORY_CASES)
         LOAD_CASE(unpack_u8, i32, false, 0)

@@ -13,14 +13,8 @@ INLINE void interpret_operation(struct tile tile, const struct instruction *inst
     const struct totals *totals = &own_totals;
     own_totals.is_private = true;
     switch (instruction->opcode) {
-#define OP1(trait, ...) ON_##trait(NO_CASE, CASE1)(trait, __VA_ARGS__)
-#define OP2(trait, ...) ON_##trait(NO_CASE, CASE2)(trait, __VA_ARGS__)
-#define OP3(trait, ...) ON_##trait(NO_CASE, CASE3)(trait, __VA_ARGS__)
-#define OP4(trait, ...) ON_##trait(NO_CASE, CASE4)(trait, __VA_ARGS__)
-#define OP5(trait, ...) ON_##trait(NO_CASE, CASE5)(trait, __VA_ARGS__)
-#define OP6(trait, ...) ON_##trait(NO_CASE, CASE6)(trait, __VA_ARGS__)
-        OPS
-#include "kernels/ops_end.h"
+#define CHOSEN(trait, run) ON_##trait(NO_CASE, run)
+#include "kernels/ops_chosen.h"
     }
 }
 
