@@ -15,7 +15,7 @@ from pathlib import Path
 
 from harness import ROOT
 
-from bench import adl, crossfilter, log, service, shapes, tpch
+from bench import adl, crossfilter, log, service, shapes, tpch, upload
 from bench.data import CORES
 from bench.run import Run
 
@@ -38,6 +38,7 @@ SUITES = {
     "stream": Suite("1", tpch.prepare_lineitem, tpch.stream),
     "memory": Suite("1", tpch.prepare, tpch.memory),
     "clients": Suite("1", tpch.prepare, service.clients),
+    "upload": Suite("6M", upload.prepare, upload.upload),
 }
 USUAL_SUITES = ["scan", "shapes", "tpch", "log", "latency"]
 

@@ -9,6 +9,7 @@ import struct
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 Address = tuple[str, int]
@@ -48,6 +49,16 @@ class Connection:
     def ask(self, request: bytes, keep: bool = True) -> bytes:
         """The body of a successful reply. Unless `keep`, a streamed one is only counted."""
         self._socket.sendall(request)
+        return self._reply(keep)
+
+    def put(self, path: str, file: Path) -> bytes:
+        head = f"PUT {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {file.stat().st_size}"
+        self._socket.sendall(f"{head}\r\n\r\n".encode())
+        with file.open("rb") as body:
+            self._socket.sendfile(body)
+        return self._reply(keep=True)
+
+    def _reply(self, keep: bool) -> bytes:
         readline = self._reader.readline
         status, length = readline(), None
         while (line := readline()) != b"\r\n":
