@@ -15,7 +15,7 @@ from pathlib import Path
 
 from harness import ROOT
 
-from bench import adl, crossfilter, log, service, shapes, tpch, upload
+from bench import adl, crossfilter, log, service, shapes, sweep, sweep_tables, tpch, upload
 from bench.data import CORES
 from bench.run import Run
 
@@ -39,6 +39,7 @@ SUITES = {
     "memory": Suite("1", tpch.prepare, tpch.memory),
     "clients": Suite("1", tpch.prepare, service.clients),
     "upload": Suite("6M", upload.prepare, upload.upload),
+    "sweep": Suite("5M", sweep_tables.prepare, sweep.sweep),
 }
 USUAL_SUITES = ["scan", "shapes", "tpch", "log", "latency"]
 

@@ -83,7 +83,7 @@ def _peer_cells(subject: Subject, database: Any, query: Query, timed: bool) -> d
     return cells | {"answer": "right"}
 
 
-def _print_profile(subject: Subject, plan: Plan) -> None:
+def print_profile(subject: Subject, plan: Plan) -> None:
     """The tasks that take more than a thirtieth of the time."""
     with subject.connect() as connection, subject.run.quiet():
         request = subject.request(plan, profile=True)
@@ -132,6 +132,6 @@ def contest(
                 run.report.row(query.name, cells, stats)
                 rows[query.name] = cells
                 if run.settings.profile:
-                    _print_profile(subject, query.plans[0])
+                    print_profile(subject, query.plans[0])
     summarise(run, list(rows.values()))
     return rows

@@ -25,6 +25,17 @@ def skewed(random: Generator, rows: int, count: int) -> NDArray[np.int64]:
     return (float(count) ** random.random(rows)).astype(np.int64) - 1
 
 
+def mixed(random: Generator, rows: int, count: int) -> NDArray[np.int64]:
+    """Some numbers are very common, and a long tail is rare."""
+    tail = random.integers(count, size=rows)
+    return np.where(random.random(rows) < 0.3, tail, skewed(random, rows, count))
+
+
+def scattered(numbers: NDArray[np.int64]) -> NDArray[np.int64]:
+    """A distinct 63-bit id for each number."""
+    return (numbers.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(1)).view(np.int64)
+
+
 def write(folder: Path, rows: int, make: Maker, most_distinct: int | None = None) -> None:
     """Writes a table as a folder of Parquet files, in parallel, unless it is there.
 

@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from harness import Plan
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from bench import data
 from bench.contest import Query, contest
@@ -20,23 +19,14 @@ ROWS_PER_ACCOUNT = 100
 START_S, PERIOD_S = 1_700_000_000, 30 * 86_400
 
 
-def _scattered(numbers: NDArray[np.int64]) -> NDArray[np.int64]:
-    """A distinct 63-bit id for each number."""
-    return (numbers.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(1)).view(np.int64)
-
-
 def _make_hits(total: int, random: Generator, first: int, rows: int) -> pa.Table:
-    def mixed(count: int) -> NDArray[np.int64]:
-        """Some numbers are very common, and a long tail is rare."""
-        tail = random.integers(count, size=rows)
-        return np.where(random.random(rows) < 0.3, tail, data.skewed(random, rows, count))
-
+    mixed = functools.partial(data.mixed, random, rows)
     words, join = pa.array(WORDS), pc.binary_join_element_wise
     page, term = mixed(total // 4 + 2), mixed(total // 10 + 2)
     site = page % 4999
     host = join("https://www.site", pa.array(site).cast(pa.string()), ".example", "")
     section, topic = words.take(page % len(WORDS)), words.take(page // 7 % len(WORDS))
-    article = pa.array(_scattered(page) >> 20).cast(pa.string())
+    article = pa.array(data.scattered(page) >> 20).cast(pa.string())
     phrase = join(words.take(term % len(WORDS)), pa.array(term).cast(pa.string()), " ")
     number = np.arange(first, first + rows)
     account = random.integers(total // ROWS_PER_ACCOUNT + 1, size=rows, dtype=np.int32)
@@ -44,7 +34,7 @@ def _make_hits(total: int, random: Generator, first: int, rows: int) -> pa.Table
         {
             "hit_id": number,
             "moment": pa.array((START_S + number * PERIOD_S // total) * 10**6, pa.timestamp("us")),
-            "user_id": _scattered(mixed(total // 4 + 2)),
+            "user_id": data.scattered(mixed(total // 4 + 2)),
             "site": site.astype(np.int32),
             "url": join(host, section, topic, article, "/"),
             "phrase": pc.if_else(random.random(rows) < 0.15, phrase, ""),

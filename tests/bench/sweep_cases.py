@@ -1,0 +1,262 @@
+"""The sweep's cases: each step and family of functions, as a plan and as ordinary SQL.
+
+Each reduces its rows to a few, so that the reply does not dominate.
+"""
+
+from collections.abc import Sequence
+
+from harness import Plan
+from oracle.translate import to_sql
+
+from bench.contest import Query
+
+COUNT = "count(*) as n"
+
+
+def _steps(name: str, *steps: Plan, table: str = "sales", sql: str = "") -> Query:
+    """Without `sql`, for steps whose translation is plain: no sort, derive, unnest or histogram."""
+    plan = {"from": table, "steps": list(steps)}
+    return Query(name, [plan], [sql or to_sql(plan)])
+
+
+def _named(values: Sequence[str]) -> list[str]:
+    return [f"{value} as v{place}" for place, value in enumerate(values)]
+
+
+def _totals(*values: str) -> Plan:
+    return {"aggregate": _named(values)}
+
+
+def _whole(name: str, *values: str, table: str = "sales") -> Query:
+    return _steps(name, _totals(*values), table=table)
+
+
+def _sums(name: str, *values: str, table: str = "sales") -> Query:
+    return _whole(name, *(f"sum({value})" for value in values), table=table)
+
+
+def _texts(name: str, *values: str) -> Query:
+    return _sums(name, *(f"length({value})" for value in values))
+
+
+def _filter(name: str, condition: str, table: str = "sales") -> Query:
+    return _steps(name, {"filter": condition}, {"aggregate": [COUNT]}, table=table)
+
+
+def _groups(name: str, keys: list[str], *values: str, table: str = "sales") -> Query:
+    """Groups, and then counts the groups and finds the greatest of each value."""
+    summary = ["count(*)", *(f"max(v{place})" for place in range(len(values)))]
+    return _steps(name, {"aggregate": _named(values), "by": keys}, _totals(*summary), table=table)
+
+
+def _join(name: str, right: str | Plan, on: str, how: str, *values: str, left: str = "") -> Query:
+    step = {"join": right, "how": how} | ({"on": on} if on else {})
+    return _steps(name, step, _totals("count(*)", *values), table=left or "sales")
+
+
+def _ordered(name: str, keys: list[str], limit: int, offset: int = 0, table: str = "") -> Query:
+    """The last key tells rows apart."""
+    columns, table = [key.split()[0] for key in keys], table or "sales"
+    steps: list[Plan] = [{"select": columns}, {"sort": keys}, {"limit": limit, "offset": offset}]
+    sql = f"select {', '.join(columns)} from {table} order by {', '.join(keys)}"
+    return _steps(name, *steps, table=table, sql=f"{sql} limit {limit} offset {offset}")
+
+
+def _histogram(name: str, value: str, rows: str, table: str, weight: str = "") -> Query:
+    """Bins of width 1, of which the full ones are counted."""
+    step = {"histogram": value, "bins": 64, "range": [0, 64]}
+    total = f"sum({weight})" if weight else "count(*)"
+    bins = f"select {total} as count from ({rows}) where x is not null"
+    summary = _totals("count(*)", "max(count)")
+    sql = f"select {', '.join(summary['aggregate'])} from ({bins} group by least(floor(x), 64))"
+    step |= {"weight": weight} if weight else {}
+    return _steps(name, step, {"filter": "count > 0"}, summary, table=table, sql=sql)
+
+
+def _rows(rows: int) -> list[Query]:
+    net = "price * (1 - discount)"
+    half = {"from": "sales", "steps": [{"filter": "paid"}, {"select": ["store", "quantity"]}]}
+    by_store = {"aggregate": ["sum(quantity) as s"], "by": ["store"]}
+    rare = {"filter": "quantity = 7 and store = 11"}
+    return [
+        _filter("filter range", "quantity between 10 and 90 and weight < 5"),
+        _filter("filter or", "store = 3 or not paid or discount is null"),
+        _filter("filter in", f"product in ({', '.join(str(n * n) for n in range(60))})"),
+        _filter("filter in text", "buyer in ('red 0', 'Green 1', 'café 10', 'nobody', 'spare 99')"),
+        _steps("select", rare, {"filter": "weight > 9"}, {"select": ["id", "note", "sold"]}),
+        _steps(
+            "derive",
+            {"derive": [f"{net} as net", "net * quantity as due_now"]},
+            _totals("sum(due_now)"),
+            sql=f"select sum({net} * quantity) as v0 from sales",
+        ),
+        _steps("limit", rare, {"select": ["id", "city"]}, {"limit": 10, "offset": rows // 50_000}),
+        _steps("union totals", {"union": half}, _totals("sum(quantity)", "count(weight)")),
+        _steps("union groups", {"union": half}, by_store, _totals("count(*)", "max(s)")),
+        _steps("union filter", {"union": "sales"}, rare, _totals("sum(strlen(note))")),
+        _steps(
+            "unnest",
+            {"unnest": "items", "as": "item"},
+            {"aggregate": [COUNT], "by": ["item"]},
+            _totals("count(*)", "max(n)"),
+            table="baskets",
+            sql="select count(*) as v0, max(n) as v1 from (select count(*) as n from"
+            " (select unnest(items) as item from baskets) group by item)",
+        ),
+        _histogram("histogram", "weight", "select weight as x from sales", "sales"),
+        _histogram(
+            "histogram weight", "weight", "select weight as x, * from sales", "sales", "weight"
+        ),
+        _histogram("histogram list", "items", "select unnest(items) as x from baskets", "baskets"),
+    ]
+
+
+def _groupings() -> list[Query]:
+    usual, store = ("count(*)", "sum(quantity)"), ["store"]
+    return [
+        _groups("group few", ["paid"], *usual, "avg(weight)"),
+        _groups("group skewed", store, *usual, "sum(price)"),
+        _groups("group dense", ["product"], *usual),
+        _groups("group many", ["customer"], *usual),
+        _groups("group city", ["city"], *usual),
+        _groups("group text", ["buyer"], *usual),
+        _groups("group composite", ["store", "due", "paid"], *usual),
+        _groups("group computed", ["lower(substring(note, 1, 6)) as start"], *usual),
+        _groups("group list", ["tags[1:2] as start"], "count(*)", table="baskets"),
+        _groups("distinct", ["product", "paid"]),
+        _groups("distinct text", ["note"]),
+        _whole("min max", "min(weight)", "max(sold)", "min(price)", "max(customer)"),
+        _whole("min max text", "min(note)", "max(buyer)"),
+        _groups("max text groups", store, "max(note)"),
+        _groups("avg", store, "avg(price)", "avg(angle)"),
+        _groups("variance", store, "stddev_samp(weight)", "var_samp(quantity)"),
+        _groups("bool and or", store, "bool_and(paid)", "bool_or(quantity > 198)"),
+        _whole("arg_min", "arg_min(id, weight)", "arg_max(note, weight)"),
+        _groups("arg_max groups", ["product"], "arg_max(id, weight)"),
+        _whole("count distinct", "count(distinct customer)"),
+        _groups("distinct groups", store, "count(distinct product)", "count(distinct city)"),
+        _whole("median", "median(weight)"),
+        _groups("quantile groups", store, "quantile_cont(quantity, 0.9)"),
+        _whole(
+            "filtered totals", "sum(price) filter (where paid)", "count(*) filter (where id > 9)"
+        ),
+    ]
+
+
+def _joins() -> list[Query]:
+    key, dear = "product = article", {"from": "products", "steps": [{"filter": "cost > 150"}]}
+    return [
+        _join("join dense", "products", key, "inner", "sum(cost)"),
+        _join("join sparse", "customers", "customer = client", "inner", "sum(credit)"),
+        _join("join text", "customers", "buyer = who", "inner", "sum(credit)"),
+        _join("join city", "cities", "city = town", "inner", "sum(tax)"),
+        _join("join composite", "products", f"{key} and store = home", "inner", "sum(cost)"),
+        _join("join left", dear, key, "left", "sum(strlen(family))"),
+        _join("join full", dear, key, "full", "count(article)", "count(product)"),
+        _join("join semi", dear, key, "semi", "sum(quantity)"),
+        _join("join anti", "customers", "customer = client", "anti", "sum(quantity)"),
+        _join("join semi if", "sales", f"{key} and quantity > cost", "semi", left="products"),
+        _join("join range", "bands", "weight >= low and weight < high", "inner", "sum(low)"),
+        _join("join cross", "bands", "", "cross", "sum(weight * high)"),
+    ]
+
+
+def _orders(rows: int) -> list[Query]:
+    # Rows from the middle need the whole sort, yet keep the reply small.
+    def middle(name: str, keys: list[str], table: str, count: int) -> Query:
+        steps: list[Plan] = [{"limit": count}, {"sort": keys}, {"limit": 3, "offset": count // 2}]
+        columns = [key.split()[0] for key in keys]
+        sql = f"from (select {', '.join(columns)} from {table} where rowid < {count})"
+        sql += f" order by {', '.join(keys)} offset {count // 2}"
+        return _steps(name, {"select": columns}, *steps, table=table, sql=f"from ({sql}) limit 3")
+
+    return [
+        middle("sort number", ["weight"], "sales", rows // 2),
+        middle("sort composite", ["city", "due desc", "id"], "sales", rows // 4),
+        middle("sort text", ["note"], "sales", rows // 4),
+        _ordered("top number", ["weight desc", "id"], 10),
+        _ordered("top text", ["note desc", "id"], 10),
+        _ordered("top ties", ["store", "paid", "id desc"], 100),
+    ]
+
+
+def _numbers() -> list[Query]:
+    return [
+        _sums("integers", "quantity::bigint * store + id", "id // (store + 1)", "customer % 1000"),
+        _sums("floats", "weight * angle + weight / (store + 1)", "abs(weight - 3)"),
+        _sums("decimals", "price * discount + price", "round(price * discount, 1)", "price / 7"),
+        _sums("rounding", "round(weight, 2)", "floor(weight)", "ceil(price)", "sign(angle)"),
+        _sums("exp and log", "ln(weight)", "exp(angle)", "sqrt(weight)", "pow(weight, 1.5)"),
+        _sums("trigonometry", "sin(angle)", "cos(weight)", "atan2(angle, weight)", "tanh(angle)"),
+        _sums(
+            "conditions",
+            "case when paid then quantity when weight > 3 then store else 0 end",
+            "coalesce(nullif(quantity, 3), store)",
+            "greatest(quantity, store, product)",
+        ),
+        _sums("cast numbers", "weight::integer", "weight::decimal(12,3)", "price::double"),
+        _texts("integer to text", "customer::varchar", "price::varchar"),
+        _texts("float to text", "weight::varchar"),
+        _texts("time to text", "sold::varchar", "due::varchar"),
+        _sums("text to number", "amount_text::decimal(12,2)", "amount_text::double"),
+        _whole("text to time", "max(sold_text::timestamp)"),
+    ]
+
+
+def _text_functions() -> list[Query]:
+    return [
+        _texts("length", "note"),
+        _texts("substring", "substring(note, 4, 9)"),
+        _filter("lower upper", "lower(note) < upper(buyer)"),
+        _texts("trim", "trim(note, 'red ')"),
+        _filter("concatenate", "buyer || '/' || note > 'gift'"),
+        _texts("replace", "replace(note, 'red', 'rosé')"),
+        _texts("split_part", "split_part(note, ' ', 3)"),
+        _filter("starts ends", "starts_with(note, 'blue') or ends_with(note, 'café')"),
+        _filter("contains", "contains(note, 'steel')"),
+        _filter("like", "note like '%Zürich%12_4%'"),
+        _filter("ilike", "note ilike '%москва%'"),
+        _filter("like city", "upper(city) like '%É 1%'"),
+    ]
+
+
+def _times() -> list[Query]:
+    return [
+        _sums("date parts", "year(due)", "month(sold)", "dayofweek(due)", "hour(sold)"),
+        _groups("date_trunc", ["date_trunc('month', sold) as start"], "count(*)"),
+        _groups("time_bucket", ["time_bucket(interval 6 hours, sold) as start"], "count(*)"),
+        _sums("date_diff", "date_diff('day', sold, due)", "date_diff('month', sold, due)"),
+        _filter("intervals", "sold + interval 1 month > due - interval 3 days"),
+        _whole("epoch", "avg(epoch(sold))", "max(epoch(to_timestamp(id)))"),
+    ]
+
+
+def _lists() -> list[Query]:
+    def sums(name: str, *values: str) -> Query:
+        return _sums(name, *values, table="baskets")
+
+    heavy = "list_filter(parts, lambda p: p.mass > 30)"
+    pairs = "list_count_if(combinations(items, 2), p -> p.a = p.b)"
+    later = "list_transform(items, lambda x, i: len(list_filter(items[i + 1:], lambda y: x = y)))"
+    return [
+        sums("list index", "len(items)", "items[2]", "parts[-1].mass", "place.height"),
+        sums("list reduce", "list_sum(items)", "list_max(items)", "list_avg(items)"),
+        sums("list lambda", f"list_sum(list_transform({heavy}, lambda p: p.mass * p.grade))"),
+        _filter(
+            "list contains", "list_contains(tags, 'café') or list_contains(items, 7)", "baskets"
+        ),
+        sums("list sort", "list_sort(items)[2]"),
+        sums("list concat", "list_sum(flatten([list_concat(items, items[2:3]), [1, 2]]))"),
+        _steps(
+            "list pairs",
+            {"limit": 2**20},
+            _totals(f"sum({pairs})"),
+            table="baskets",
+            sql=f"select sum(list_sum({later})) as v0 from baskets where rowid < {2**20}",
+        ),
+    ]
+
+
+def cases(rows: int) -> list[Query]:
+    steps = _rows(rows) + _groupings() + _joins() + _orders(rows)
+    return steps + _numbers() + _text_functions() + _times() + _lists()
