@@ -1,5 +1,5 @@
-// A file is a header, an entry for each segment and for the dictionary, and then their bytes. It is
-// in this build's own layout, so its name depends on the build.
+// A file is a header, an entry for each segment and for the dictionary, and then their bytes and
+// the encoder's notes. It is in this build's own layout, so its name depends on the build.
 #include "engine/catalog/cache.h"
 
 #include "engine/base/file.h"
@@ -24,12 +24,14 @@ struct header {
     uint64_t checksum; // of the rest of the header and the entries, seeded with the key
     int64_t segment_count, has_dictionary;
     int64_t distinct_estimate, longest_list;
+    int64_t notes_offset, notes_bytes;
+    uint64_t notes_checksum;
     struct statistics statistics;
 };
 
 struct entry {
     int64_t offset, size_bytes, length;
-    uint64_t checksum;
+    uint64_t checksum, origin;
     struct statistics statistics;
 };
 
@@ -53,10 +55,10 @@ struct name {
     char text[48];
 };
 
-static struct name name_of(const struct cache *cache, uint64_t key) {
+static struct name name_of(const struct cache *cache, struct cache_key key) {
     struct name name;
     snprintf(name.text, sizeof name.text, "%016lx%s",
-             checksum_bytes(&key, sizeof key, cache->build), SUFFIX);
+             checksum_bytes(&key.name, sizeof key.name, cache->build), SUFFIX);
     return name;
 }
 
@@ -64,10 +66,11 @@ static int64_t directory_bytes(int64_t entry_count) {
     return (int64_t)sizeof(struct header) + entry_count * (int64_t)sizeof(struct entry);
 }
 
-static uint64_t directory_checksum(const struct directory *directory, uint64_t key) {
+static uint64_t directory_checksum(const struct directory *directory, struct cache_key key) {
     const struct header *header = &directory->header;
     return checksum_bytes(&header->segment_count,
-                          directory_bytes(header->segment_count + header->has_dictionary) - 8, key);
+                          directory_bytes(header->segment_count + header->has_dictionary) - 8,
+                          key.name);
 }
 
 static int64_t aligned(int64_t size_bytes) {
@@ -148,7 +151,7 @@ void cache_close(struct cache *cache) {
     free(cache);
 }
 
-void cache_remove(struct cache *cache, uint64_t key) {
+void cache_remove(struct cache *cache, struct cache_key key) {
     unlinkat(cache->folder, name_of(cache, key).text, 0);
 }
 
@@ -165,6 +168,11 @@ void loaded_release(struct loaded *loaded) {
     *loaded = (struct loaded){0};
 }
 
+void head_start_release(struct head_start *start) {
+    vector_release(start->vector);
+    *start = (struct head_start){0};
+}
+
 struct reading {
     struct cache *cache;
     int descriptor;
@@ -172,6 +180,7 @@ struct reading {
     struct label label;
     const struct watch *watch;
     struct loaded *out;
+    int64_t *start_segments; // set if another version will do
 };
 
 static enum status damaged(struct error *error) {
@@ -206,7 +215,7 @@ static enum status read_segment(void *context, int64_t index, struct error *erro
 }
 
 // NULL unless it is whole, and its entries lie within the file.
-static struct directory *read_directory(int descriptor, int64_t file_bytes, uint64_t key) {
+static struct directory *read_directory(int descriptor, int64_t file_bytes, struct cache_key key) {
     struct header header;
     if (!file_read(descriptor, 0, &header, sizeof header) || header.has_dictionary >> 1 ||
         header.segment_count < 0 ||
@@ -217,7 +226,8 @@ static struct directory *read_directory(int descriptor, int64_t file_bytes, uint
     directory->header = header;
     bool is_whole = file_read(descriptor, sizeof header, directory->entries,
                               count * (int64_t)sizeof(struct entry)) &&
-                    directory_checksum(directory, key) == header.checksum;
+                    directory_checksum(directory, key) == header.checksum &&
+                    header.notes_bytes >= 0 && header.notes_bytes <= file_bytes;
     for (int64_t i = 0; is_whole && i < count; i++) {
         const struct entry *entry = &directory->entries[i];
         is_whole = entry->offset >= 0 && entry->size_bytes >= (int64_t)sizeof(struct node) &&
@@ -228,7 +238,29 @@ static struct directory *read_directory(int descriptor, int64_t file_bytes, uint
     return NULL;
 }
 
-static enum status read_vector(struct reading reading, uint64_t key, bool map,
+static bool is_wanted(const struct reading *reading, struct cache_key key) {
+    const struct header *header = &reading->directory->header;
+    int64_t count = 0;
+    while (count < LESSER(header->segment_count, key.segment_count) &&
+           reading->directory->entries[count].origin == key.origins[count])
+        count++;
+    if (!reading->start_segments)
+        return count == header->segment_count && count == key.segment_count;
+    *reading->start_segments = count;
+    return count && header->notes_bytes;
+}
+
+static bool read_notes(const struct reading *reading, struct vector *vector) {
+    const struct header *header = &reading->directory->header;
+    if (!header->notes_bytes) return true;
+    vector->notes_bytes = header->notes_bytes;
+    vector->notes = ARENA_NEW(&vector->arena, char, header->notes_bytes);
+    return file_read(reading->descriptor, header->notes_offset, vector->notes,
+                     header->notes_bytes) &&
+           checksum_bytes(vector->notes, header->notes_bytes, 0) == header->notes_checksum;
+}
+
+static enum status read_vector(struct reading reading, struct cache_key key, bool map,
                                struct error *error) {
     struct stat file;
     struct loaded *out = reading.out;
@@ -237,6 +269,10 @@ static enum status read_vector(struct reading reading, uint64_t key, bool map,
     if (!directory) return damaged(error);
     const struct header *header = &directory->header;
     reading.directory = directory;
+    if (!is_wanted(&reading, key)) {
+        free(directory);
+        return STATUS_OK;
+    }
 
     struct vector *vector = out->vector = vector_new(header->segment_count);
     if (header->has_dictionary)
@@ -251,6 +287,8 @@ static enum status read_vector(struct reading reading, uint64_t key, bool map,
         map ? mmap(NULL, (size_t)file.st_size, PROT_READ, MAP_SHARED, reading.descriptor, 0) : NULL;
     if (mapping == MAP_FAILED) {
         status = file_error("map a file of the store's cache", error);
+    } else if (!map && !read_notes(&reading, vector)) { // mapped segments cannot outlive their map
+        status = damaged(error);
     } else {
         out->mapping = mapping;
         out->mapping_bytes = file.st_size;
@@ -265,26 +303,44 @@ static enum status read_vector(struct reading reading, uint64_t key, bool map,
     return status;
 }
 
-enum status cache_load(struct cache *cache, uint64_t key, struct label label, bool map,
-                       const struct watch *watch, struct loaded *out, struct error *error) {
-    *out = (struct loaded){0};
-    int descriptor = openat(cache->folder, name_of(cache, key).text, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) return STATUS_OK;
-    struct reading reading = {cache, descriptor, NULL, label, watch, out};
+static enum status read_file(struct reading reading, struct cache_key key, bool map,
+                             struct error *error) {
+    *reading.out = (struct loaded){0};
+    reading.descriptor =
+        openat(reading.cache->folder, name_of(reading.cache, key).text, O_RDONLY | O_CLOEXEC);
+    if (reading.descriptor < 0) return STATUS_OK;
     enum status status = read_vector(reading, key, map, error);
-    futimens(descriptor, NULL);
-    close(descriptor);
+    futimens(reading.descriptor, NULL);
+    close(reading.descriptor);
     if (status != STATUS_INVALID_FILE) return status;
-    log_line("the cached column %s of %s is damaged, and is encoded again", label.name,
-             label.owner);
-    cache_remove(cache, key);
+    log_line("the cached column %s of %s is damaged, and is encoded again", reading.label.name,
+             reading.label.owner);
+    cache_remove(reading.cache, key);
     error_release(error);
     return STATUS_OK;
 }
 
+enum status cache_load(struct cache *cache, struct cache_key key, struct label label, bool map,
+                       const struct watch *watch, struct loaded *out, struct error *error) {
+    return read_file((struct reading){cache, .label = label, .watch = watch, .out = out}, key, map,
+                     error);
+}
+
+enum status cache_load_start(struct cache *cache, struct cache_key key, struct label label,
+                             const struct watch *watch, struct head_start *out,
+                             struct error *error) {
+    struct loaded loaded;
+    int64_t count = 0;
+    struct reading reading = {cache, .label = label, .watch = watch, .out = &loaded,
+                              .start_segments = &count};
+    enum status status = read_file(reading, key, false, error);
+    *out = (struct head_start){loaded.vector, loaded.vector ? count : 0};
+    return status;
+}
+
 struct cache_writer {
     struct cache *cache;
-    uint64_t key;
+    struct cache_key key;
     struct name draft;
     int descriptor;
     struct directory *directory;
@@ -296,16 +352,16 @@ static enum status write_error(struct error *error) {
     return file_error("write an encoded column to the store's cache", error);
 }
 
-enum status cache_writer_open(struct cache *cache, uint64_t key, int64_t segment_count,
-                              struct cache_writer **out, struct error *error) {
+enum status cache_writer_open(struct cache *cache, struct cache_key key, struct cache_writer **out,
+                              struct error *error) {
     struct cache_writer *writer = *out = heap_allocate(sizeof *writer);
     writer->cache = cache;
     writer->key = key;
     writer->draft = name_of(cache, key);
     snprintf(strchr(writer->draft.text, '\0'), 12, ".%u", cache->drafts++);
-    writer->size_bytes = aligned(directory_bytes(segment_count + 1));
+    writer->size_bytes = aligned(directory_bytes(key.segment_count + 1));
     writer->directory = heap_allocate((size_t)writer->size_bytes);
-    writer->directory->header.segment_count = segment_count;
+    writer->directory->header.segment_count = key.segment_count;
     pthread_mutex_init(&writer->lock, NULL);
     writer->descriptor =
         openat(cache->folder, writer->draft.text, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
@@ -322,6 +378,7 @@ enum status cache_writer_add(struct cache_writer *writer, int64_t index,
     struct entry *entry = &writer->directory->entries[index];
     entry->size_bytes = bytes->size_bytes;
     entry->length = segment->length;
+    entry->origin = index < writer->key.segment_count ? writer->key.origins[index] : 0;
     entry->statistics = segment->statistics;
     entry->checksum = checksum_bytes(bytes->data, bytes->size_bytes, 0);
     pthread_mutex_lock(&writer->lock);
@@ -358,12 +415,17 @@ enum status cache_writer_finish(struct cache_writer *writer, const struct vector
     if (summary->dictionary &&
         cache_writer_add(writer, header->segment_count, &summary->dictionary->strings, error))
         return error->status;
+    header->notes_offset = writer->size_bytes;
+    header->notes_bytes = summary->notes_bytes;
+    header->notes_checksum = checksum_bytes(summary->notes, summary->notes_bytes, 0);
+    writer->size_bytes += summary->notes_bytes;
     header->checksum = directory_checksum(writer->directory, writer->key);
-    if (!write_at(writer->descriptor, 0, header, directory_bytes(header->segment_count + 1)))
+    if (!write_at(writer->descriptor, header->notes_offset, summary->notes, summary->notes_bytes) ||
+        !write_at(writer->descriptor, 0, header, directory_bytes(header->segment_count + 1)))
         return write_error(error);
     publish(writer);
     if (!out) return STATUS_OK;
-    struct reading reading = {writer->cache, writer->descriptor, NULL, label, NULL, out};
+    struct reading reading = {writer->cache, writer->descriptor, .label = label, .out = out};
     return read_vector(reading, writer->key, true, error);
 }
 
@@ -376,13 +438,13 @@ void cache_writer_close(struct cache_writer *writer) {
     free(writer);
 }
 
-void cache_save(struct cache *cache, uint64_t key, const struct vector *vector, struct label label,
-                struct loaded *mapped) {
+void cache_save(struct cache *cache, struct cache_key key, const struct vector *vector,
+                struct label label, struct loaded *mapped) {
     if (vector->size_bytes > LESSER(mapped ? INT64_MAX : cache->limit_bytes, free_bytes(cache) / 2))
         return;
     struct error error = {0};
     struct cache_writer *writer;
-    enum status status = cache_writer_open(cache, key, vector->segment_count, &writer, &error);
+    enum status status = cache_writer_open(cache, key, &writer, &error);
     for (int64_t i = 0; status == STATUS_OK && i < vector->segment_count; i++)
         status = cache_writer_add(writer, i, &vector->segments[i], &error);
     if (status == STATUS_OK) status = cache_writer_finish(writer, vector, label, mapped, &error);

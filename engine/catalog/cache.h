@@ -19,26 +19,44 @@ struct loaded {
 
 void loaded_release(struct loaded *loaded);
 
+// A vector that has notes, of another version of a table, whose first segments are this one's too.
+struct head_start {
+    struct vector *vector;
+    int64_t segment_count;
+};
+
+void head_start_release(struct head_start *start);
+
+struct cache_key {
+    uint64_t name;           // shared by the versions of a vector, of which the cache keeps one
+    const uint64_t *origins; // of each segment: a checksum of where its rows come from
+    int64_t segment_count;
+};
+
 // `folder` exists. A limit of 0 stands for a quarter of the room on its disk.
 struct cache *cache_open(const char *folder, int64_t limit_bytes, struct pool *host,
                          struct workers *workers);
 void cache_close(struct cache *cache);
 
 // A miss is OK, with a NULL out->vector.
-MUST_CHECK enum status cache_load(struct cache *cache, uint64_t key, struct label label, bool map,
-                                  const struct watch *watch, struct loaded *out,
+MUST_CHECK enum status cache_load(struct cache *cache, struct cache_key key, struct label label,
+                                  bool map, const struct watch *watch, struct loaded *out,
                                   struct error *error);
+// For when that missed: whatever the cache has of another version. A miss is OK.
+MUST_CHECK enum status cache_load_start(struct cache *cache, struct cache_key key,
+                                        struct label label, const struct watch *watch,
+                                        struct head_start *out, struct error *error);
 // Does nothing if there is no room. If `mapped` is set, it receives a map of what was written; else
 // the call leaves the pool alone.
-void cache_save(struct cache *cache, uint64_t key, const struct vector *vector, struct label label,
-                struct loaded *mapped);
-void cache_remove(struct cache *cache, uint64_t key);
+void cache_save(struct cache *cache, struct cache_key key, const struct vector *vector,
+                struct label label, struct loaded *mapped);
+void cache_remove(struct cache *cache, struct cache_key key);
 // Returns whether that freed anything.
 bool cache_clear(struct cache *cache);
 
 // Writes a vector a segment at a time, for one that does not fit in memory. Any thread may add.
 struct cache_writer;
-MUST_CHECK enum status cache_writer_open(struct cache *cache, uint64_t key, int64_t segment_count,
+MUST_CHECK enum status cache_writer_open(struct cache *cache, struct cache_key key,
                                          struct cache_writer **out, struct error *error);
 MUST_CHECK enum status cache_writer_add(struct cache_writer *writer, int64_t index,
                                         const struct segment *segment, struct error *error);

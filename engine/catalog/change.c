@@ -258,7 +258,7 @@ static enum status open_rows(struct change *change, const struct new_rows *rows,
     if (status == STATUS_OK && !(*out)->contents.row->field_count)
         status = error_set(error, STATUS_INVALID_FILE,
                            "The body has no columns, and a table needs one.");
-    struct table_recipe recipe = {name, out, NULL, 1, SCHEMA_KEEP, old ? old->row : NULL};
+    struct table_recipe recipe = {name, out, NULL, 1, SCHEMA_KEEP, old ? old->row : NULL, NULL};
     if (status == STATUS_OK) status = table_open(shelf, &recipe, &trial, error);
     if (status == STATUS_OK && (!rows->is_ours || table_state_of(trial)->members[0].columns))
         status = table_verify(trial, change->watch, error);
@@ -283,7 +283,7 @@ static enum status commit_rows(struct change *change, const struct new_rows *row
         json_array_remove(files, json_array_size(files) - 1);
 
     enum status status = open_rows(change, rows, old, &sources[kept], error);
-    struct table_recipe recipe = {entry->name, sources, NULL, kept + 1, SCHEMA_KEEP, NULL};
+    struct table_recipe recipe = {entry->name, sources, NULL, kept + 1, SCHEMA_KEEP, NULL, old};
     if (status == STATUS_OK) status = table_open(&change->catalog->shelf, &recipe, &table, error);
     if (status == STATUS_OK && !rows->append && old &&
         !type_equal(old->row, table_state_of(table)->row))

@@ -3,6 +3,7 @@
 #include "engine/catalog/catalog_state.h"
 
 #include "engine/catalog/rewrite.h"
+#include "engine/formats/checksum.h"
 
 #include <stdlib.h>
 
@@ -11,7 +12,8 @@ struct opening {
     const char *name;
     struct source **sources;
     const char *owner;
-    struct csv **csvs; // for each file that is one
+    struct csv **csvs;        // for each file that is one
+    uint64_t csv_fingerprint; // of them all, since each one's values depend on the others
 };
 
 static int compare_sources(const void *a, const void *b) {
@@ -63,7 +65,7 @@ static enum status convert_file(struct opening *opening, int index, struct error
         status = source_open_path(spool.path, original->title, catalog->shelf.host, opening->name,
                                   source, error);
     if (status == STATUS_OK) {
-        (*source)->fingerprint = source_fingerprint(original);
+        (*source)->fingerprint = source_fingerprint(original) + opening->csv_fingerprint;
         (*source)->is_doomed = spool.is_kept = true;
     }
     spool_close(&spool);
@@ -74,8 +76,12 @@ static enum status convert_csvs(struct opening *opening, json_t **detected, stru
     struct walk *walk = opening->walk;
     struct csv **csvs = ARENA_NEW(&walk->arena, struct csv *, walk->count);
     int count = 0;
-    for (int i = 0; i < walk->count; i++)
-        if (opening->csvs[i]) csvs[count++] = opening->csvs[i];
+    for (int i = 0; i < walk->count; i++) {
+        if (!opening->csvs[i]) continue;
+        csvs[count++] = opening->csvs[i];
+        uint64_t own = source_fingerprint(&walk->files[i].input);
+        opening->csv_fingerprint = checksum_bytes(&own, sizeof own, opening->csv_fingerprint);
+    }
     if (!count) return STATUS_OK;
     if (count > 1) csv_pool(csvs, count);
     enum status status = STATUS_OK;
@@ -89,18 +95,25 @@ static enum status convert_csvs(struct opening *opening, json_t **detected, stru
 enum status data_open_table(struct walk *walk, const struct entry *entry, struct table **out,
                             json_t **detected, struct error *error) {
     struct shelf *shelf = &walk->catalog->shelf;
-    struct opening opening = {walk, entry->name,
+    struct opening opening = {walk,
+                              entry->name,
                               ARENA_NEW(&walk->arena, struct source *, walk->count),
                               arena_print(&walk->arena, "table %s", entry->name),
-                              ARENA_NEW(&walk->arena, struct csv *, walk->count)};
+                              ARENA_NEW(&walk->arena, struct csv *, walk->count),
+                              0};
     json_t **partitions = ARENA_NEW(&walk->arena, json_t *, walk->count);
     for (int i = 0; i < walk->count; i++) partitions[i] = walk->files[i].partition;
     if (entry->table) keep_unchanged(&opening, table_state_of(entry->table));
 
     enum status status = workers_run(shelf->workers, walk->count, open_file, &opening, error);
     if (status == STATUS_OK) status = convert_csvs(&opening, detected, error);
-    struct table_recipe recipe = {entry->name, opening.sources, partitions,
-                                  walk->count, SCHEMA_WIDEN,    NULL};
+    struct table_recipe recipe = {entry->name,
+                                  opening.sources,
+                                  partitions,
+                                  walk->count,
+                                  SCHEMA_WIDEN,
+                                  NULL,
+                                  table_state_of(entry->table)};
     if (status == STATUS_OK) status = table_open(shelf, &recipe, out, error);
     for (int i = 0; i < walk->count; i++) {
         source_release(opening.sources[i]);

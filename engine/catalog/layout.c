@@ -8,6 +8,9 @@ enum {
     // Whatever sizes a file claims, its list of segments stays small.
     LEAST_SEGMENT_ROWS = 64,
     MOST_PIECES = 1 << 20,
+    // Files that start after the last multiple of this many rows get a segment of their own, so an
+    // append leaves little to encode again.
+    TAIL_ROWS = 1 << 15,
     LEAST_SEGMENT_BYTES = 1 << 16,
     MOST_SEGMENT_BYTES = 1 << 27,
 };
@@ -48,15 +51,20 @@ void table_lay_out(struct table_state *table) {
     int threads = workers_count(table->shelf->workers);
     int64_t rows = 0;
     for (int i = 0; i < table->member_count; i++) rows += source_rows(table->members[i].source);
+    // A power of two, so that it seldom changes as the table grows.
+    int64_t target_rows = SPLIT_FOR_THREADS_FROM_ROWS;
+    while (target_rows < SEGMENT_ROWS && 2 * target_rows <= rows / threads) target_rows *= 2;
     int64_t share_bytes = pool_limit_bytes(table->shelf->host) / threads / BUDGET_SHARES_A_THREAD;
     share_bytes = LESSER(share_bytes, shelf_piece_bytes(table->shelf));
     struct layout_state layout = {
         .table = table,
         .least_rows = GREATER(LEAST_SEGMENT_ROWS, rows / MOST_PIECES),
-        .target_rows =
-            LESSER(GREATER(divide_up(rows, threads), SPLIT_FOR_THREADS_FROM_ROWS), SEGMENT_ROWS),
+        .target_rows = target_rows,
         .limit_bytes = LESSER(GREATER(share_bytes, LEAST_SEGMENT_BYTES), MOST_SEGMENT_BYTES)};
+    int64_t tail_start = rows / TAIL_ROWS * TAIL_ROWS;
     for (int i = 0; i < table->member_count; i++) {
+        if (table->table.rows >= tail_start && table->table.rows - layout.open_rows < tail_start)
+            layout.open_rows = 0;
         struct reader_contents contents = table->members[i].source->contents;
         for (int group = 0; group < contents.group_count; group++)
             if (contents.groups[group].rows)

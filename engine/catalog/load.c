@@ -12,12 +12,14 @@ enum { WORTH_MOVING_SHARE = 256 };
 struct reading {
     int leaf;
     int first, count; // in load->parts
+    int64_t first_segment;
 };
 
 // Neither is set for a part that came from the cache.
 struct maker {
     struct encoder *encoder;
     struct overflow *overflow;
+    int64_t first_segment; // those before it need not be read
 };
 
 struct spare_gather {
@@ -70,6 +72,7 @@ static enum status read_run(void *context, int64_t index, struct error *error) {
     struct table_state *table = load->table;
     const struct reading *reading = &load->readings[index / table->run_count];
     const struct run *run = &table->runs[index % table->run_count];
+    if (run->first_segment + run->segment_count <= reading->first_segment) return STATUS_OK;
     struct spare_gather *spare = take_gather(load);
     struct gather *gather = reading->count || needs_conversion(table) ? &spare->gather : NULL;
     spare->gather.label = part_label(&table->parts[reading->leaf], "reading");
@@ -84,6 +87,7 @@ static enum status read_run(void *context, int64_t index, struct error *error) {
         for (int k = reading->first; status == STATUS_OK && k < reading->first + reading->count;
              k++) {
             const struct maker *maker = &load->makers[k];
+            if (segment < maker->first_segment) continue;
             struct array values = gather_array(gather, table->parts[load->parts[k]].depth);
             if (maker->encoder) status = encoder_add(maker->encoder, segment, &values, 0, error);
             if (maker->overflow) status = overflow_add(maker->overflow, segment, &values, error);
@@ -127,29 +131,50 @@ static int cheapest_leaf(const struct table_state *table, int part) {
 static void plan_readings(struct load *load, int count) {
     const struct table_state *table = load->table;
     for (int first = 0, end; first < count; first = end) {
-        bool is_wanted = !load->out[first].vector;
+        int64_t from = load->makers[first].first_segment;
         for (end = first + 1;
              end < count && load->parts[end] < table->parts[load->parts[end - 1]].end; end++)
-            is_wanted |= !load->out[end].vector;
-        if (is_wanted)
-            ARENA_PUSH(&load->arena, load->readings, load->reading_count) =
-                (struct reading){cheapest_leaf(table, load->parts[end - 1]), first, end - first};
+            from = LESSER(from, load->makers[end].first_segment);
+        if (from < table->table.segment_count)
+            ARENA_PUSH(&load->arena, load->readings, load->reading_count) = (struct reading){
+                cheapest_leaf(table, load->parts[end - 1]), first, end - first, from};
     }
+}
+
+// Finds the whole vector, or else a start on it, or neither.
+static enum status find_encoded(const struct load *load, struct part *part, struct loaded *whole,
+                                struct head_start *start, struct error *error) {
+    struct shelf *shelf = load->table->shelf;
+    struct label label = part_label(part, "column");
+    if (!load->is_overflowing) *start = lineage_take(part);
+    if (start->vector) return STATUS_OK;
+    enum status status = cache_load(shelf->cache, part_key(part), label, load->is_overflowing,
+                                    load->watch, whole, error);
+    if (status != STATUS_OK || whole->vector || load->is_overflowing) return status;
+    status = cache_load_start(shelf->cache, part_key(part), label, load->watch, start, error);
+    pthread_mutex_lock(&shelf->lock);
+    lineage_note_saved(part, start->segment_count);
+    pthread_mutex_unlock(&shelf->lock);
+    return status;
 }
 
 static enum status begin(void *context, int64_t index, struct error *error) {
     struct load *load = context;
-    const struct part *part = &load->table->parts[load->parts[index]];
-    const struct shelf *shelf = load->table->shelf;
+    struct table_state *table = load->table;
+    struct part *part = &table->parts[load->parts[index]];
     struct maker *maker = &load->makers[index];
-    enum status status = STATUS_OK;
-    if (load->table->fingerprint)
-        status = cache_load(shelf->cache, part_key(part), part_label(part, "column"),
-                            load->is_overflowing, load->watch, &load->out[index], error);
+    struct head_start start = {0};
+    enum status status =
+        table->lineage ? find_encoded(load, part, &load->out[index], &start, error) : STATUS_OK;
+    maker->first_segment =
+        load->out[index].vector ? table->table.segment_count : start.segment_count;
     if (status != STATUS_OK || load->out[index].vector) return status;
     if (load->is_overflowing) return overflow_open(part, &maker->overflow, error);
     maker->encoder =
-        shelf_encoder(shelf, part_label(part, "column"), load->table->table.segment_count);
+        shelf_encoder(table->shelf, part_label(part, "column"), table->table.segment_count);
+    if (table->lineage) encoder_keep_notes(maker->encoder);
+    if (start.vector) encoder_resume(maker->encoder, start.vector, start.segment_count);
+    head_start_release(&start);
     return STATUS_OK;
 }
 
@@ -199,7 +224,7 @@ enum status table_load(struct table_state *table, const int *parts, int count,
                        const struct watch *watch, struct loaded *out, struct error *error) {
     struct load load = {.table = table, .watch = watch, .parts = parts, .out = out};
     enum status status = attempt(load, count, error);
-    if (!table->fingerprint) return status;
+    if (!table->lineage) return status;
     if (status == STATUS_OK) leave_working_room(&load, count);
     if (status != STATUS_OUT_OF_MEMORY) return status;
 

@@ -36,7 +36,8 @@ struct encoder *shelf_encoder(const struct shelf *shelf, struct label label,
 
 // Whether dropping it would free memory, and harm nobody.
 static bool is_idle(const struct part *part) {
-    return part->loaded.vector && !part->loaded.mapping && !part->holds && !part->table->is_inline;
+    bool has_memory = part->inherited.vector || (part->loaded.vector && !part->loaded.mapping);
+    return has_memory && !part->holds && !part->table->is_inline;
 }
 
 // These need the lock.
@@ -75,6 +76,7 @@ static void *save_vectors(void *argument) {
         cache_save(shelf->cache, part_key(part), part->loaded.vector, part_label(part, "column"),
                    NULL);
         pthread_mutex_lock(&shelf->lock);
+        lineage_note_saved(part, part->table->table.segment_count);
         shelf->saving = NULL;
         pthread_cond_broadcast(&shelf->changed);
     }
@@ -118,24 +120,45 @@ int64_t shelf_reclaim(void *context, int64_t wanted_bytes) {
             continue;
         }
         unlist(shelf, part);
-        freed_bytes += part->loaded.vector->size_bytes;
+        freed_bytes += (part->loaded.vector ?: part->inherited.vector)->size_bytes;
         // Under the lock, which keeps the table and so the buffers' labels alive.
         loaded_release(&part->loaded);
+        head_start_release(&part->inherited);
     }
     pthread_mutex_unlock(&shelf->lock);
     return freed_bytes;
+}
+
+// With the lock held.
+static void bequeath(struct shelf *shelf, const struct part *part, struct part *heir) {
+    struct head_start offer = lineage_offer(part, heir->table);
+    if (heir->loaded.vector || heir->is_loading ||
+        offer.segment_count <= heir->inherited.segment_count)
+        return;
+    hold(shelf, heir);
+    head_start_release(&heir->inherited);
+    vector_retain(offer.vector);
+    heir->inherited = offer;
+    unhold(shelf, heir);
 }
 
 void shelf_remove(struct table_state *table) {
     struct shelf *shelf = table->shelf;
     if (!table->is_inline) {
         pthread_mutex_lock(&shelf->lock);
-        for (int i = 0; i < table->part_count; i++) unlist(shelf, &table->parts[i]);
+        struct table_state *heir = lineage_leave(table);
+        for (int i = 0; i < table->part_count; i++) {
+            unlist(shelf, &table->parts[i]);
+            if (heir) bequeath(shelf, &table->parts[i], &heir->parts[i]);
+        }
         while (shelf->saving && shelf->saving->table == table)
             pthread_cond_wait(&shelf->changed, &shelf->lock);
         pthread_mutex_unlock(&shelf->lock);
     }
-    for (int i = 0; i < table->part_count; i++) loaded_release(&table->parts[i].loaded);
+    for (int i = 0; i < table->part_count; i++) {
+        loaded_release(&table->parts[i].loaded);
+        head_start_release(&table->parts[i].inherited);
+    }
 }
 
 static int compare_parts(const void *a, const void *b) { return *(const int *)a - *(const int *)b; }
@@ -154,7 +177,8 @@ static enum status load_claimed(struct table_state *table, int *claimed, int cou
         part->is_loading = false;
         if (status != STATUS_OK) continue;
         part->loaded = loaded[i];
-        part->is_unsaved = shelf->has_saver && table->fingerprint && !loaded[i].is_cached;
+        if (loaded[i].is_cached) lineage_note_saved(part, table->table.segment_count);
+        part->is_unsaved = shelf->has_saver && table->lineage && lineage_wants_saved(part);
         if (part->is_unsaved) TAILQ_INSERT_TAIL(&shelf->unsaved, part, unsaved_link);
     }
     pthread_cond_broadcast(&shelf->changed);

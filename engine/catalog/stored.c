@@ -98,7 +98,7 @@ enum status stored_open_table(struct catalog *catalog, struct entry *entry, stru
                                   stored_title(&arena, entry->name, file), catalog->shelf.host,
                                   entry->name, &sources[i], error);
     }
-    struct table_recipe recipe = {entry->name, sources, NULL, count, SCHEMA_KEEP, NULL};
+    struct table_recipe recipe = {entry->name, sources, NULL, count, SCHEMA_KEEP, NULL, NULL};
     if (status == STATUS_OK) status = table_open(&catalog->shelf, &recipe, &entry->table, error);
     for (int i = 0; i < count; i++) source_release(sources[i]);
     arena_release(&arena);

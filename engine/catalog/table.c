@@ -1,12 +1,8 @@
 #include "engine/catalog/table_state.h"
 
-#include "engine/formats/checksum.h"
 #include "engine/formats/read_names.h"
 
 #include <stdlib.h>
-
-// Fewer rows are read from their files about as fast as from the cache.
-enum { CACHED_FROM_ROWS = 1 << 13 };
 
 struct table_state *table_new(struct shelf *shelf, const char *name, const char *owner) {
     static atomic_uint_fast64_t last_version;
@@ -100,14 +96,6 @@ static void add_members(struct table_state *table, const struct table_recipe *re
     }
 }
 
-static uint64_t fingerprint(struct table_state *table) {
-    uint64_t sum = checksum_string(type_name(&table->arena, table->row),
-                                   (uint64_t)shelf_piece_bytes(table->shelf));
-    for (int i = 0; i < table->member_count; i++)
-        sum = checksum_bytes(&table->members[i].source->fingerprint, sizeof sum, sum);
-    return checksum_bytes(table->table.segment_start, table->table.segment_count * 8, sum);
-}
-
 enum status table_open(struct shelf *shelf, const struct table_recipe *recipe, struct table **out,
                        struct error *error) {
     struct table_state *table = table_new(shelf, recipe->name, recipe->sources[0]->owner);
@@ -120,8 +108,7 @@ enum status table_open(struct shelf *shelf, const struct table_recipe *recipe, s
     }
     add_members(table, recipe, file_columns);
     table_lay_out(table);
-    if (shelf->cache && table->table.rows >= CACHED_FROM_ROWS)
-        table->fingerprint = fingerprint(table);
+    lineage_join(table, recipe->earlier);
     *out = &table->table;
     return STATUS_OK;
 }
@@ -132,8 +119,7 @@ void table_release(struct table *table) {
     struct table_state *state = table_state_of(table);
     if (!table || --state->references) return;
     shelf_remove(state);
-    for (int i = 0; state->is_retired && state->fingerprint && i < state->part_count; i++)
-        cache_remove(state->shelf->cache, part_key(&state->parts[i]));
+    lineage_release(state);
     for (int i = 0; i < state->member_count; i++) source_release(state->members[i].source);
     arena_release(&state->arena);
     free(state);

@@ -37,6 +37,7 @@ struct part {
 
     // Under the shelf's lock.
     struct loaded loaded;
+    struct head_start inherited; // from a version that is gone, until it is loaded
     int holds;
     bool is_loading, is_unsaved;
     TAILQ_ENTRY(part) idle_link, unsaved_link;
@@ -59,7 +60,10 @@ struct table_state {
     struct stretch *stretches;
     struct run *runs;
     int64_t run_count;
-    uint64_t fingerprint; // of all that its vectors depend on; 0 if they are not worth caching
+
+    struct lineage *lineage; // NULL if its vectors are not worth caching
+    const uint64_t *origins; // as in struct cache_key
+    LIST_ENTRY(table_state) version_link;
 };
 
 static inline struct table_state *table_state_of(struct table *table) {
@@ -106,7 +110,8 @@ struct table_recipe {
     json_t *const *partitions;     // one for each source (see partition_row), or NULL
     int count;
     enum schema_rule rule;
-    const struct type *row; // if set, the first source is merged into this
+    const struct type *row;            // if set, the first source is merged into this
+    const struct table_state *earlier; // the version that it is to replace, or NULL
 };
 
 MUST_CHECK enum status table_open(struct shelf *shelf, const struct table_recipe *recipe,
@@ -131,9 +136,19 @@ MUST_CHECK enum status table_load(struct table_state *table, const int *parts, i
 MUST_CHECK enum status table_verify(struct table *table, const struct watch *watch,
                                     struct error *error);
 
-static inline uint64_t part_key(const struct part *part) {
-    return part->table->fingerprint + (uint64_t)(part - part->table->parts);
-}
+// lineage.c
+void lineage_join(struct table_state *table, const struct table_state *earlier);
+// Once the table's vectors are released.
+void lineage_release(struct table_state *table);
+struct cache_key part_key(const struct part *part);
+// The most that any version has in memory of a part that is held, for the caller to release.
+struct head_start lineage_take(struct part *part);
+// These need the shelf's lock. The first returns the newest version that is left, if any.
+struct table_state *lineage_leave(struct table_state *table);
+// What one version's part has that another can use. The vector is borrowed.
+struct head_start lineage_offer(const struct part *from, const struct table_state *to);
+void lineage_note_saved(const struct part *part, int64_t segment_count);
+bool lineage_wants_saved(const struct part *part);
 
 static inline struct label part_label(const struct part *part, const char *kind) {
     return (struct label){part->table->owner, part->name, kind};

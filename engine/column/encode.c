@@ -53,6 +53,13 @@ bool encoder_put_draft(struct encoder *encoder, struct scratch *scratch, i64 seg
     return true;
 }
 
+void encoder_keep_sample(struct encoder *encoder, i64 segment, const i64 *words, int count) {
+    struct piece *piece = &encoder->pieces[segment];
+    piece->sample_count = LESSER(count, encoder->most_samples);
+    for (int i = 0; i < piece->sample_count; i++)
+        piece->sample[i] = words[i * count / piece->sample_count];
+}
+
 static struct numbers *study_numbers(struct encoder *encoder, struct scratch *scratch, i64 segment,
                                      const struct source *source, enum content content) {
     struct numbers *numbers = numbers_new(scratch, source);
@@ -63,9 +70,8 @@ static struct numbers *study_numbers(struct encoder *encoder, struct scratch *sc
     struct piece *piece = &encoder->pieces[segment];
     piece->content = content;
     piece->has_values = !source_is_all_null(&numbers->source);
-    piece->sample_count = LESSER(sample.count, encoder->most_samples);
-    for (int i = 0; i < piece->sample_count; i++)
-        piece->sample[i] = sample.words[i * sample.count / piece->sample_count];
+    piece->written = numbers->recipe;
+    encoder_keep_sample(encoder, segment, sample.words, sample.count);
     encoder->studies[segment] = numbers->study;
     encoder->recipes[segment] = numbers->recipe;
     encoder->vector->segments[segment].statistics = numbers->statistics;

@@ -14,6 +14,11 @@ struct encoder;
 struct encoder *encoder_open(struct pool *host, struct label label, int64_t segment_count);
 // A dictionary goes to the device whole, so strings whose own would be larger get none.
 void encoder_limit_dictionary(struct encoder *encoder, int64_t size_bytes);
+// Gives the vector notes, by which a later encoder can resume from it.
+void encoder_keep_notes(struct encoder *encoder);
+// Takes the first segments from a vector that has notes, in place of encoder_add and before it.
+// They are shared, unless the rows that follow call for another shape or other codes.
+void encoder_resume(struct encoder *encoder, const struct vector *from, int64_t segment_count);
 // Releases whatever encoder_finish has not taken. NULL is fine.
 void encoder_close(struct encoder *encoder);
 

@@ -57,9 +57,9 @@ static bool code_strings(struct finish *finish, struct scratch *scratch, i64 seg
 static bool translate_codes(struct finish *finish, struct scratch *scratch, i64 segment) {
     struct encoder *encoder = finish->encoder;
     const u32 *map = finish->maps[segment];
-    const i64 last = encoder->dictionaries[segment].strings.length - 1;
+    const i64 last = (i64)encoder->vector->segments[segment].statistics.high;
     segment_release(&encoder->dictionaries[segment].strings);
-    // The map rises, so it changes nothing if it leaves the last code alone.
+    // The map rises, so it changes nothing if it leaves the segment's last code alone.
     if (!map || map[last] == last) return true;
     struct source codes;
     if (!numbers_decode(scratch, root_of(finish, segment), false, &codes)) return false;
@@ -67,28 +67,43 @@ static bool translate_codes(struct finish *finish, struct scratch *scratch, i64 
     return encoder_put_numbers(encoder, scratch, segment, &codes, CONTENT_CODES);
 }
 
+static bool is_same_bytes(const struct dictionary *a, const struct dictionary *b) {
+    return a->strings.bytes.host.data == b->strings.bytes.host.data;
+}
+
 // Gives the vector one dictionary, unless that would be too large.
 static bool merge_dictionaries(struct finish *finish) {
     struct encoder *encoder = finish->encoder;
     struct arena *arena = &finish->scratch.arena;
-    // Segments with only nulls have no strings to give, and their code 0 suits any dictionary.
     struct dictionary *inputs = ARENA_NEW(arena, struct dictionary, encoder->segment_count);
+    i64 *input_of = ARENA_NEW(arena, i64, encoder->segment_count), count = 0, first = 0;
+    for (i64 i = 0; i < encoder->segment_count; i++) {
+        // Segments with only nulls have no strings to give, and a new one's code 0 suits any
+        // dictionary.
+        if (!encoder->pieces[i].has_values && !encoder->pieces[i].shares_dictionary) continue;
+        if (!count) first = i;
+        if (!count || !is_same_bytes(&inputs[count - 1], &encoder->dictionaries[i]))
+            inputs[count++] = encoder->dictionaries[i];
+        input_of[i] = count - 1;
+    }
     u32 **maps = ARENA_NEW(arena, u32 *, encoder->segment_count);
-    i64 count = 0, last = 0;
-    for (i64 i = 0; i < encoder->segment_count; i++)
-        if (encoder->pieces[i].has_values) inputs[count++] = encoder->dictionaries[last = i];
-    struct segment merged = encoder->dictionaries[last].strings;
+    struct segment merged = {0}, *own = &encoder->dictionaries[first].strings;
     if (count > 1 && !dictionary_merge(&finish->scratch, finish->workers, finish->watch, inputs,
                                        count, maps, &merged))
         return false;
+    // If it holds every string, the first stays, and with it any copy that the device has.
+    if (count <= 1 || merged.length == own->length) {
+        segment_release(&merged);
+        merged = *own;
+        *own = (struct segment){0};
+    }
     if (!merged.length) return true;
-    if (count <= 1) encoder->dictionaries[last].strings = (struct segment){0};
     encoder->vector->dictionary = ARENA_NEW(&encoder->vector->arena, struct dictionary, 1);
     encoder->vector->dictionary->strings = merged;
 
     finish->maps = ARENA_NEW(arena, u32 *, encoder->segment_count);
     for (i64 i = 0; i < encoder->segment_count; i++)
-        if (encoder->pieces[i].has_values) finish->maps[i] = *maps++;
+        if (encoder->pieces[i].has_values) finish->maps[i] = maps[input_of[i]];
     return each_segment(finish, translate_codes);
 }
 
@@ -142,7 +157,8 @@ static bool settle_strings(struct finish *finish) {
     }
     const f64 expected_bytes = (f64)held_bytes / (f64)held_strings * (f64)distinct;
     if (strings_repeat(distinct, rows) && distinct <= MOST_DISTINCT_STRINGS &&
-        expected_bytes < (f64)encoder->dictionary_limit_bytes) {
+        expected_bytes < (f64)encoder->dictionary_limit_bytes &&
+        !count_content(encoder, CONTENT_SETTLED)) {
         if (!each_segment(finish, code_strings)) return false;
         if (!count_content(encoder, CONTENT_STRINGS) && !merge_dictionaries(finish)) return false;
     }
@@ -156,7 +172,7 @@ static bool follow_recipe(struct finish *finish, struct scratch *scratch, i64 se
     struct encoder *encoder = finish->encoder;
     const enum content content = encoder->pieces[segment].content;
     const struct node *root = root_of(finish, segment);
-    if (recipe_equal(&finish->recipes[segment], &encoder->recipes[segment]) &&
+    if (recipe_equal(&finish->recipes[segment], &encoder->pieces[segment].written) &&
         (content != CONTENT_STRINGS ||
          finish->nullable == (node_encoding(root) == ENCODING_NULLABLE)))
         return true;
@@ -170,7 +186,7 @@ static bool follow_recipe(struct finish *finish, struct scratch *scratch, i64 se
     }
     struct numbers *numbers = numbers_new(scratch, &source);
     numbers->study = encoder->studies[segment];
-    numbers->recipe = finish->recipes[segment];
+    numbers->recipe = encoder->pieces[segment].written = finish->recipes[segment];
     if (!encoder->pieces[segment].has_values) numbers->source.fill = numbers->study.whole.low;
     struct draft *draft = numbers_draft(numbers);
     if (content == CONTENT_STRINGS)
@@ -244,14 +260,16 @@ static i64 estimate_distinct_numbers(struct finish *finish) {
 enum status encoder_finish(struct encoder *encoder, struct workers *workers,
                            const struct watch *watch, struct vector **out, struct error *error) {
     struct finish finish = {encoder, workers, watch, .scratch = encoder_scratch(encoder, error)};
-    const bool is_strings =
-        count_content(encoder, CONTENT_CODES) || count_content(encoder, CONTENT_STRINGS);
+    const bool is_strings = count_content(encoder, CONTENT_CODES) ||
+                            count_content(encoder, CONTENT_STRINGS) ||
+                            count_content(encoder, CONTENT_SETTLED);
     *out = NULL;
     if (encoder->segment_count &&
         ((is_strings && !settle_strings(&finish)) || !unify_shapes(&finish)))
         return scratch_end(&finish.scratch, false);
     sum_up_statistics(encoder);
     if (!is_strings) encoder->vector->distinct_estimate = estimate_distinct_numbers(&finish);
+    if (encoder->keeps_notes) encoder_write_notes(encoder);
     vector_complete(encoder->vector);
     *out = encoder->vector;
     encoder->vector = NULL;

@@ -17,10 +17,12 @@ enum content {
 
 struct piece {
     enum content content;
-    bool has_values; // a row that is not null
+    bool has_values;        // a row that is not null
+    bool shares_dictionary; // with the vector that the encoder resumed from
     i64 longest_list;
     i64 *sample; // of its words
     int sample_count;
+    struct recipe written; // that the segment follows now
 };
 
 struct encoder {
@@ -35,12 +37,15 @@ struct encoder {
     struct recipe *recipes;
     struct dictionary *dictionaries;
     int most_samples; // that a piece keeps
+    bool keeps_notes;
 
     pthread_mutex_t lock; // guards the sketch
     struct sketch sketch;
 };
 
 struct scratch encoder_scratch(const struct encoder *encoder, struct error *error);
+void encoder_keep_sample(struct encoder *encoder, i64 segment, const i64 *words, int count);
+void encoder_write_notes(const struct encoder *encoder);
 
 // Each of these replaces a segment, and its source may borrow from the old one.
 MUST_CHECK bool encoder_put_numbers(struct encoder *encoder, struct scratch *scratch, i64 segment,

@@ -10,6 +10,10 @@
 // Unlike chunks can make a description as long as the request that held them.
 enum { DESCRIPTION_LIMIT_BYTES = 2000 };
 
+struct segment segment_share(const struct segment *segment) {
+    return (struct segment){movable_share(&segment->bytes), segment->length, segment->statistics};
+}
+
 void segment_release(struct segment *segment) {
     movable_release(&segment->bytes);
     *segment = (struct segment){0};
@@ -34,19 +38,25 @@ struct vector *vector_new(int64_t segment_count) {
 
 void vector_complete(struct vector *vector) {
     for (int64_t i = 0; i < vector->segment_count; i++) {
-        const struct segment *segment = &vector->segments[i];
+        struct segment *segment = &vector->segments[i];
+        if (vector->notes) movable_allow_sharing(&segment->bytes);
         shape_add(&vector->arena, &vector->shape, segment_root(segment));
         vector->length += segment->length;
         vector->size_bytes += segment->bytes.host.size_bytes;
     }
     struct dictionary *dictionary = vector->dictionary;
     if (!dictionary) return;
+    if (vector->notes) movable_allow_sharing(&dictionary->strings.bytes);
     shape_add(&vector->arena, &dictionary->shape, segment_root(&dictionary->strings));
     vector->size_bytes += dictionary->strings.bytes.host.size_bytes;
 }
 
+void vector_retain(struct vector *vector) {
+    __atomic_add_fetch(&vector->sharers, 1, __ATOMIC_RELAXED);
+}
+
 void vector_release(struct vector *vector) {
-    if (!vector) return;
+    if (!vector || __atomic_fetch_sub(&vector->sharers, 1, __ATOMIC_ACQ_REL)) return;
     for (int64_t i = 0; i < vector->segment_count; i++) segment_release(&vector->segments[i]);
     if (vector->dictionary) segment_release(&vector->dictionary->strings);
     arena_release(&vector->arena);

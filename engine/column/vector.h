@@ -52,14 +52,20 @@ struct vector {
     int64_t length, size_bytes;
     int64_t distinct_estimate;
     int64_t longest_list; // of a list's part
-    struct arena arena;   // holds `segments`, `dictionary` and the shapes
+    // For encoder_resume, or NULL. They hold no pointer, and go with the segments wherever those
+    // go.
+    void *notes;
+    int64_t notes_bytes;
+    int sharers;        // its owners besides the first
+    struct arena arena; // holds `segments`, `dictionary`, `notes` and the shapes
 };
 
 // Its maker fills in the segments, the dictionary and the statistics, then calls vector_complete
 // for the shapes, the length and the size.
 struct vector *vector_new(int64_t segment_count);
 void vector_complete(struct vector *vector);
-// Releases the vector itself too. No segment may be pinned. NULL is fine.
+void vector_retain(struct vector *vector);
+// The last owner's call releases the vector itself too. No segment may be pinned. NULL is fine.
 void vector_release(struct vector *vector);
 // Its encoding tree for people to read, such as "alp(for(bitpacked 10))". Where segments differ,
 // the alternatives are joined by " | ".
@@ -78,6 +84,8 @@ int64_t dictionary_rank(const struct dictionary *dictionary, str string);
 // kinds of node at the same places, but any field may differ; `stop - start` becomes its length.
 MUST_CHECK enum status segment_cut(const struct segment *segment, int64_t start, int64_t stop,
                                    struct pool *host, struct segment *out, struct error *error);
+// Of a vector that has notes: another owner of the same bytes, on the host and the device.
+struct segment segment_share(const struct segment *segment);
 void segment_release(struct segment *segment);
 static inline const struct node *segment_root(const struct segment *segment) {
     return segment->bytes.host.data;

@@ -5,6 +5,7 @@
 #include "engine/memory/ledger.h"
 
 #include <assert.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum presence { ABSENT, CLAIMED, COPYING, PRESENT };
@@ -15,6 +16,7 @@ struct resident {
     const void *address;
     int64_t used_at;
     int32_t pins;
+    atomic_int sharers;      // its owners besides the first
     enum presence presence;  // CLAIMED lasts only while the claimant holds the lock
     struct pinning *pinning; // that is copying it, while no thread attends to that
     bool is_hot, was_copied, is_unlockable;
@@ -123,10 +125,8 @@ static struct resident *pin_all(struct pool *pool, struct movable *const *items,
     claims->count = claims->demand.size_bytes = 0;
     for (int64_t i = 0; i < count; i++) {
         struct resident *resident = items[i]->resident;
-        if (!resident) {
-            resident = items[i]->resident = heap_allocate(sizeof *resident);
-            resident->allocation.pool = pool;
-        }
+        if (!resident) resident = items[i]->resident = heap_allocate(sizeof *resident);
+        if (resident->presence == ABSENT) resident->allocation.pool = pool;
         if (resident->presence == PRESENT) {
             if (!resident->pins) protect(pool, resident);
             resident->is_hot = true;
@@ -345,9 +345,22 @@ int64_t residency_missing_bytes(struct pool *device_pool, struct movable *const 
     return size_bytes;
 }
 
+void movable_allow_sharing(struct movable *item) {
+    if (!item->resident) item->resident = heap_allocate(sizeof *item->resident);
+}
+
+struct movable movable_share(const struct movable *item) {
+    item->resident->sharers++;
+    return *item;
+}
+
 void movable_release(struct movable *item) {
     struct resident *resident = item->resident;
-    if (resident) {
+    if (resident && resident->sharers-- > 0) {
+        *item = (struct movable){0};
+        return;
+    }
+    if (resident && resident->allocation.pool) {
         struct pool *pool = resident->allocation.pool;
         pthread_mutex_lock(&pool->lock);
         assert(!resident->pins);
@@ -356,8 +369,8 @@ void movable_release(struct movable *item) {
             drop_copy(resident);
         }
         pthread_mutex_unlock(&pool->lock);
-        free(resident);
     }
+    free(resident);
     buffer_release(&item->host);
     item->resident = NULL;
 }

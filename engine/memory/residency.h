@@ -41,5 +41,9 @@ bool residency_holds(struct pool *device_pool, const struct movable *item);
 // How much a pin would copy, as of now. An item that appears twice counts twice.
 int64_t residency_missing_bytes(struct pool *device_pool, struct movable *const *items,
                                 int64_t count);
+// Call it before other threads see the item.
+void movable_allow_sharing(struct movable *item);
+// Another owner of the same host bytes and the same copy, which go with the last of them.
+struct movable movable_share(const struct movable *item);
 // Releases the host bytes and any copy. It must not be pinned.
 void movable_release(struct movable *item);

@@ -12,8 +12,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { KEY = 7, FILE_LIMIT_BYTES = 1 << 16 };
+enum { FILE_LIMIT_BYTES = 1 << 16 };
 static const struct label label = {"table t", "x", "column"};
+static const struct cache_key key = {7, (const uint64_t[]){1, 2}, 2};
 static char folder[] = P_tmpdir "/sluice-fuzz-XXXXXX", path[256], saved[FILE_LIMIT_BYTES];
 static int64_t saved_bytes;
 static struct cache *cache;
@@ -34,13 +35,14 @@ static void set_up(void) {
     struct array column = {strings.type, COUNT_OF(codes), .storage = STORAGE_I32, .values = codes,
                            .dictionary = &strings};
     struct encoder *encoder = encoder_open(host, label, 2);
+    encoder_keep_notes(encoder);
     if (!mkdtemp(folder) || atexit(clean_up) || encoder_add(encoder, 0, &column, 0, &error) ||
         encoder_add(encoder, 1, &column, 0, &error) ||
         encoder_finish(encoder, workers, NULL, &original, &error))
         abort();
     encoder_close(encoder);
     cache = cache_open(folder, 1 << 20, host, workers);
-    cache_save(cache, KEY, original, label, NULL);
+    cache_save(cache, key, original, label, NULL);
 
     glob_t found;
     snprintf(path, sizeof path, "%s/*", folder);
@@ -72,10 +74,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
 
     struct loaded loaded;
     struct error error = {0};
-    if (cache_load(cache, KEY, label, data[0] & 2, NULL, &loaded, &error) != STATUS_OK) abort();
+    if (cache_load(cache, key, label, data[0] & 2, NULL, &loaded, &error) != STATUS_OK) abort();
     const struct vector *vector = loaded.vector;
     bool is_whole = length >= saved_bytes && !memcmp(damaged, saved, (size_t)saved_bytes);
     if (vector ? vector->segment_count != 2 ||
+                     (!loaded.mapping &&
+                      memcmp(vector->notes, original->notes, (size_t)original->notes_bytes) != 0) ||
                      !is_same(&vector->segments[0], &original->segments[0]) ||
                      !is_same(&vector->segments[1], &original->segments[1]) ||
                      !is_same(&vector->dictionary->strings, &original->dictionary->strings)

@@ -176,7 +176,12 @@ static void the_cache_keeps_to_its_limit(void **state) {
     assert_int_equal(table_hold(table, all_parts + 1, 1, NULL, &vector, &error), STATUS_OK);
     i64 limit_bytes = 5 * vector->size_bytes, size_bytes = 0;
     struct cache *cache = cache_open(folder, limit_bytes, host, workers);
-    for (u64 key = 0; key < 20; key++) cache_save(cache, key, vector, test_label, NULL);
+    struct cache_key key = {0, ARENA_NEW(&arena, uint64_t, vector->segment_count),
+                            vector->segment_count};
+    for (int i = 0; i < 20; i++) {
+        key.name++;
+        cache_save(cache, key, vector, test_label, NULL);
+    }
 
     glob_t found;
     assert_int_equal(glob(path_of("*.vector*"), 0, NULL, &found), 0);
@@ -188,13 +193,13 @@ static void the_cache_keeps_to_its_limit(void **state) {
     globfree(&found);
     assert_in_range(size_bytes, limit_bytes / 2, limit_bytes);
     struct loaded loaded;
-    assert_int_equal(cache_load(cache, 19, test_label, false, NULL, &loaded, &error), STATUS_OK);
+    assert_int_equal(cache_load(cache, key, test_label, false, NULL, &loaded, &error), STATUS_OK);
     assert_int_equal(loaded.vector->size_bytes, vector->size_bytes);
     assert_true(loaded.vector->statistics.high == vector->statistics.high);
     loaded_release(&loaded);
 
     assert_true(cache_clear(cache));
-    assert_int_equal(cache_load(cache, 19, test_label, false, NULL, &loaded, &error), STATUS_OK);
+    assert_int_equal(cache_load(cache, key, test_label, false, NULL, &loaded, &error), STATUS_OK);
     assert_null(loaded.vector);
     cache_close(cache);
     table_unhold(table, all_parts + 1, 1);
