@@ -9,7 +9,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-enum { FORMAT_VERSION = 1, NAME_DIGITS = 32, WRITE_BACK_BYTES = 16 << 20 };
+enum { FORMAT_VERSION = 1, NAME_DIGITS = 32, WRITE_BACK_BYTES = 8 << 20 };
 static const char *const FOLDERS[] = {"tables", "views", "files", "scratch", "cache"};
 
 const char *store_path(struct arena *arena, const struct store *store, const char *folder,
@@ -139,7 +139,11 @@ enum status spool_write(struct spool *spool, const void *data, size_t size_bytes
     while (!file_write(spool->descriptor, data, (int64_t)size_bytes))
         if (!made_room(spool->store) || lseek(spool->descriptor, spool->size_bytes, SEEK_SET) < 0)
             return write_error(error);
+    int64_t start = spool->size_bytes / WRITE_BACK_BYTES * WRITE_BACK_BYTES;
     spool->size_bytes += (int64_t)size_bytes;
+    int64_t whole_bytes = (spool->size_bytes - start) / WRITE_BACK_BYTES * WRITE_BACK_BYTES;
+    if (spool->will_last && whole_bytes)
+        sync_file_range(spool->descriptor, start, whole_bytes, SYNC_FILE_RANGE_WRITE);
     return STATUS_OK;
 }
 
@@ -165,9 +169,6 @@ enum status spool_place(struct spool *spool, const char *extension, struct error
     const char *path = store_path(&arena, spool->store, "files", name);
     enum status status = rename(spool->path, path) == 0 ? STATUS_OK : write_error(error);
     if (status == STATUS_OK) set_path(spool, path);
-    // The disk starts on it while it is being checked.
-    if (spool->size_bytes > WRITE_BACK_BYTES)
-        sync_file_range(spool->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
     arena_release(&arena);
     return status;
 }

@@ -30,7 +30,8 @@ struct spool {
     const char *name; // the end of `path`
     int descriptor;
     int64_t size_bytes;
-    bool is_kept; // else spool_close deletes it
+    bool will_last; // so the disk starts on it while it is still being written
+    bool is_kept;   // else spool_close deletes it
 };
 
 MUST_CHECK enum status spool_open(const struct store *store, struct spool *out,

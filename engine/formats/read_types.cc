@@ -5,6 +5,7 @@
 #include <arrow/compute/cast.h>
 #include <arrow/compute/exec.h>
 #include <arrow/extension_type.h>
+#include <arrow/util/utf8.h>
 
 #include <atomic>
 
@@ -197,24 +198,59 @@ array_pointer child_of(const arrow::Array &array, int field) {
     return as<arrow::StructArray>(array).field(array.num_fields() == 1 ? 0 : field);
 }
 
-template <typename integer> bool all_within(const arrow::ArrayData &data, integer most) {
+// These loops have no early exit, so that the compiler vectorises them.
+template <typename integer>
+bool all_within(const arrow::ArrayData &data, integer least, integer most) {
     const auto *values = data.GetValues<integer>(1);
-    bool outside = false;
-    for (int64_t i = 0; i < data.length; i++) outside |= (values[i] > most) | (values[i] < -most);
+    integer outside = 0;
+    for (int64_t i = 0; i < data.length; i++) outside |= (values[i] > most) | (values[i] < least);
     return !outside;
 }
 
-// Arrow takes longer over a decimal's precision than over decoding it.
-Status validate(const arrow::Array &array) {
-    Type::type id = array.type_id();
-    if (id == Type::DECIMAL32 || id == Type::DECIMAL64) {
-        ARROW_RETURN_NOT_OK(array.Validate());
-        i128 most = power_of_ten(as<arrow::DecimalType>(*array.type()).precision()) - 1;
-        if (id == Type::DECIMAL32 ? all_within(*array.data(), static_cast<int32_t>(most))
-                                  : all_within(*array.data(), static_cast<int64_t>(most)))
-            return Status::OK();
+template <typename integer> bool are_within_precision(const arrow::ArrayData &data) {
+    auto most =
+        static_cast<integer>(power_of_ten(as<arrow::DecimalType>(*data.type).precision()) - 1);
+    return all_within<integer>(data, -most, most);
+}
+
+template <typename offset> bool are_sound_strings(const arrow::ArrayData &data) {
+    const auto *offsets = data.GetValues<offset>(1);
+    const auto *bytes = data.GetValues<uint8_t>(2, 0);
+    if (!data.length || !bytes) return false;
+    offset start = offsets[0], end = offsets[data.length], falls = 0;
+    for (int64_t i = 0; i < data.length; i++) falls |= offsets[i] > offsets[i + 1];
+    if (falls || start < 0 || end > data.buffers[2]->size()) return false;
+    if (!arrow::is_string(data.type->id())) return true;
+    uint8_t bits = 0;
+    for (int64_t i = start; i < end; i++) bits |= bytes[i];
+    if (bits < 0x80) return true;
+    for (int64_t i = 0; i < data.length && offsets[i] < end; i++)
+        if ((bytes[offsets[i]] & 0xC0) == 0x80) return false;
+    arrow::util::InitializeUTF8();
+    return arrow::util::ValidateUTF8(bytes + start, end - start);
+}
+
+// Checks null rows like any other, so false only means that a closer look is needed.
+bool is_plainly_sound(const arrow::ArrayData &data) {
+    switch (data.type->id()) {
+    case Type::DECIMAL32: return are_within_precision<int32_t>(data);
+    case Type::DECIMAL64: return are_within_precision<int64_t>(data);
+    case Type::STRING:
+    case Type::BINARY: return are_sound_strings<int32_t>(data);
+    case Type::LARGE_STRING:
+    case Type::LARGE_BINARY: return are_sound_strings<int64_t>(data);
+    case Type::DICTIONARY:
+        return as<arrow::DictionaryType>(*data.type).index_type()->id() == Type::INT32 &&
+               data.dictionary->length <= INT32_MAX && is_plainly_sound(*data.dictionary) &&
+               all_within<int32_t>(data, 0, static_cast<int32_t>(data.dictionary->length - 1));
+    default: return false;
     }
-    return array.ValidateFull();
+}
+
+// Arrow goes value by value, and takes longer over that than over decoding them.
+Status validate(const arrow::Array &array) {
+    ARROW_RETURN_NOT_OK(array.Validate());
+    return is_plainly_sound(*array.data()) ? Status::OK() : array.ValidateFull();
 }
 
 } // namespace

@@ -1,15 +1,15 @@
 // A request's body on its way into the store: spooled to disk, turned into a Parquet or Arrow file
 // if it is not one, and committed.
 #include "engine/catalog/change.h"
+#include "engine/catalog/intake.h"
 #include "engine/catalog/rewrite.h"
-#include "engine/formats/checksum.h"
 #include "engine/run/result.h"
 #include "engine/run/state.h"
 
 #include <iconv.h>
 #include <stdlib.h>
 
-enum { SPOOL_BYTES = 256 << 10, KEY_LIMIT_BYTES = 255, PLAN_LIMIT_BYTES = 64 << 20 };
+enum { TRANSCODED_BYTES = 128 << 10, KEY_LIMIT_BYTES = 255, PLAN_LIMIT_BYTES = 64 << 20 };
 
 struct upload {
     struct engine *engine;
@@ -20,10 +20,7 @@ struct upload {
     struct watch watch;
 
     struct spool body;
-    // The body is written, and summed, in whole blocks, however it arrives.
-    struct buffer block;
-    size_t block_bytes;
-    uint64_t checksum;
+    struct intake *intake; // while the body arrives
     json_t *detected;
 };
 
@@ -98,35 +95,18 @@ enum status upload_begin(struct engine *engine, const struct upload_options *opt
     if (status == STATUS_OK) status = check_key(upload->options.idempotency_key, error);
     if (status == STATUS_OK) status = csv_check_options(&upload->csv, error);
     if (status == STATUS_OK)
-        status =
-            pool_acquire(engine->host_pool, SPOOL_BYTES, label_of(upload), &upload->block, error);
-    if (status == STATUS_OK)
         status = spool_open(catalog_store(engine->catalog), &upload->body, error);
+    if (status == STATUS_OK)
+        status = intake_open(&upload->body, engine->host_pool, label_of(upload),
+                             upload->options.idempotency_key, &upload->intake, error);
     if (status != STATUS_OK) upload_close(upload);
     *out = status == STATUS_OK ? upload : NULL;
     return status;
 }
 
-static enum status flush(struct upload *upload, struct error *error) {
-    size_t size_bytes = upload->block_bytes;
-    upload->block_bytes = 0;
-    if (upload->options.idempotency_key)
-        upload->checksum =
-            checksum_bytes(upload->block.data, (int64_t)size_bytes, upload->checksum);
-    return spool_write(&upload->body, upload->block.data, size_bytes, error);
-}
-
 enum status upload_feed(struct upload *upload, const void *data, size_t size_bytes,
                         struct error *error) {
-    for (size_t done = 0; done < size_bytes;) {
-        size_t count = LESSER(size_bytes - done, SPOOL_BYTES - upload->block_bytes);
-        memcpy((char *)upload->block.data + upload->block_bytes, (const char *)data + done, count);
-        upload->block_bytes += count;
-        done += count;
-        if (upload->block_bytes == SPOOL_BYTES && flush(upload, error) != STATUS_OK)
-            return error->status;
-    }
-    return STATUS_OK;
+    return intake_feed(upload->intake, data, size_bytes, error);
 }
 
 // Makes `made` the body, if all went well.
@@ -136,13 +116,14 @@ static enum status replace_body(struct upload *upload, struct spool *made, enum 
     return status;
 }
 
-static enum status transcode(struct upload *upload, iconv_t converter, struct spool *made,
-                             struct error *error) {
-    const size_t half = SPOOL_BYTES / 2;
+// Works in twice TRANSCODED_BYTES at `start`.
+static enum status transcode(struct upload *upload, iconv_t converter, char *start,
+                             struct spool *made, struct error *error) {
+    const size_t half = TRANSCODED_BYTES;
     struct input_file body = spool_as_input(&upload->body, "The body");
     enum status status = STATUS_OK;
     for (int64_t at = 0; status == STATUS_OK && at < body.stamp.size_bytes;) {
-        char *start = upload->block.data, *in = start, *to = start + half;
+        char *in = start, *to = start + half;
         size_t in_left = (size_t)LESSER((int64_t)half, body.stamp.size_bytes - at), to_left = half;
         status = input_read(&body, at, in, (int64_t)in_left, error);
         if (status != STATUS_OK) break;
@@ -171,8 +152,13 @@ static enum status convert_charset(struct upload *upload, struct error *error) {
                          "iso-8859-1 or windows-1252.",
                          charset);
     struct spool made;
+    struct buffer room = {0};
     enum status status = spool_open(upload->body.store, &made, error);
-    if (status == STATUS_OK) status = transcode(upload, converter, &made, error);
+    if (status == STATUS_OK)
+        status =
+            pool_acquire(upload->csv.host, 2L * TRANSCODED_BYTES, label_of(upload), &room, error);
+    if (status == STATUS_OK) status = transcode(upload, converter, room.data, &made, error);
+    buffer_release(&room);
     iconv_close(converter);
     return replace_body(upload, &made, status);
 }
@@ -187,6 +173,7 @@ static enum status convert_csv(struct upload *upload, struct change *change, str
     struct input_file body = spool_as_input(&upload->body, "The body");
     if (status == STATUS_OK) status = csv_open(&body, &upload->csv, &csv, error);
     if (status == STATUS_OK) status = spool_open(upload->body.store, &made, error);
+    made.will_last = true;
     if (status == STATUS_OK)
         status = rewrite_csv(csv, upload->csv.host, upload->csv.owner, &made, error);
     if (status == STATUS_OK) {
@@ -208,6 +195,7 @@ static enum status write_result(struct upload *upload, struct result *result, st
     struct reply *reply = reply_open(upload->engine, result, REPLY_ARROW);
     struct spool made;
     enum status status = spool_open(upload->body.store, &made, error);
+    made.will_last = true;
     for (struct reply_piece piece = {0}; status == STATUS_OK && !piece.last;) {
         status = reply_read(reply, &piece, error);
         if (status == STATUS_OK) status = spool_write(&made, piece.data, piece.size_bytes, error);
@@ -271,10 +259,12 @@ enum status upload_commit(struct upload *upload, struct client client, json_t **
     bool is_repeated = false;
     upload->watch = (struct watch){.client_left = client.left, .client = client.context};
     *out = NULL;
-    enum status status = flush(upload, error);
     struct new_rows rows = {.spool = &upload->body,
                             .append = upload->options.append,
-                            .key = {upload->options.idempotency_key, upload->checksum}};
+                            .key = {upload->options.idempotency_key, 0}};
+    enum status status = intake_finish(upload->intake, &rows.key.checksum, error);
+    intake_close(upload->intake);
+    upload->intake = NULL;
     if (status == STATUS_OK)
         status = change_begin(upload->engine->catalog, upload->options.name, kind_of(upload),
                               &upload->watch, &change, error);
@@ -289,14 +279,13 @@ enum status upload_commit(struct upload *upload, struct client client, json_t **
     change_end(&change);
     // Before the reply, so that a client that hears of a failure finds the disk's room free again.
     spool_close(&upload->body);
-    buffer_release(&upload->block);
     return status;
 }
 
 void upload_close(struct upload *upload) {
     if (!upload) return;
+    intake_close(upload->intake);
     spool_close(&upload->body);
-    buffer_release(&upload->block);
     json_decref(upload->detected);
     arena_release(&upload->arena);
     free(upload);

@@ -13,6 +13,7 @@ import threading
 import time
 from decimal import Decimal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -247,6 +248,23 @@ def test_a_fault_at_each_call(start, store, faults, write, fault):
     wait_until(lambda: not files(store))
 
 
+def test_a_fault_at_each_write_of_a_large_body(start, store, faults):
+    rows = 1_000_000
+    body, server = arrow({"x": np.arange(rows)}), start(env=faults.env)
+    server.put("/tables/t", arrow({"x": [0]})).ok()
+    for call in range(1, len(body) // 2**18 + 2):
+        faults.arm(call, call, errno.EFBIG)
+        server.post("/tables/t", body, key("k")).problem(507, "disk_full")
+        assert not files(store, "scratch")
+    faults.arm()
+    for _ in range(2):
+        server.post("/tables/t", body, key("k")).ok()
+    assert count_and_sum(server, "t") == [rows + 1, sum(range(rows))]
+    server.post("/tables/t", body.replace(b"\x3f\x42\x0f", bytes(3)), key("k")).problem(
+        409, "conflict"
+    )
+
+
 def test_a_full_disk_stops_neither_reads_nor_deletes(start, store, faults):
     server = start(env=faults.env)
     server.put("/tables/t", parquet({"x": list(range(20_000))})).ok()
@@ -285,9 +303,8 @@ def test_many_small_appends_happen_once_and_stay_in_few_files(start, store, faul
 
 
 def test_kills_at_random_moments(start, effort):
-    """--seeds=10 makes it 200 kills."""
     server, known = start(), None
-    for seed in effort.seeds(20):
+    for seed in effort.seeds(200):
         generator = random.Random(seed)
         killer = threading.Timer(generator.uniform(0, 0.05), server.process.kill)
         killer.start()

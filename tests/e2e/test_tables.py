@@ -379,6 +379,27 @@ def test_a_cut_or_damaged_body_is_refused_or_readable(server, format):
     assert server.plan({"from": "t", "steps": [{"aggregate": ["count(*) as n"]}]}).status == 200
 
 
+def strings(offsets, data):
+    buffers = [None, pa.array(offsets, pa.int32()).buffers()[1], pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        strings([0, 1, 2], b"a\xff"),
+        strings([0, 1, 2], "é".encode()),
+        strings([0, 2, 1, 3], b"abc"),
+        pa.DictionaryArray.from_arrays(pa.array([0, 2], pa.int32()), ["a", "b"], safe=False),
+        pa.DictionaryArray.from_arrays(pa.array([-1], pa.int32()), ["a"], safe=False),
+        pa.DictionaryArray.from_arrays(pa.array([0], pa.int32()), strings([0, 1], b"\xff")),
+    ],
+    ids=["bytes", "cut letter", "offsets", "high code", "low code", "dictionary"],
+)
+def test_unsound_strings_are_refused(server, column):
+    server.put("/tables/t", arrow({"s": column})).problem(400, "invalid_file")
+
+
 def test_names(server, data):
     body = parquet({"x": [1]})
     save(data / "fixed.parquet", body)
