@@ -74,6 +74,17 @@ static enum status open_block(struct block *block, struct csv_slot *slot, struct
     return status;
 }
 
+static bool ends_in_total(const struct block *block) {
+    static const char *const words[] = {"total", "totals", "total:", "grand total", "sum"};
+    str value = {0};
+    for (int i = 0; i < block->csv->column_count && !value.length; i++)
+        value = csv_value(block->splitter.text,
+                          block->cells[i * block->capacity_rows + block->rows - 1]);
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (is_word(value, words[i])) return true;
+    return false;
+}
+
 static enum status survey_chunk(struct csv *csv, struct csv_chunk *chunk, struct csv_slot *slot,
                                 struct evidence *evidence, struct error *error) {
     struct block block = {csv, chunk, .capacity_rows = SURVEY_CELLS / csv->column_count + 1};
@@ -86,6 +97,8 @@ static enum status survey_chunk(struct csv *csv, struct csv_chunk *chunk, struct
             evidence_add_cells(&evidence[i], &csv->settings, block.splitter.text,
                                block.cells + i * block.capacity_rows, block.rows);
         chunk->rows += block.rows;
+        if (status == STATUS_OK && block.rows && chunk == &csv->chunks[csv->chunk_count - 1])
+            csv->ends_in_total = ends_in_total(&block);
     }
     return status;
 }
@@ -109,6 +122,7 @@ static struct csv_chunk *take_chunk(struct csv *csv, enum status status) {
 
 static enum status run_tasks(struct csv *csv, task_function *task, struct error *error) {
     csv->next_chunk = 0;
+    csv->has_failed = false;
     struct workers *workers = csv->options.workers;
     return workers_run(workers, LESSER(workers_count(workers), csv->chunk_count), task, csv, error);
 }
@@ -131,6 +145,13 @@ static enum status survey(void *context, int64_t index, struct error *error) {
     return status;
 }
 
+static enum status cut_and_survey(struct csv *csv, bool guesses, struct error *error) {
+    for (int i = 0; i < csv->column_count; i++)
+        csv->columns[i].evidence = evidence_start(&csv->settings);
+    enum status status = csv_cut_chunks(csv, guesses, error);
+    return status == STATUS_OK ? run_tasks(csv, survey, error) : status;
+}
+
 enum status csv_open(const struct input_file *file, const struct csv_options *options,
                      struct csv **out, struct error *error) {
     struct csv *csv = *out = heap_allocate(sizeof *csv);
@@ -141,12 +162,14 @@ enum status csv_open(const struct input_file *file, const struct csv_options *op
     enum status status = csv_read_settings(options, &csv->settings, error);
     if (status == STATUS_OK) status = csv_find_dialect(csv, error);
     if (status == STATUS_OK) status = csv_impose_types(csv, error);
-    if (status == STATUS_OK) status = csv_cut_chunks(csv, error);
     if (status != STATUS_OK) return status;
 
-    for (int i = 0; i < csv->column_count; i++)
-        csv->columns[i].evidence = evidence_start(&csv->settings);
-    return run_tasks(csv, survey, error);
+    // Following the quotes is a pass over the file on one thread. It is seldom needed, and the
+    // survey shows when: the first chunk that was cut inside quotes ends with one that is open.
+    status = cut_and_survey(csv, true, error);
+    if (status == STATUS_OK || csv->chunk_count == 1) return status;
+    error_release(error);
+    return cut_and_survey(csv, false, error);
 }
 
 void csv_close(struct csv *csv) {
@@ -217,12 +240,17 @@ INLINE bool read_float(const struct csv_column *column, str value, void *values,
     return csv_number_exact(&number, 0, &exact) && (i128)wide == exact;
 }
 
-INLINE bool read_plain(enum type_kind kind, enum decimal_mark mark, str text, void *values,
-                       int64_t row) {
+INLINE bool read_plain(enum type_kind kind, int scale, enum decimal_mark mark, str text,
+                       void *values, int64_t row) {
     struct csv_plain_number number;
     struct civil date;
+    struct csv_plain_timestamp stamp;
     if (kind == TYPE_DATE && csv_read_plain_date(text, &date))
         ((i32 *)values)[row] = (i32)days_of_civil(date.year, date.month, date.day);
+    else if (kind == TYPE_TIMESTAMP && scale == 6 && csv_read_plain_timestamp(text, &stamp))
+        ((i64 *)values)[row] = days_of_civil(stamp.date.year, stamp.date.month, stamp.date.day) *
+                                   SECONDS_PER_DAY * 1000000 +
+                               stamp.microseconds;
     else if (kind == TYPE_INT64 && csv_read_plain_number(text, mark, &number) && !number.scale)
         ((i64 *)values)[row] = number.digits;
     else if (kind == TYPE_FLOAT64 && csv_read_plain_number(text, mark, &number))
@@ -240,11 +268,12 @@ static int64_t convert_fixed(const struct block *block, const struct csv_column 
     i128 low = 0, high = 0;
     if (!is_float) type_range(column->type, &low, &high);
     const enum type_kind kind = column->type->kind;
+    const int scale = column->type->scale;
     const enum decimal_mark mark = column->mark;
     const u8 *text = block->splitter.text;
     memset(valid, 1, (size_t)block->rows);
     for (int64_t row = 0, rows = block->rows; row < rows; row++) {
-        if (read_plain(kind, mark, csv_text(text, cells[row]), values, row)) continue;
+        if (read_plain(kind, scale, mark, csv_text(text, cells[row]), values, row)) continue;
         str value = csv_value(text, cells[row]);
         i128 integer = 0;
         valid[row] = value.length && (is_float ? read_float(column, value, values, row)

@@ -47,12 +47,13 @@ struct evidence {
     unsigned can_be, seen;
     int whole_digits[MARKS], scale[MARKS]; // the most
     char example[32];                      // of a value that can be read in two ways
+    char stray[32]; // a value that made the column text, among mostly numbers or dates
 };
 
 struct csv_column {
     const char *name;        // NULL if the header gives none
     const struct type *type; // once the client, the table or csv_settle has said
-    bool is_the_tables;
+    bool is_the_tables, is_inferred;
     struct evidence evidence;
     enum decimal_mark mark;
     enum date_order order;
@@ -73,7 +74,7 @@ struct csv {
     int64_t skipped_lines, rows_offset;
     int column_count, least_cells;
     struct csv_column *columns;
-    bool quotes_all;
+    bool quotes_all, ends_in_total;
 
     struct csv_chunk *chunks;
     int64_t chunk_count;
@@ -118,8 +119,8 @@ MUST_CHECK enum status csv_check_text(const struct csv *csv, const u8 *text, int
                                       int64_t offset, struct error *error);
 // The line that a byte of the file is on, from 1.
 int64_t csv_line_at(const struct csv *csv, int64_t offset);
-// Sets csv->chunks to pieces of whole records.
-MUST_CHECK enum status csv_cut_chunks(struct csv *csv, struct error *error);
+// Sets csv->chunks to pieces of whole records. A guess reads little, but may cut inside quotes.
+MUST_CHECK enum status csv_cut_chunks(struct csv *csv, bool guesses, struct error *error);
 enum status csv_record_too_long(const struct csv *csv, int64_t offset, struct error *error);
 
 enum { CSV_RECORD_LIMIT_BYTES = (1 << 30) - 1 };

@@ -75,22 +75,41 @@ static int64_t usual_chunk_bytes(const struct csv *csv) {
     return GREATER(LESSER(LESSER(size_bytes, share_bytes), MOST_CHUNK_BYTES), LEAST_CHUNK_BYTES);
 }
 
-enum status csv_cut_chunks(struct csv *csv, struct error *error) {
+// Sets *out to how many of these bytes make whole records, or whole lines if it guesses.
+static enum status find_cut(const struct csv *csv, int64_t offset, int64_t size_bytes, bool guesses,
+                            struct buffer *text, int64_t *out, struct error *error) {
+    enum { LONG_LINE_BYTES = 8 << 10 };
+    if (guesses) {
+        int64_t last_bytes = LESSER(size_bytes, LONG_LINE_BYTES),
+                skipped_bytes = size_bytes - last_bytes;
+        if (csv_load(csv, offset + skipped_bytes, last_bytes, text, error)) return error->status;
+        const u8 *line_end = memrchr(text->data, '\n', (size_t)last_bytes);
+        if (line_end) {
+            *out = skipped_bytes + (line_end + 1 - (const u8 *)text->data);
+            return STATUS_OK;
+        }
+    }
+    enum status status = csv_load(csv, offset, size_bytes, text, error);
+    if (status == STATUS_OK) *out = csv_last_boundary(text->data, size_bytes, csv->delimiter);
+    return status;
+}
+
+enum status csv_cut_chunks(struct csv *csv, bool guesses, struct error *error) {
+    csv->chunks = NULL;
+    csv->chunk_count = 0;
     int64_t usual = csv->options.chunk_bytes ? csv->options.chunk_bytes : usual_chunk_bytes(csv);
     int64_t end = csv->file.stamp.size_bytes, tried = usual;
     struct buffer text = {0};
     enum status status = STATUS_OK;
     for (int64_t at = csv->rows_offset; status == STATUS_OK && at < end;) {
         int64_t size_bytes = end - at;
-        if (size_bytes > tried) {
-            status = csv_load(csv, at, tried, &text, error);
-            size_bytes =
-                status == STATUS_OK ? csv_last_boundary(text.data, tried, csv->delimiter) : 0;
-        }
+        if (size_bytes > tried)
+            status = find_cut(csv, at, tried, guesses, &text, &size_bytes, error);
+        if (status != STATUS_OK) break;
         if (size_bytes)
             ARENA_PUSH(&csv->arena, csv->chunks, csv->chunk_count) =
                 (struct csv_chunk){at, size_bytes, 0};
-        else if (status == STATUS_OK && tried == CSV_RECORD_LIMIT_BYTES)
+        else if (tried == CSV_RECORD_LIMIT_BYTES)
             status = csv_record_too_long(csv, at, error);
         at += size_bytes;
         tried = size_bytes ? usual : LESSER(2 * tried, CSV_RECORD_LIMIT_BYTES);

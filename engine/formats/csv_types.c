@@ -1,6 +1,7 @@
 // Decides the type of each CSV column from all its values.
 #include "engine/formats/csv_state.h"
 
+#include "engine/base/text.h"
 #include "engine/formats/read_names.h"
 
 #include <stdio.h>
@@ -10,6 +11,7 @@ enum {
     FLOAT_WHOLE_DIGITS = 15,
     FLOAT_DIGITS = 17,
     PHONE_DIGITS = 8,
+    NEIGHBOURS_OF_A_STRAY = 32,
     NANOSECOND_RANGE_DAYS = 106000
 };
 
@@ -108,9 +110,12 @@ void evidence_add(struct evidence *evidence, const struct csv_settings *settings
 // Whether a value is one more of a plain kind that the column has had.
 INLINE bool adds_nothing(const struct evidence *evidence, str value) {
     if (evidence->can_be & ANY_DATE) {
-        struct civil date;
-        return !(evidence->can_be & ~(unsigned)ANY_DATE) && csv_read_plain_date(value, &date) &&
-               date.year > 1700 && date.year < 2200;
+        struct csv_plain_timestamp stamp;
+        bool is_plain = csv_read_plain_date(value, &stamp.date) ||
+                        (evidence->seen & SEEN_TIME && csv_read_plain_timestamp(value, &stamp) &&
+                         (evidence->seen & SEEN_ZONE || !stamp.has_zone));
+        return is_plain && !(evidence->can_be & ~(unsigned)ANY_DATE) && stamp.date.year > 1700 &&
+               stamp.date.year < 2200;
     }
     struct csv_plain_number number;
     enum decimal_mark mark = evidence->can_be & CAN_BE_NUMBER ? MARK_POINT : MARK_COMMA;
@@ -123,13 +128,29 @@ INLINE bool adds_nothing(const struct evidence *evidence, str value) {
             number.whole_digits <= evidence->whole_digits[MARK_COMMA]);
 }
 
+static bool are_mostly_typed(const struct csv_settings *settings, const u8 *text,
+                             const struct csv_cell *cells, int64_t count) {
+    int balance = 0;
+    for (int64_t row = 0; row < count; row += count / NEIGHBOURS_OF_A_STRAY + 1) {
+        struct evidence alone = evidence_start(settings);
+        evidence_add(&alone, settings, csv_value(text, cells[row]));
+        if (alone.seen & SEEN_VALUE) balance += alone.can_be && !(alone.seen & SEEN_CODE) ? 1 : -1;
+    }
+    return balance > 0;
+}
+
 void evidence_add_cells(struct evidence *evidence, const struct csv_settings *settings,
                         const u8 *text, const struct csv_cell *cells, int64_t count) {
     for (int64_t row = 0; row < count && !(evidence->seen & SEEN_UNQUOTED); row++)
         if (!cells[row].is_quoted) evidence->seen |= SEEN_UNQUOTED;
-    for (int64_t row = 0; row < count && evidence->can_be; row++)
-        if (!adds_nothing(evidence, csv_text(text, cells[row])))
-            evidence_add(evidence, settings, csv_value(text, cells[row]));
+    for (int64_t row = 0; row < count && evidence->can_be; row++) {
+        if (adds_nothing(evidence, csv_text(text, cells[row]))) continue;
+        str value = csv_value(text, cells[row]);
+        evidence_add(evidence, settings, value);
+        if (evidence->can_be || !are_mostly_typed(settings, text, cells, count)) continue;
+        size_t size_bytes = LESSER((size_t)value.length, sizeof evidence->stray - 1);
+        memcpy(evidence->stray, value.data, utf8_valid_bytes((const char *)value.data, size_bytes));
+    }
 }
 
 void evidence_merge(struct evidence *into, const struct evidence *from) {
@@ -140,6 +161,7 @@ void evidence_merge(struct evidence *into, const struct evidence *from) {
         into->scale[mark] = GREATER(into->scale[mark], from->scale[mark]);
     }
     if (!into->example[0]) memcpy(into->example, from->example, sizeof into->example);
+    if (!into->stray[0]) memcpy(into->stray, from->stray, sizeof into->stray);
 }
 
 const char *csv_column_name(struct csv *csv, int column) {
@@ -296,6 +318,7 @@ static enum status settle_column(struct csv *csv, struct csv_column *column, str
         column->type = type_of(is_open && evidence->can_be & CAN_BE_BOOL ? TYPE_BOOL : TYPE_STRING);
     }
     if (given) column->type = given;
+    column->is_inferred = !given;
     return status;
 }
 
@@ -322,6 +345,24 @@ enum status csv_settle(struct csv *csv, const struct type **row, struct error *e
     return STATUS_OK;
 }
 
+// What was read as it stands, but is seldom meant so.
+static json_t *warnings_of(const struct csv *csv) {
+    json_t *warnings = json_array();
+    for (int i = 0; i < csv->column_count; i++) {
+        const struct csv_column *column = &csv->columns[i];
+        if (column->is_inferred && column->evidence.stray[0])
+            json_array_append_new(
+                warnings, json_sprintf("Column \"%s\" is text because of values such as \"%s\". "
+                                       "Mend them, or convert the others with try_cast.",
+                                       column->name, column->evidence.stray));
+    }
+    if (csv->ends_in_total)
+        json_array_append_new(warnings,
+                              json_string("The last row looks like a total, and was kept. If it "
+                                          "sums up the others, remove it or filter it out."));
+    return warnings;
+}
+
 json_t *csv_detected(const struct csv *csv) {
     static const char *const formats[] = {"DD/MM/YYYY", "MM/DD/YYYY", "YYYY/MM/DD"};
     char delimiter[] = {(char)csv->delimiter, '\0'};
@@ -337,5 +378,8 @@ json_t *csv_detected(const struct csv *csv) {
         if (column->evidence.seen & SEEN_ORDER && orders_of(&column->evidence))
             json_object_set_new(out, "date_format", json_string(formats[column->order]));
     }
+    json_t *warnings = warnings_of(csv);
+    if (json_array_size(warnings)) json_object_set(out, "warnings", warnings);
+    json_decref(warnings);
     return out;
 }

@@ -71,6 +71,37 @@ INLINE bool csv_read_plain_date(str text, struct civil *out) {
            (out->day <= 28 || out->day <= days_in_month(out->year, out->month));
 }
 
+// And such a date with HH:MM:SS, up to six more digits, and perhaps a mark of UTC.
+struct csv_plain_timestamp {
+    struct civil date;
+    i64 microseconds; // of the day
+    bool has_zone;
+};
+
+INLINE bool csv_read_plain_timestamp(str text, struct csv_plain_timestamp *out) {
+    const u8 *at = text.data, *end = at + text.length;
+    if (text.length < 19 || (at[10] != ' ' && at[10] != 'T') || at[13] != ':' || at[16] != ':' ||
+        !csv_read_plain_date(str_of(at, 10), &out->date))
+        return false;
+    i64 seconds = 0, fraction = 0;
+#pragma GCC unroll 3
+    for (int i = 11; i < 19; i += 3) {
+        u32 tens = at[i] - '0', ones = at[i + 1] - '0';
+        if (tens > 5 || ones > 9) return false;
+        seconds = 60 * seconds + (10 * tens + ones);
+    }
+    at += 19;
+    if (end - at > 1 && *at == '.' && is_ascii_digit(*++at))
+        for (i64 unit = 100000; unit && at < end && is_ascii_digit(*at); unit /= 10)
+            fraction += unit * (*at++ - '0');
+    out->microseconds = seconds * 1000000 + fraction;
+    out->has_zone = at < end;
+    size_t left = (size_t)(end - at);
+    return seconds < SECONDS_PER_DAY && at[-1] != '.' &&
+           (!left || (left == 1 && *at == 'Z') ||
+            ((left == 3 || left == 6) && !memcmp(at, "+00:00", left)));
+}
+
 // The order of a date such as 01/02/03. Dates that can only be read one way fit every order.
 enum date_order { ORDER_DMY, ORDER_MDY, ORDER_YMD, ORDERS };
 

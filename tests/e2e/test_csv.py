@@ -62,6 +62,16 @@ def test_the_reply_says_what_was_detected(server):
     }
 
 
+def test_the_reply_warns_of_stray_values_and_of_a_total(load):
+    body = f"city,n,day\nA,1,2024-01-01\nB,#DIV/0!,{'é' * 40}\nC,3,2024-01-03\nTotal,4,\n\n"
+    number, day, total = load(body).ok().json["detected"]["warnings"]
+    assert '"n"' in number and '"#DIV/0!"' in number
+    assert '"day"' in day and '"ééé' in day
+    assert "total" in total
+    assert len(load(body, "?types=n:string,day:string").ok().json["detected"]["warnings"]) == 1
+    assert "warnings" not in load("a,b\n1,x\nx,y\ny,z\n").ok().json["detected"]
+
+
 def test_an_option_for_csv_says_that_the_body_is_csv(server, load):
     load("a;b\n1;2\n", "?delimiter=semicolon", {}).ok()
     assert read(server, "csv") == [[1, 2]]
@@ -109,6 +119,24 @@ COLUMNS = [
             dt.datetime(2023, 12, 31, 23, 30, 0, 500000, dt.UTC),
             dt.datetime(2024, 1, 1, tzinfo=dt.UTC),
         ],
+    ),
+    (
+        ["2024-01-01 00:00:01", "1969-12-31T23:59:59.000001", "2024-02-29 12:30:45.25"],
+        "timestamp",
+        [
+            dt.datetime(2024, 1, 1, 0, 0, 1),
+            dt.datetime(1969, 12, 31, 23, 59, 59, 1),
+            dt.datetime(2024, 2, 29, 12, 30, 45, 250000),
+        ],
+    ),
+    (
+        ["2024-01-01 05:00:00", "2024-01-01 06:00:00+00:00", "2024-01-01 07:00:00+00:30"],
+        "timestamp",
+        [dt.datetime(2024, 1, 1, *time, tzinfo=dt.UTC) for time in ([5], [6], [6, 30])],
+    ),
+    *(
+        (["2024-01-01 00:00:00", wrong], "string", None)
+        for wrong in ("2024-01-01 25:00:00", "2024-01-01 00:60:00", "2023-02-29 00:00:00")
     ),
     (['say "hi"', "two\r\nlines, one value", '5" disk'], "string", None),
 ]
