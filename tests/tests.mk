@@ -3,7 +3,7 @@
 UNITS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
 SANITIZED := build/address-undefined
 PLAN_TESTS := tests/cases tests/oracle \
-	$(patsubst %,tests/e2e/test_%.py,adl arrays lists memory plans replies scalars)
+	$(patsubst %,tests/e2e/test_%.py,adl appends arrays lists memory plans replies scalars)
 COMPUTE_SANITIZER ?= compute-sanitizer --error-exitcode 1
 pytest = $(PYTHON) -m pytest $(if $(DATA),--shared-data=$(DATA)) $(PYTEST)
 
@@ -35,7 +35,8 @@ test-sanitized:
 test-threads:
 	$(MAKE) CUDA=0 SANITIZE=thread BUILD=build/thread build/thread/sluice
 	TSAN_OPTIONS=suppressions=$(abspath tests/threads.supp) \
-		$(pytest) --sluice=build/thread/sluice --backend=cpu tests/e2e/test_memory.py
+		$(pytest) --sluice=build/thread/sluice --backend=cpu tests/e2e/test_memory.py \
+		tests/e2e/test_appends.py::test_plans_that_race_with_appends_see_whole_versions
 
 test-console: setup-console $(BUILD)/sluice
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check playwright==1.66.1

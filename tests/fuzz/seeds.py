@@ -1,5 +1,6 @@
-"""Writes each target's first inputs from tests/cases, and words from the manual: seeds.py FOLDER"""
+"""Writes each target's first inputs from the tests, and words from the manual: seeds.py FOLDER"""
 
+import ast
 import hashlib
 import json
 import re
@@ -26,14 +27,22 @@ def parts(node: Any) -> Iterator[tuple[str, str]]:
             yield from parts(value)
 
 
-def write_seeds(folder: Path) -> None:
+def seeds() -> Iterator[tuple[str, str]]:
     for path in (ROOT / "tests/cases").glob("*.jsonl"):
         for line in path.read_bytes().splitlines():
             plan = json.loads(line)["plan"]
-            for target, text in [("plan", json.dumps(plan)), *parts(plan)]:
-                if len(seed := text.encode(errors="replace")) <= LARGEST_BYTES:
-                    (folder / target).mkdir(parents=True, exist_ok=True)
-                    (folder / target / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
+            yield from [("plan", json.dumps(plan)), *parts(plan)]
+    for node in ast.walk(ast.parse((ROOT / "tests/e2e/test_csv.py").read_bytes())):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            yield "csv", node.value if "\n" in node.value else f"v\n{node.value}\n{node.value}\n"
+    yield from (("cache", text) for text in ("000", "100", "222 12 34 56"))
+
+
+def write_seeds(folder: Path) -> None:
+    for target, text in seeds():
+        if len(seed := text.encode(errors="replace")) <= LARGEST_BYTES:
+            (folder / target).mkdir(parents=True, exist_ok=True)
+            (folder / target / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
 
 
 def write_words(folder: Path) -> None:
