@@ -51,6 +51,36 @@ paths:
               schema: {$ref: "#/components/schemas/Explanation"}
             text/plain: {}
         default: {$ref: "#/components/responses/Problem"}
+  /split:
+    post:
+      operationId: splitPlan
+      summary: Split a plan over servers that each hold a shard of some tables
+      description: Runs nothing. An error's pointer is into `plan`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [plan, sharded]
+              properties:
+                plan: {$ref: "#/components/schemas/Plan"}
+                sharded:
+                  description: Tables of which each server has a shard. It has all of any other.
+                  type: array
+                  items: {type: string}
+            example:
+              plan: {from: trips, steps: [{aggregate: [avg(fare) as fare], by: [city]}]}
+              sharded: [trips]
+      responses:
+        "200":
+          description: The plans for the shards and for their results.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Split"}
+            text/plain: {}
+        default: {$ref: "#/components/responses/Problem"}
   /plans:
     get:
       operationId: listPlans
@@ -699,6 +729,29 @@ components:
         to_device_bytes: {$ref: "#/components/schemas/Size"}
         peak_device_bytes: {$ref: "#/components/schemas/Size"}
         mode: {enum: [resident, streamed]}
+    Split:
+      type: object
+      required: [tables, partials, shard, combine, merge]
+      properties:
+        tables:
+          description: The tables that the plan reads, through views too.
+          type: array
+          items: {type: string}
+        partials:
+          description: >-
+            The tables that `combine` and `merge` read. The Nth holds the Nth output of `shard` or
+            `combine`, from each shard in order. Empty if no sharded table is read.
+          type: array
+          items: {type: string}
+        shard:
+          description: To run on each shard. Null without partials.
+          oneOf: [{$ref: "#/components/schemas/Plan"}, {type: "null"}]
+        combine:
+          description: Turns neighbouring shards' outputs into those of one. Null without partials.
+          oneOf: [{$ref: "#/components/schemas/Plan"}, {type: "null"}]
+        merge:
+          description: Gives the result.
+          $ref: "#/components/schemas/Plan"
     RunningPlan:
       type: object
       required: [id]
@@ -752,10 +805,10 @@ components:
         title: {type: string}
         code:
           enum: [invalid_json, invalid_plan, invalid_expression, unknown_column, type_mismatch,
-                 invalid_array, invalid_file, invalid_request, unauthorized, forbidden,
-                 unknown_table, not_found, method_not_allowed, conflict, cancelled, limit_exceeded,
-                 overflow, invalid_value, internal, busy, device_lost, timeout, out_of_memory,
-                 disk_full]
+                 invalid_array, invalid_file, invalid_request, cannot_split, unauthorized,
+                 forbidden, unknown_table, not_found, method_not_allowed, conflict, cancelled,
+                 limit_exceeded, overflow, invalid_value, internal, busy, device_lost, timeout,
+                 out_of_memory, disk_full]
         detail: {description: The cause and the way out., type: string}
         pointer: {description: A JSON Pointer into the plan., type: string}
         position: {description: "The character in the expression, from 1.", type: integer}

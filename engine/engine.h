@@ -45,6 +45,10 @@ MUST_CHECK enum status engine_submit(struct engine *engine, json_t *plan, struct
 void result_close(struct result *result);
 MUST_CHECK enum status engine_explain(struct engine *engine, json_t *plan, struct client client,
                                       json_t **out, struct error *error);
+// `request` holds a `plan` and the names of its `sharded` tables. *out holds the plans to run on
+// each shard and on their results.
+MUST_CHECK enum status engine_split(struct engine *engine, json_t *request, struct client client,
+                                    json_t **out, struct error *error);
 
 // A result on its way to becoming bytes, a bounded piece at a time. It belongs to one thread at a
 // time.

@@ -50,6 +50,13 @@ HANDLER(explain_plan) {
                   &out);
 }
 
+HANDLER(split_plan) {
+    json_t *out;
+    return answer(request,
+                  engine_split(request->server->engine, body, client_of(request), &out, error),
+                  &out);
+}
+
 HANDLER(list_plans) {
     respond_document(request, engine_plans(request->server->engine));
     return STATUS_OK;
@@ -137,6 +144,7 @@ const struct route routes[] = {
     {"POST", "/plan", run_plan, .body = BODY_JSON},
     {"GET", "/health", get_health, .is_public = true, .is_urgent = true},
     {"POST", "/explain", explain_plan, .body = BODY_JSON},
+    {"POST", "/split", split_plan, .body = BODY_JSON},
     {"GET", "/plans", list_plans, .is_urgent = true},
     {"DELETE", "/plans/{id}", cancel_plan, .is_urgent = true},
     {"GET", "/tables", list_tables, .body = BODY_NONE},

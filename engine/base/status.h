@@ -16,6 +16,7 @@
     X(INVALID_ARRAY, "invalid_array", 400)                                                         \
     X(INVALID_FILE, "invalid_file", 400)                                                           \
     X(INVALID_REQUEST, "invalid_request", 400)                                                     \
+    X(CANNOT_SPLIT, "cannot_split", 400)                                                           \
     X(UNAUTHORIZED, "unauthorized", 401)                                                           \
     X(FORBIDDEN, "forbidden", 403)                                                                 \
     X(UNKNOWN_TABLE, "unknown_table", 404)                                                         \

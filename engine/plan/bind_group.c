@@ -66,7 +66,7 @@ static struct keys bind_keys(struct relation *relation, const struct written *wr
 static struct relation groups_of(const struct keys *keys, const struct written *written) {
     struct planner *planner = written->planner;
     planner->pointer = written->pointer;
-    struct relation groups = {stage_new(planner, STEP_PROJECT, keys->step), keys->scope};
+    struct relation groups = {stage_new(planner, STEP_PROJECT, keys->step), .scope = keys->scope};
     for (int i = 0; i < groups.scope.count; i++) {
         struct named *entry = groups.scope.entries[i];
         if (!entry->value) continue;

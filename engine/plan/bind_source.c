@@ -1,6 +1,7 @@
 // Sources: tables, views, `with` entries, nested plans and inline columns. This recurses once for
 // each plan that reads another, so its frames stay small, and steps are bound elsewhere.
 #include "engine/plan/bind_step.h"
+#include "engine/plan/split/trail.h"
 
 #include <strings.h>
 
@@ -23,6 +24,7 @@ struct subplan {
 
     bool is_binding;
     struct step *first_use;
+    struct clause *clause;
     struct named *columns;
     int column_count;
     int64_t step_total, node_total;
@@ -73,12 +75,15 @@ static struct relation *use_first(struct planner *planner, struct subplan *subpl
         relation->step =
             stage_new(planner, STEP_PROJECT, stage_new(planner, STEP_PROJECT, relation->step));
     subplan->first_use = relation->step;
+    subplan->clause = relation->clause;
     return relation;
 }
 
 APART struct relation *use_again(struct planner *planner, const struct subplan *subplan) {
     struct relation *relation = ARENA_NEW(planner->arena, struct relation, 1);
     struct step *first = subplan->first_use;
+    relation->clause = subplan->clause;
+    for (int i = 0; i < subplan->column_count; i++) trail_use(planner, subplan->columns[i].column);
     if (first->kind == STEP_SCAN) {
         relation->step = scan_step(planner, first->table);
         int shift = stage_of(relation->step)->first_column - stage_of(first)->first_column;
@@ -190,7 +195,7 @@ static struct relation *bind_plan(struct planner *planner, const struct surround
             written->other =
                 bind_source(planner, around, json_object_get(written->json, written->key),
                             planner_member(planner, written->pointer, written->key));
-        bind_step(relation, written);
+        (planner->splitter ? trail_step : bind_step)(relation, written);
     }
     return relation;
 }
@@ -302,11 +307,13 @@ static struct relation *bind_source(struct planner *planner, const struct surrou
     planner->pointer = pointer;
     if (json_object_get(source, "from")) return bind_plan(planner, around, source, pointer);
     if (json_is_object(source))
-        return inline_columns(planner, json_object_get(source, "columns"), pointer);
+        return trail_source(
+            planner, inline_columns(planner, json_object_get(source, "columns"), pointer), source);
     struct subplan *entry = find_entry(planner, around, json_string_value(source));
     if (entry) return use_entry(planner, entry);
     struct subplan *stored = find_stored(planner, around, json_string_value(source));
-    return stored->table ? scan(planner, stored->table) : use_view(planner, stored);
+    return stored->table ? trail_source(planner, scan(planner, stored->table), source)
+                         : use_view(planner, stored);
 }
 
 static void check_supported(struct planner *planner, const char *name, const struct type *type) {
@@ -325,6 +332,7 @@ static void add_output(struct planner *planner, const char *name, const struct r
     struct plan *plan = planner->plan;
     const struct scope *scope = &relation->scope;
     planner->pointer = pointer;
+    trail_output(planner, relation);
     // Whoever reads a view may yet leave such columns out.
     if (!planner->checked_view) scope_check_distinct(planner, scope);
     struct output output = {name, relation->step, 0,

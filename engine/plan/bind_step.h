@@ -10,6 +10,7 @@
 struct relation {
     struct step *step;
     struct scope scope;
+    struct clause *clause; // how they came about, if the plan is being split
 };
 
 // A step as it was written.

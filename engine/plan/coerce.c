@@ -97,7 +97,7 @@ static const struct expr *rearrange(struct planner *planner, const struct expr *
 
 const struct expr *coerce_cast(struct planner *planner, const struct expr *expr,
                                const struct type *type, bool is_lenient) {
-    if (type_equal(expr->type, type)) return expr;
+    if (type == &wide_integer ? expr->type == type : type_equal(expr->type, type)) return expr;
     if (!can_cast(expr->type, type))
         planner_fail(planner, STATUS_TYPE_MISMATCH, "A value of type %s cannot be cast to %s.",
                      coerce_name(planner, expr->type), coerce_name(planner, type));

@@ -330,8 +330,10 @@ static struct syntax *parse_index(struct parser *parser, struct syntax *value, i
 
 struct syntax *parse_operand(struct parser *parser) {
     struct lexer *lexer = &parser->lexer;
+    const char *start = lexer->token.start;
     struct syntax *value = parse_primary(parser);
     for (;;) {
+        parser_span(parser, value, start);
         int position = lexer->token.position;
         if (lexer_accept(lexer, "::"))
             value = cast_node(parser, SYNTAX_CAST, position, parse_type(parser), value);

@@ -60,6 +60,12 @@ void parser_append(struct parser *parser, struct syntax *node, struct syntax *ar
     check_depth(parser, node->depth);
 }
 
+struct syntax *parser_span(const struct parser *parser, struct syntax *node, const char *start) {
+    node->start = start;
+    node->stop = parser->lexer.taken;
+    return node;
+}
+
 void parse_list(struct parser *parser, struct syntax *node, const char *close) {
     while (!token_is(parser->lexer.token, close)) {
         parser_append(parser, node, parse_expression(parser, BINDS_OR));
@@ -171,7 +177,8 @@ struct syntax *parse_expression(struct parser *parser, enum precedence least) {
     int level = least == BINDS_OR || least == BINDS_NOT || least == BINDS_SIGN;
     check_depth(parser, parser->depth);
     parser->depth += level;
-    struct syntax *left = parse_prefixed(parser);
+    const char *start = parser->lexer.token.start;
+    struct syntax *left = parser_span(parser, parse_prefixed(parser), start);
     bool compared = false;
     for (const struct infix *infix; (infix = next_infix(parser)) && infix->precedence >= least;) {
         if (compared && infix->precedence == BINDS_COMPARISON)
@@ -181,6 +188,7 @@ struct syntax *parse_expression(struct parser *parser, enum precedence least) {
             left = parse_infix(parser, left, infix);
         else
             left = (infix->precedence == BINDS_IS ? parse_is : parse_pattern)(parser, left);
+        parser_span(parser, left, start);
     }
     parser->depth -= level;
     return left;

@@ -32,6 +32,8 @@ struct syntax *parse_operand(struct parser *parser);
 // `first` may be NULL.
 struct syntax *parser_node(struct parser *parser, enum syntax_kind kind, int position,
                            const char *name, struct syntax *first);
+// Gives the node the text from `start` to the last token taken, and returns it.
+struct syntax *parser_span(const struct parser *parser, struct syntax *node, const char *start);
 void parser_append(struct parser *parser, struct syntax *node, struct syntax *argument);
 // Appends expressions parted by commas, and takes the closing bracket.
 void parse_list(struct parser *parser, struct syntax *node, const char *close);

@@ -2,9 +2,8 @@
 #include "engine/plan/bind_step.h"
 #include "engine/plan/optimise.h"
 
-// Runs `work` to its end or to its first failure.
-static enum status attempt(struct planner *planner, const json_t *request,
-                           void (*work)(struct planner *, const json_t *)) {
+enum status planner_attempt(struct planner *planner, const json_t *request,
+                            void (*work)(struct planner *, const json_t *)) {
     planner->arena = &planner->plan->arena;
     if (setjmp(planner->failure)) return planner->error->status;
     work(planner, request);
@@ -19,7 +18,7 @@ enum status plan_read_options(const json_t *request, struct plan_options *out,
                               struct error *error) {
     struct plan plan = {0};
     enum status status =
-        attempt(&(struct planner){.plan = &plan, .error = error}, request, read_options);
+        planner_attempt(&(struct planner){.plan = &plan, .error = error}, request, read_options);
     *out = plan.options;
     plan_release(&plan);
     return status;
@@ -43,7 +42,7 @@ enum status plan_build(struct catalog *catalog, const json_t *request, const cha
     out->host = catalog_host(catalog);
     out->owner = owner;
     struct planner planner = {.plan = out, .catalog = catalog, .owner = owner, .error = error};
-    return attempt(&planner, request, build);
+    return planner_attempt(&planner, request, build);
 }
 
 static void check_view(struct planner *planner, const json_t *view) {
@@ -59,7 +58,7 @@ enum status plan_check_view(struct catalog *catalog, const char *name, const jso
                               .owner = plan.owner,
                               .error = error,
                               .checked_view = name};
-    enum status status = attempt(&planner, view, check_view);
+    enum status status = planner_attempt(&planner, view, check_view);
     plan_release(&plan);
     return status;
 }

@@ -40,13 +40,17 @@ struct planner {
     int position;
     const struct view_use *view;
 
-    const char *checked_view; // set if the request is a view's definition
-    bool lacks_parameter;     // and one of its parameters has been taken as null
+    struct splitter *splitter; // set if the plan is bound in order to be split
+    const char *checked_view;  // set if the request is a view's definition
+    bool lacks_parameter;      // and one of its parameters has been taken as null
     int64_t step_total, node_total;
     struct lookup terms, sources, lambdas;
     int walk, work; // count walks over expressions or steps, and calls of planner_poll
 };
 
+// Runs `work` to its end or to its first failure.
+MUST_CHECK enum status planner_attempt(struct planner *planner, const json_t *request,
+                                       void (*work)(struct planner *, const json_t *));
 // Ends the build with an error at the planner's pointer and position.
 _Noreturn void planner_fail(struct planner *planner, enum status status, const char *format, ...)
     PRINTF_LIKE(3);

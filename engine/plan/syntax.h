@@ -23,6 +23,7 @@ enum syntax_kind {
 struct syntax {
     enum syntax_kind kind;
     int position, depth, count;
+    const char *start, *stop; // its text, or NULL if it is no expression by itself
     const char *name;
     str text;
     struct syntax **arguments;

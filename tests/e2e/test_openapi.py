@@ -51,6 +51,8 @@ def test_replies_match(start_server, tmp_path):
         ("post", "/tables/{name}", "t.csv", "a,b\n2,y\n", 200),
         ("put", "/views/{name}", "v", {"from": "t"}, 200),
         ("post", "/plan", "", {"from": "v"}, 200),
+        ("post", "/split", "", {"plan": {"from": "v"}, "sharded": ["t"]}, 200),
+        ("post", "/split", "", {"plan": PLAN, "sharded": []}, 200),
         ("get", "/tables/{name}", "t", None, 200),
         ("get", "/views/{name}", "v", None, 200),
         *(("get", p, "", None, 200) for p in ("/tables", "/views", "/plans", "/memory", "/health")),

@@ -35,7 +35,7 @@ def kind_of(type_: pa.DataType) -> str:
 def _common_type(got: pa.DataType, want: pa.DataType) -> pa.DataType | None:
     kinds = {kind_of(got), kind_of(want)}
     if got == want:
-        return want
+        return pa.bool_() if want == pa.null() else want
     if kinds <= {"int", "decimal"}:
         return pa.decimal256(76, max(getattr(type_, "scale", 0) for type_ in (got, want)))
     if len(kinds) > 1:

@@ -1,0 +1,32 @@
+// POST /split: reads the request, and keeps the work within the plan's time.
+#include "engine/plan/split/split.h"
+#include "engine/plan/plan.h"
+#include "engine/run/state.h"
+
+#include <string.h>
+
+static bool are_names(const json_t *list) {
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *name = json_array_get(list, i);
+        if (!json_is_string(name) || strlen(json_string_value(name)) != json_string_length(name))
+            return false;
+    }
+    return json_is_array(list);
+}
+
+enum status engine_split(struct engine *engine, json_t *request, struct client client, json_t **out,
+                         struct error *error) {
+    json_t *plan = json_object_get(request, "plan"), *sharded = json_object_get(request, "sharded");
+    *out = NULL;
+    if (!plan || !are_names(sharded) || json_object_size(request) != 2)
+        return error_set(
+            error, STATUS_INVALID_REQUEST,
+            "The body must be {\"plan\": PLAN, \"sharded\": [\"table\", ...]}, with no "
+            "other key.");
+    struct plan_options options;
+    enum status status = plan_read_options(plan, &options, error);
+    if (status != STATUS_OK) return status;
+    struct watch watch = {clock_now_us() + 1000 * options.timeout_ms, options.timeout_ms,
+                          client.left, .client = client.context};
+    return plan_split(engine->catalog, plan, sharded, &watch, out, error);
+}

@@ -1,0 +1,383 @@
+"""POST /split: a plan's parts, run over shards that one server holds, give that server's answer."""
+
+import datetime
+import json
+from decimal import Decimal
+from random import Random
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from oracle import tables, tpch
+from oracle.compare import difference, sorted_difference
+from oracle.plans import Plans
+
+SHARDS = 3
+
+
+def write(folder, dataset, sharded, cuts=lambda rows: [rows // 3, 2 * rows // 3]):
+    """Each table whole, and those that are sharded also as NAME-0, NAME-1 and NAME-2."""
+    for name, table in dataset.items():
+        edges = [0, *cuts(table.num_rows), table.num_rows]
+        parts = {f"{name}-{n}": table[edges[n] : edges[n + 1]] for n in range(SHARDS)}
+        for stem, part in ({name: table} | (parts if name in sharded else {})).items():
+            with pa.ipc.new_file(folder / f"{stem}.arrow", part.schema) as writer:
+                writer.write_table(part)
+
+
+def results(server, plan, sources=None):
+    """Each output as Arrow. `sources` stand in for tables."""
+    entries = plan.get("with", {}) | {k: {"from": v} for k, v in (sources or {}).items()}
+    body = server.post("/plan?format=arrow", server.with_options(plan | {"with": entries})).ok()
+    stream = pa.BufferReader(body.body)
+    return [pa.ipc.open_stream(stream).read_all() for _ in plan.get("outputs", [None])]
+
+
+def over_partials(server, split, plan, shards):
+    stored = {name: f"stored-{name}" for name in split["partials"]}
+    for name, parts in zip(stored.values(), zip(*shards, strict=True), strict=True):
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, parts[0].schema) as writer:
+            writer.write_table(pa.concat_tables(parts))
+        server.put(f"/tables/{name}", sink.getvalue().to_pybytes()).ok()
+    found = results(server, plan, stored)
+    for name in stored.values():
+        server.delete(f"/tables/{name}").ok()
+    return found
+
+
+def ask(server, plan, sharded):
+    return server.post("/split", {"plan": plan, "sharded": sharded})
+
+
+def run_split(server, plan, sharded):
+    """The first two shards are combined before the merge, so all three plans run."""
+    split = json.loads(ask(server, plan, sharded).ok().body)
+    if not split["partials"]:
+        return results(server, split["merge"])
+    first, second, third = (
+        results(server, split["shard"], {name: f"{name}-{n}" for name in sharded})
+        for n in range(SHARDS)
+    )
+    combined = over_partials(server, split, split["combine"], [first, second])
+    return over_partials(server, split, split["merge"], [combined, third])
+
+
+def fault(server, plan, sharded, ordered):
+    for got, want in zip(run_split(server, plan, sharded), results(server, plan), strict=True):
+        if got.schema != want.schema:
+            return f"columns {got.schema}, expected {want.schema}"
+        if found := difference(got, want, ordered):
+            return found
+    return None
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    random, rows = Random(1), range(90)
+    maybe = lambda value: None if random.random() < 0.15 else value  # noqa: E731
+    start = datetime.datetime(1969, 12, 1)
+    moments = [maybe(start + datetime.timedelta(seconds=random.random() * 4e6)) for _ in rows]
+    big = {
+        "id": rows,
+        "k": [maybe(random.choice("abcd")) for _ in rows],
+        "n": pa.array([maybe(random.randint(-5, 9)) for _ in rows], pa.int16()),
+        "w": [random.randint(2**61, 2**62) for _ in rows],
+        "x": [maybe(random.gauss(0, 3)) for _ in rows],
+        "far": [1e6 + random.random() for _ in rows],
+        "odd": [random.choice([1.0, float("nan"), float("inf"), None, -0.0]) for _ in rows],
+        "price": pa.array([maybe(Decimal(random.randrange(9999)) / 100) for _ in rows]),
+        "t": pa.array(moments, pa.timestamp("us", "Europe/Oslo")),
+        "day": [moment and moment.date() for moment in moments],
+        "l": [maybe([random.random() for _ in range(random.randrange(4))]) for _ in rows],
+        "s": [maybe({"a": maybe(random.randrange(2)), 'b "c': random.choice("xy")}) for _ in rows],
+        'it\'s "q", as x': [random.randrange(3) for _ in rows],
+        "key_1": [random.randrange(3) for _ in rows],
+        "none": pa.nulls(len(rows)),
+    }
+    small = {"k": ["a", "b", "e", None], "label": ["A", "B", "E", "?"], "n": [1, 2, 3, 4]}
+    dataset = {
+        "big": pa.table(big),
+        "other": pa.table({"id": range(100, 130), "y": [0.5] * 30}),
+        "small": pa.table(small),
+        "partial_2": pa.table({"z": [1, 2]}),
+    }
+    folder = tmp_path_factory.mktemp("shards")
+    write(folder, dataset, SHARDED)
+    return folder
+
+
+@pytest.fixture
+def served(shared_server, folder):
+    return shared_server("--data", folder)
+
+
+def on_big(*steps, **rest):
+    return {"from": "big", "steps": list(steps)} | rest
+
+
+def grouped(*entries, by=("k",)):
+    return on_big({"aggregate": list(entries), "by": list(by)})
+
+
+SHARDED = ["big", "other"]
+EVERY_AGGREGATE = [
+    *(f"{f}({x})" for f in ("count", "sum", "avg", "min", "max") for x in ("n", "w", "x", "price")),
+    *(f"{f}({x})" for f in ("var_samp", "var_pop", "stddev", "stddev_pop") for x in ("n", "odd")),
+    *(f"{f}(distinct n)" for f in ("count", "sum", "avg", "min", "var_samp")),
+    *(f"avg({x})" for x in ("t", "day", "t::time", "none", "distinct day")),
+    *("count(*)", "count(l)", "count(distinct k)", "count(distinct odd)", "count_if(n > 0)"),
+    *("bool_and(n > -5)", "bool_or(n > 8)", "min(k)", "max(t)", "max(odd)", "min(none)"),
+    *("arg_min(k, far)", "max_by(price, id)", "approx_count_distinct(day)", "sum(n > 0)"),
+]
+FILTERED = [f"{call} filter (where id % 7 = 1 or id < 0)" for call in EVERY_AGGREGATE]
+BINS = {"bins": 5, "range": [-4, 4]}
+TOTALS = {"from": "big", "steps": [{"aggregate": ["sum(price) as total"], "by": ["k"]}]}
+
+IN_ORDER = {
+    "whole table": on_big(),
+    "rows": on_big(
+        {"filter": "n > $n"}, {"unnest": "l", "as": "e"}, {"select": ["e * $n"]}, params={"n": 1.5}
+    ),
+    "slice": on_big({"limit": "$n", "offset": 28}, {"select": ["* exclude (l)"]}, params={"n": 9}),
+    "offset": on_big({"offset": 70}),
+    "no column read": on_big({"limit": 40}, {"aggregate": ["count(*)"]}),
+    "stable sort": on_big({"sort": ["k desc nulls first"]}, {"select": ["id"]}),
+    "top": on_big({"sort": ["2", "s"]}, {"select": ["id", "l"]}, {"limit": 7, "offset": 3}),
+    "filter after sort": on_big({"sort": ["x"]}, {"filter": "n > 3"}, {"limit": 5}),
+    "wide integers": on_big(
+        {"derive": ["w::hugeint * 9 as h"]}, {"limit": 50}, {"select": ["h // 7"]}
+    ),
+    "every aggregate": grouped(*EVERY_AGGREGATE, by=()),
+    "no rows": on_big({"filter": "id < 0"}, {"aggregate": EVERY_AGGREGATE}),
+    "one row": on_big({"filter": "id = 50"}, {"aggregate": EVERY_AGGREGATE}),
+    "only distinct": grouped("count(distinct n)", "count(distinct k) filter (where n > 7)", by=()),
+    "no aggregate": grouped("1 + 1", by=()),
+    "far from zero": grouped("var_samp(far) * 1e6", "var_pop(far + id // 30) * 1e6", by=()),
+    "histogram": on_big({"histogram": "x"} | BINS),
+    "weights": on_big({"histogram": "l", "weight": "price", "bins": "$b", "range": "$r"})
+    | {"params": {"b": 3, "r": [0.1, 0.7]}},
+    "odd values": on_big({"histogram": "odd"} | BINS),
+    "equal edges": on_big({"histogram": "1e16 + 2 * n", "bins": 40, "range": [1e16, 1e16 + 8]}),
+    "union": on_big({"select": ["id", "k"]}, {"union": "other"}),
+    "union with a copy": {"from": "small", "steps": [{"union": "big"}, {"limit": 40}]},
+    "after the merge": on_big(
+        *TOTALS["steps"], {"join": "small", "using": ["k"]}, {"aggregate": ["median(total)"]}
+    ),
+    "copies alone": {"from": "small", "steps": [{"aggregate": ["median(n)"]}]},
+    "outputs": {
+        "with": {
+            "kept": {"from": "other", "steps": [{"filter": "id > 104"}]},
+            "big": on_big({"aggregate": ["count(*)"]}),
+            "bins": {"from": "kept", "steps": [{"histogram": "$one"} | BINS]},
+            "labels": {"from": "small"},
+        },
+        "outputs": ["bins", "big", "labels", "kept"],
+        "params": {"one": 1},
+    },
+}
+IN_ANY_ORDER = {
+    "every aggregate by key": grouped(*EVERY_AGGREGATE),
+    "filtered aggregates": grouped(*FILTERED),
+    "distinct keys": grouped(by=["k", "odd", "none"]),
+    "combined": grouped(
+        "sum(price) / sum(n) as ratio",
+        "round(ratio, 1) + count(*) -- a comment",
+        "sum(w) // 7",
+        "case when count(x) > 15 then upper(k) else 'few' end",
+        "x.sum() in (1, max(x)) as listed",
+        "trim(min(k) from 'a' || max(k))",
+        "max(t) + interval (count(*)) day",
+    ),
+    "keys inside entries": grouped(
+        "year(day) * 100 + count(*)",
+        "y + 1",
+        "list_transform([min(n), 2], n -> n + YEAR(day))",
+        "(id::hugeint % 2) // 2",
+        by=["year(day) as y", "id::hugeint % 2"],
+    ),
+    "struct keys": grouped('s."b ""c" || count(*)', "stddev(x)", "count(distinct n)", by=["s"]),
+    "names": grouped(
+        'sum("it\'s ""q"", as x") as "state_3"',
+        "state_3 + key_1 as result_4",
+        "max('), sum(n) as x --') as \"\"",
+        by=['"it\'s ""q"", as x"', "key_1"],
+    ),
+    "histograms by key": on_big({"histogram": "x", "by": ["k", "s"]} | BINS),
+    **{
+        f"{how} join": on_big({"join": "small", "using": ["k"], "how": how, "as": "r"})
+        for how in ("inner", "left", "semi", "anti")
+    },
+    "cross join": on_big({"join": "partial_2", "how": "cross"}, {"aggregate": ["sum(z * n)"]}),
+    **{
+        f"copy {how} shards on {on}": {
+            "from": "small",
+            "steps": [{"join": "big", "how": how, "as": "b", "on": on}],
+        }
+        for how in ("inner", "semi", "anti")
+        for on in ("k is not distinct from b.k and b.n > 2 * n + 4", "b.id = 80")
+    },
+    "twin names": on_big(
+        {"join": "small", "on": "label = 'A'"}, {"sort": ["id"]}, {"limit": 4}, {"select": ["x"]}
+    ),
+    "union of shards": on_big({"union": "other"}, {"aggregate": ["sum(id)", "count(y)"]}),
+    "union counts a copy once": on_big(
+        {"union": "small"}, {"aggregate": ["count(*)"], "by": ["k"]}
+    ),
+    "entry read twice": {
+        "with": {
+            "totals": TOTALS,
+            "best": {"from": "totals", "steps": [{"aggregate": ["max(total) as top"]}]},
+        },
+        "from": "totals",
+        "steps": [{"join": "best", "how": "cross"}, {"select": ["k", "top - total"]}],
+    },
+    "nested parameters": {
+        "from": on_big({"filter": "n > $n and id > $id"}, params={"n": 2}),
+        "steps": [
+            {"join": {"columns": {"v": [1, 2]}}, "how": "cross"},
+            {"aggregate": ["sum(v * $N)"]},
+        ],
+        "params": {"n": 100, "id": 10},
+    },
+}
+
+
+@pytest.mark.parametrize("name", [*IN_ORDER, *IN_ANY_ORDER])
+def test_plans(served, name):
+    assert fault(served, (IN_ORDER | IN_ANY_ORDER)[name], SHARDED, name in IN_ORDER) is None
+
+
+def test_each_histogram_keeps_its_bins_in_order(served):
+    (got,) = run_split(served, on_big({"histogram": "x", "by": ["k"]} | BINS), SHARDED)
+    lows = got["low"].to_pylist()
+    assert lows == sorted(set(lows)) * 5
+
+
+def test_views_and_their_parameters(served):
+    served.put(
+        "/views/some", on_big({"filter": "n > $n and id > $id"}, params={"n": 0, "id": 40})
+    ).ok()
+    served.put("/views/middle", {"from": "some", "steps": [{"aggregate": ["median(n)"]}]}).ok()
+    plan = {"from": "SOME", "steps": [{"aggregate": ["avg(id)"]}], "params": {"n": 4}}
+    assert fault(served, plan, SHARDED, ordered=True) is None
+    assert ask(served, plan, ["BIG"]).json["tables"] == ["big"]
+    problem = ask(served, {"from": "middle"}, SHARDED).problem(400, "cannot_split")
+    assert (
+        problem["pointer"] == "/from" and '"middle", at "/steps/0/aggregate/0"' in problem["detail"]
+    )
+    ask(served, plan, ["some"]).problem(400, "invalid_request")
+    served.delete("/views/middle").ok()
+    served.delete("/views/some").ok()
+
+
+@pytest.mark.parametrize(
+    ("plan", "rows", "columns"),
+    [
+        (on_big({"sort": ["x"]}, {"select": ["id"]}, {"limit": 2, "offset": 1}), 3, 2),
+        (on_big({"sort": ["x"]}, {"aggregate": ["sum(n)", "avg(n)"]}), 1, 2),
+        (on_big({"union": "other"}, {"aggregate": ["count(*)"]}), 1, 1),
+        ({"from": "small", "steps": [{"join": "big", "how": "anti", "using": ["k"]}]}, 2, 1),
+    ],
+)
+def test_only_what_is_needed_leaves_a_shard(served, plan, rows, columns):
+    split = json.loads(ask(served, plan | {"options": {"id": "mine"}}, SHARDED).body)
+    assert [part.shape for part in results(served, split["shard"])] == [(rows, columns)]
+    assert split["shard"]["options"] == {}
+
+
+@pytest.mark.parametrize(
+    ("plan", "pointer", "words"),
+    [
+        (on_big({"join": "other", "using": ["id"]}), "/steps/0", "Both sides"),
+        (on_big({"join": TOTALS, "using": ["k"]}), "/steps/0", "Run that side first"),
+        (on_big({"join": "small", "using": ["k"], "how": "full", "as": "r"}), "/steps/0", "full"),
+        (
+            {"from": "small", "steps": [{"join": "other", "on": "n = id", "how": "left"}]},
+            "/steps/0",
+            "an inner join and an anti join",
+        ),
+        (grouped("count(*)", "1 + median(x)"), "/steps/0/aggregate/1", '"median" needs'),
+        (grouped("sqrt(n)", by=["n::double"]), "/steps/0/aggregate/0", "the key's name"),
+        (grouped("max(k || '\0')"), "/steps/0/aggregate/0", "as a parameter"),
+        (
+            on_big({"join": "small", "using": ["k"], "as": "r"}, {"sort": ["r.k"]}),
+            "/steps/1",
+            "names of their own",
+        ),
+        (
+            on_big({"join": "small", "how": "cross"}, {"sort": ["5"]}, {"select": ["id"]}),
+            "/steps/1/sort/0",
+            "Sort by a name",
+        ),
+        (
+            {
+                "with": {"small": {"from": "small", "steps": [{"limit": 1}]}, "totals": TOTALS},
+                "outputs": ["small", "totals"],
+            },
+            "/outputs",
+            "Rename",
+        ),
+    ],
+)
+def test_refusals(served, plan, pointer, words):
+    served.plan(plan).ok()
+    problem = ask(served, plan, SHARDED).problem(400, "cannot_split")
+    assert problem["pointer"] == pointer and words in problem["detail"], problem
+
+
+def test_bad_requests(served):
+    ask(served, on_big(), ["bug"]).problem(404, "unknown_table")
+    problem = ask(served, on_big({"filter": "1 < nothing"}), SHARDED).problem(400, "unknown_column")
+    assert (problem["pointer"], problem["position"]) == ("/steps/0/filter", 5)
+    ask(served, [], SHARDED).problem(400, "invalid_plan")
+    for body in ([], on_big(), {"plan": on_big()}, {"plan": on_big(), "sharded": [1]}):
+        served.post("/split", body).problem(400, "invalid_request")
+
+
+def test_a_long_plan(served):
+    steps = [{"derive": ["id + 1 as id"]}, {"join": "partial_2", "how": "semi", "on": "z < id"}]
+    plan = on_big(*steps * 2000, {"aggregate": ["sum(id)"]})
+    assert len(ask(served, plan, SHARDED).ok().json["partials"]) == 1
+
+
+@pytest.fixture(scope="module")
+def tpch_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tpch-shards")
+    tpch.generate(0.01, folder)
+    write(folder, {"lineitem": pq.read_table(folder / "lineitem.parquet")}, ["lineitem"])
+    (folder / "lineitem.parquet").unlink()
+    return folder
+
+
+@pytest.mark.parametrize("name", tpch.QUERIES)
+def test_tpch(shared_server, tpch_folder, name):
+    server = shared_server("--data", tpch_folder)
+    plan, _ = tpch.query(name, 0.01, variant=1)
+    if name in ("q17", "q21"):  # They join lineitem with itself.
+        ask(server, plan, ["lineitem"]).problem(400, "cannot_split")
+        return
+    (got,), want = run_split(server, plan, ["lineitem"]), server.arrow(plan)
+    assert got.schema == want.schema
+    assert sorted_difference(got, want, plan) is None
+
+
+@pytest.mark.seeds(8)
+def test_random_plans(start_server, tmp_path, seed):
+    random = Random(seed)
+    dataset = tables.dataset(seed, [random.choice([2, 200, 3000]), 300, 40])
+    sharded = random.choice([["a"], ["a"], ["a", "b"]])
+    write(tmp_path, dataset, sharded, lambda rows: sorted(random.choices(range(rows + 1), k=2)))
+    server, plans, split_count = start_server("--data", tmp_path), Plans(seed, dataset), 0
+    for _ in range(25):
+        case = plans.case()
+        if server.plan(case.plan).status != 200:
+            continue
+        if (reply := ask(server, case.plan, sharded)).status != 200:
+            detail = reply.problem(400, "cannot_split")["detail"]
+            assert "join" in detail[:40] or "group's values" in detail, json.dumps(case.plan)
+            continue
+        split_count += bool(reply.json["partials"])
+        assert fault(server, case.plan, sharded, case.ordered) is None, json.dumps(case.plan)
+    assert split_count >= 5
