@@ -41,6 +41,19 @@ INLINE u32 atomic_acquire_u32(const u32 *at) {
 INLINE void atomic_publish_u32(u32 *at, u32 value) {
     asm volatile("st.release.gpu.u32 [%0], %1;" : : "l"(at), "r"(value) : "memory");
 }
+INLINE u64 atomic_acquire_u64(const u64 *at) {
+    u64 value;
+    asm volatile("ld.acquire.gpu.u64 %0, [%1];" : "=l"(value) : "l"(at) : "memory");
+    return value;
+}
+INLINE void atomic_publish_u64(u64 *at, u64 value) {
+    asm volatile("st.release.gpu.u64 [%0], %1;" : : "l"(at), "l"(value) : "memory");
+}
+INLINE bool atomic_replace_u64(u64 *at, u64 *expected, u64 value) {
+    u64 wanted = *expected;
+    *expected = atomicCAS((atomic_word *)at, wanted, value);
+    return *expected == wanted;
+}
 #else
 // NOLINTBEGIN(readability-non-const-parameter): the builtins write through `at`
 INLINE u32 atomic_peek_u32(const u32 *at) { return __atomic_load_n(at, __ATOMIC_RELAXED); }
@@ -80,6 +93,10 @@ INLINE u64 atomic_claim_u64(u64 *at, u64 value) {
 }
 INLINE u32 atomic_acquire_u32(const u32 *at) { return __atomic_load_n(at, __ATOMIC_ACQUIRE); }
 INLINE void atomic_publish_u32(u32 *at, u32 value) {
+    __atomic_store_n(at, value, __ATOMIC_RELEASE);
+}
+INLINE u64 atomic_acquire_u64(const u64 *at) { return __atomic_load_n(at, __ATOMIC_ACQUIRE); }
+INLINE void atomic_publish_u64(u64 *at, u64 value) {
     __atomic_store_n(at, value, __ATOMIC_RELEASE);
 }
 // NOLINTEND(readability-non-const-parameter)

@@ -40,6 +40,21 @@ enum { AHEAD = 32 };
     }
 // NOLINTEND(bugprone-macro-parentheses)
 
+// From the last row back, so that strings that keep getting better replace the best once a tile.
+INLINE bool offer_texts(struct tile tile, const struct instruction *instruction,
+                        struct worker *worker) {
+    BIND(0, i64)
+    BIND(1, i32)
+    BIND(2, str)
+    BIND(3, b8)
+    BIND(4, b8)
+    if (!mask4) return false;
+    i32 rows[TILE_ROWS];
+    for (u32 count = cpu_select_rows(operand4, tile.rows, rows); count--;)
+        op_offer_text(worker, *operand0, AT(1, rows[count]), AT(2, rows[count]), *operand3, true);
+    return true;
+}
+
 VECTORISED bool cpu_run_search(struct tile tile, const struct instruction *instruction,
                                struct worker *worker) {
     switch (instruction->opcode) {
@@ -54,6 +69,7 @@ VECTORISED bool cpu_run_search(struct tile tile, const struct instruction *instr
         BIND(3, i64)
         EACH_SEARCH(u64, op_find_word(table, shift, hash, AT(3, row)))
     }
+    case OP_offer_text: return offer_texts(tile, instruction, worker);
     default: return false;
     }
 }

@@ -20,11 +20,12 @@
 
 #include "kernels/ops_bins.h"
 #include "kernels/ops_core.h"
+#include "kernels/ops_key.h"
 #include "kernels/ops_list.h"
 #include "kernels/ops_memory.h"
 #include "kernels/ops_scalar.h"
 
-#define OPS CORE_OPS MEMORY_OPS SCALAR_OPS LIST_OPS BIN_OPS
+#define OPS CORE_OPS MEMORY_OPS SCALAR_OPS LIST_OPS KEY_OPS BIN_OPS
 
 // What an operation of each trait takes before its operands.
 #define CONTEXT_FAST

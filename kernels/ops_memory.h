@@ -1,6 +1,7 @@
 // Operations that read or write memory.
 #pragma once
 
+#include "kernels/best_text.h"
 #include "kernels/encoding.h"
 #include "kernels/hash_table.h"
 #include "kernels/totals.h"
@@ -85,6 +86,13 @@ INLINE i32 op_count_up(struct worker *worker, i64 counters, i32 index, b8 when) 
     return when ? (i32)atomic_count_u32((u32 *)counters + (u32)index) : 0;
 }
 
+// Sets a flag, and returns true for the one row that found it clear.
+INLINE b8 op_come_first(struct worker *worker, i64 flags, i32 index, b8 when) {
+    (void)worker;
+    u32 *flag = (u32 *)flags + (u32)index;
+    return when && !atomic_peek_u32(flag) && !atomic_claim_u32(flag, 1);
+}
+
 // Takes `amount` places from a counter that all rows share, and returns the first. The interpreter
 // takes a whole tile's at once.
 INLINE i64 op_claim(struct worker *worker, i64 counter, i32 amount, b8 when) {
@@ -125,6 +133,8 @@ INLINE b8 op_fail(struct worker *worker, i32 check, str culprit, b8 when) {
     OP2(LOAD, test_bit, b8, i64, i32)                                                              \
     OP3(EFFECT, set_bit, b8, i64, i32, b8)                                                         \
     OP3(EFFECT, count_up, i32, i64, i32, b8)                                                       \
+    OP3(EFFECT, come_first, b8, i64, i32, b8)                                                      \
+    OP5(EFFECT, offer_text, b8, i64, i32, str, b8, b8)                                             \
     OP3(EFFECT, claim, i64, i64, i32, b8)                                                          \
     OP2(EFFECT, scratch, i64, i64, b8)                                                             \
     OP2(EFFECT, keep, str, str, b8)                                                                \

@@ -54,6 +54,15 @@ INLINE u32 scope_fill_each(struct tile tile, const struct instruction *instructi
     ROLLED for (; outer < outer_rows; outer++, index = 0) {
         i32 count = AT(3, (u32)outer) ? 0 : AT(1, (u32)outer);
 #ifndef SLUICE_WARPS
+        // A long search mostly ends early, so its first tiles are short.
+        if (mask3 && count - index > TILE_ROWS && index < TILE_ROWS / 4) {
+            for (i32 stop = 4 * index + SHORT_LIST; index < stop && rows < TILE_ROWS;
+                 index++, rows++) {
+                RESULT_AT(rows) = outer;
+                AT(2, rows) = index;
+            }
+            break;
+        }
         // Writing more than a short list needs spares the branch on its length.
         for (; rows + SHORT_LIST <= TILE_ROWS; index += SHORT_LIST) {
             const four_places steps = {0, 1, 2, 3};

@@ -73,16 +73,16 @@ static bool suits_direct_index(const struct flow *flow, const struct step *step,
             slots * entry_bytes <= lowering->target.device_bytes / DIRECT_BUDGET_SHARE);
 }
 
-static void add_deviations(struct lowering *lowering, const struct step *step, struct sieve *sieves,
-                           struct aggregation *aggregation) {
+static void add_second_pass(struct lowering *lowering, const struct step *step,
+                            struct sieve *sieves, struct aggregation *aggregation) {
     struct flow *flow = lower_step(lowering, step->input, (struct request){.sieves = sieves});
     struct value *keys = evaluate_keys(flow, step);
     reg found, group = key_table_find(flow, aggregation->keys, keys, &found);
-    struct sums *sums = sums_open(flow, step, aggregation->keys->slots, group);
+    struct sums *sums = NULL;
     for (int i = 0; i < step->aggregate_count; i++)
-        if (step->aggregates[i].function == AGGREGATE_VAR_SAMP)
-            measure_add_deviations(&aggregation->measures[i], flow, sums, group);
-    flow_finish(flow, step, "sum squared deviations");
+        if (measure_has_second_pass(&aggregation->measures[i]))
+            measure_add_again(&aggregation->measures[i], flow, &sums, group);
+    flow_finish(flow, step, sums ? "sum squared deviations" : "find the best rows");
 }
 
 void *aggregate_add(struct flow *flow, const struct step *step) {
@@ -114,12 +114,12 @@ void *aggregate_add(struct flow *flow, const struct step *step) {
 
 void aggregate_finish(struct lowering *lowering, const struct step *step, struct sieve *sieves) {
     struct aggregation *aggregation = lowering->built[step->number];
-    bool has_variance = false;
+    bool reads_again = false;
     for (int i = 0; i < step->aggregate_count; i++) {
         measure_finish(&aggregation->measures[i], lowering, aggregation->keys->slots);
-        has_variance |= step->aggregates[i].function == AGGREGATE_VAR_SAMP;
+        reads_again |= measure_has_second_pass(&aggregation->measures[i]);
     }
-    if (has_variance) add_deviations(lowering, step, sieves, aggregation);
+    if (reads_again) add_second_pass(lowering, step, sieves, aggregation);
 }
 
 static void aggregate_input(struct lowering *lowering, const struct step *step,

@@ -1,17 +1,28 @@
 // Joins. One side is built into a table, and the other flows past it. When the rows of the built
 // side are what is asked for, matches mark them, and a later pipeline reads the marks.
+#include "engine/lower/join_extremes.h"
 #include "engine/lower/join_table.h"
 #include "engine/lower/merge.h"
 
 // A bitmap that lets more rows through than this is not worth testing ahead of its join.
 static const f64 PUSHED_SELECTIVITY = 0.5;
 
+// A probing row walks no more of a key's rows than this to mark them, while there is room to put it
+// aside.
+enum {
+    MOST_MARKED_ROWS = 128,
+    ASIDE_BUDGET_SHARE = 8,
+    ASIDE_ROW_BYTES = 48,
+    ASIDE_COLUMN_BYTES = 16
+};
+
 struct join {
     const struct step *step;
     struct join_table *table;
     bool keeps_probe, keeps_built; // its rows without a match are in the answer
-    bool marks_slots;              // with no further condition, all rows of a key match alike
+    bool marks_slots;              // all rows of a key share a mark, or the extremes in its place
     int marks;                     // a buffer
+    struct join *aside;            // with the right side's rows that were put aside, or NULL
     struct merged_rows *merged;
     struct sieve *probe_sieves;
 };
@@ -93,7 +104,11 @@ static void enter_matches(struct probe *probe) {
 static reg has_match(struct probe *probe) {
     struct flow *flow = probe->flow;
     struct ir *ir = flow->ir;
+    const struct join_extremes *extremes = probe->join->table->extremes;
     if (!probe->join->step->condition) return ir_truth(ir, probe->matches.found);
+    if (extremes)
+        return ir_and(ir, probe->matches.found,
+                      join_extremes_test(extremes, flow, probe->matches.slot));
     struct region *here = ir_here(ir);
     reg any = ir_variable(ir, ir_bool(ir, false), (struct range){0, 1});
     if (probe->join->table->is_unique) ir_open_if(ir, 0);
@@ -131,31 +146,79 @@ static void enter_matches_or_nulls(struct probe *probe) {
     mark(probe, row, matched);
 }
 
+// Whether a row of the built side matches one of those that were put aside.
+static reg matches_aside(struct flow *flow, const struct join *join) {
+    const struct value *keys = join_table_keys(flow, join->step, join->table);
+    return has_match(
+        &(struct probe){flow, join->aside, join_table_find(flow, join->aside->table, keys)});
+}
+
 // The built side's rows that did, or did not, match.
 static struct flow *flow_over_marks(struct lowering *lowering, const struct join *join,
                                     bool wants_marked) {
     const struct join_table *table = join->table;
     struct flow *flow = flow_over(lowering, table->relation->capacity, "rows to join");
     struct ir *ir = flow->ir;
+    relation_bind(flow, table->relation, table->payload, flow->row, 0);
     reg at = join->marks_slots
                  ? ir_load(ir, STORAGE_I32, buffer_start(flow, table->slots), flow->row)
                  : flow->row;
-    reg is_marked = ir_load(ir, STORAGE_BOOL, buffer_start(flow, join->marks),
-                            ir_greatest(ir, at, ir_fixed(ir, 0)));
+    reg place = ir_greatest(ir, at, ir_fixed(ir, 0));
+    reg is_marked = table->extremes
+                        ? join_extremes_test(table->extremes, flow, place)
+                        : ir_load(ir, STORAGE_BOOL, buffer_start(flow, join->marks), place);
     if (join->marks_slots) is_marked = ir_and(ir, is_marked, ir_less(ir, ir_fixed(ir, -1), at));
+    if (join->aside) is_marked = ir_or(ir, is_marked, matches_aside(flow, join));
     flow_filter(flow, wants_marked ? is_marked : ir_not(ir, is_marked));
     flow->order = 0;
-    relation_bind(flow, table->relation, table->payload, flow->row, 0);
     return flow;
 }
 
-static void mark_matches(struct lowering *lowering, const struct join *join) {
+// Marking never ends early, so it would be quadratic in a key that both sides repeat. The probing
+// rows of such keys become a table instead, which each built row searches up to its first match.
+static struct join *put_aside(struct probe *probe) {
+    struct flow *flow = probe->flow;
+    struct lowering *lowering = flow->lowering;
+    struct ir *ir = flow->ir;
+    struct step *step = arena_copy(lowering->arena, probe->join->step, sizeof *step);
+    step->builds_left = false;
+    struct join *aside = ARENA_NEW(lowering->arena, struct join, 1);
+    *aside = (struct join){step, .table = ARENA_NEW(lowering->arena, struct join_table, 1)};
+    int64_t most_rows =
+        LESSER(lowering->target.device_bytes / ASIDE_BUDGET_SHARE /
+                   (ASIDE_ROW_BYTES + ASIDE_COLUMN_BYTES * (int64_t)step->other->outputs.count),
+               SLOT_LIMIT / 2);
+    int tickets = buffer_add(
+        lowering, (struct buffer_plan){step_label(lowering, step, "count of rows put aside"),
+                                       "join", step->pointer, capacity_fixed(lowering, 1),
+                                       sizeof(u64), .is_zeroed = true});
+    struct region *here = ir_here(ir);
+    reg count = ir_variable(ir, probe->matches.count, ir_range(ir, probe->matches.count));
+    ir_open_if(ir, ir_less(ir, ir_fixed(ir, MOST_MARKED_ROWS), probe->matches.count));
+    reg ticket = IR(ir, claim, buffer_start(flow, tickets), ir_fixed(ir, 1), 0);
+    ir_open_guard(ir, ir_less(ir, ticket, ir_argument(ir, most_rows)));
+    ir_set(ir, count, ir_fixed(ir, 0), 0);
+    flow->estimated_rows = 0;
+    join_table_collect(flow, step, aside->table, GREATER(most_rows, 1));
+    ir_close_to(ir, here);
+    probe->matches.count = ir_read(ir, count);
+    return aside;
+}
+
+static void mark_matches(struct lowering *lowering, struct join *join) {
+    const struct join_table *table = join->table;
     struct probe probe = probe_open(lowering, join);
-    if (join->marks_slots)
+    if (table->extremes) {
+        flow_filter(probe.flow, probe.matches.found);
+        join_extremes_add(table->extremes, probe.flow, table->keys->slots, probe.matches.slot);
+    } else if (join->marks_slots) {
         mark(&probe, 0, probe.matches.found);
-    else
+    } else {
+        if (fan_out(&probe) > MOST_MARKED_ROWS) join->aside = put_aside(&probe);
         enter_matches(&probe);
+    }
     flow_finish(probe.flow, join->step, "mark the rows that match");
+    if (join->aside) join_table_index(lowering, join->aside->step, join->aside->table, false, true);
 }
 
 // The matches, then the built side's rows that had none.
@@ -201,7 +264,7 @@ static struct join *join_open(struct lowering *lowering, const struct step *step
     }
     if (!join->keeps_built && !(step->builds_left && step->join == JOIN_SEMI)) return join;
 
-    join->marks_slots = !step->condition && !table->is_unique;
+    join->marks_slots = (!step->condition || table->extremes) && !table->is_unique;
     join->marks = buffer_add(
         lowering,
         (struct buffer_plan){step_label(lowering, step, "marks of matches"), "join", step->pointer,

@@ -1,9 +1,12 @@
 #include "engine/lower/join_table.h"
 
+#include "engine/lower/join_extremes.h"
+
 enum {
     ALWAYS_DIRECT_SLOTS = 1024,
     UNIQUE_SLOTS_PER_ROW = 64, // these need no pass over the slots
     SLOTS_PER_ROW = 8,
+    EXTREMES_BYTES = 24, // for each slot, roughly
     DIRECT_BUDGET_SHARE = 8,
     ALWAYS_SIEVED_BITS = 1 << 16,
     SIEVE_BITS_PER_ROW = 256,
@@ -77,27 +80,15 @@ static void add_sieve(struct flow *flow, const struct step *step, struct join_ta
     }
 }
 
-static void build_presence(struct flow *flow, const struct step *step, struct join_table *table) {
-    struct value *keys = join_keys(flow, step, false);
-    flow_filter(flow, take_valid(flow->ir, step, keys));
-    add_sieve(flow, step, table, keys);
-    if (!table->sieve || step->key_count > 1) {
-        table->keys = key_table_new(flow, keys, step->key_count);
-        key_table_hash(flow, step, table->keys, flow->estimated_rows, 0);
-        key_table_insert(flow, table->keys, keys, NULL);
-    }
-    flow_finish(flow, step, table->keys ? "build a set of keys" : "build a bitmap of keys");
-}
-
-static void mark_columns(struct lowering *lowering, const struct expr *expr, struct lookup *seen,
-                         struct lookup *needed) {
+void expr_mark_columns(struct lowering *lowering, const struct expr *expr, struct lookup *seen,
+                       struct lookup *needed) {
     void **mark = lookup_at(lowering->arena, seen, (uint32_t)expr->number);
     if (*mark) return;
     *mark = lowering;
     if (expr->kind == EXPR_COLUMN)
         *lookup_at(lowering->arena, needed, (uint32_t)expr->column) = lowering;
     for (int i = 0; i < expr->argument_count; i++)
-        mark_columns(lowering, expr->arguments[i], seen, needed);
+        expr_mark_columns(lowering, expr->arguments[i], seen, needed);
 }
 
 // The built side's columns that are read after a match, and not only as keys.
@@ -107,21 +98,21 @@ static struct columns payload_of(struct lowering *lowering, const struct step *s
     struct lookup seen = {0}, needed = {0};
     for (int i = 0; i < step->outputs.count; i++)
         *lookup_at(lowering->arena, &needed, (uint32_t)step->outputs.ids[i]) = lowering;
-    if (step->condition) mark_columns(lowering, step->condition, &seen, &needed);
+    if (step->condition) expr_mark_columns(lowering, step->condition, &seen, &needed);
     for (int i = 0; i < all.count; i++)
         if (*lookup_at(lowering->arena, &needed, (uint32_t)all.ids[i]))
             payload.ids[payload.count++] = all.ids[i];
     return payload;
 }
 
-// Returns which column of the relation each key is.
-static int *collect_rows(struct flow *flow, const struct step *step, struct join_table *table) {
+void join_table_collect(struct flow *flow, const struct step *step, struct join_table *table,
+                        int64_t limit) {
     struct lowering *lowering = flow->lowering;
     table->payload = payload_of(lowering, step);
     struct value *keys = join_keys(flow, step, step->builds_left);
     struct value *values =
         ARENA_NEW(lowering->arena, struct value, table->payload.count + step->key_count);
-    int count = 0, *places = ARENA_NEW(lowering->arena, int, step->key_count);
+    int count = 0, *places = table->key_places = ARENA_NEW(lowering->arena, int, step->key_count);
     for (; count < table->payload.count; count++)
         values[count] = flow_column(flow, table->payload.ids[count]);
     for (int i = 0; i < step->key_count; i++) {
@@ -130,9 +121,15 @@ static int *collect_rows(struct flow *flow, const struct step *step, struct join
             places[i]++;
         if (places[i] == count) values[count++] = keys[i];
     }
-    table->relation = relation_collect(flow, step, "rows to join", values, count);
-    flow_finish(flow, step, step->builds_left ? "collect the left side" : "collect the right side");
-    return places;
+    table->relation = relation_collect_as(flow, step, "rows to join", values, count, limit, false);
+}
+
+struct value *join_table_keys(struct flow *flow, const struct step *step,
+                              const struct join_table *table) {
+    struct value *keys = ARENA_NEW(flow->lowering->arena, struct value, step->key_count);
+    for (int i = 0; i < step->key_count; i++)
+        keys[i] = stored_load(flow, &table->relation->columns[table->key_places[i]], flow->row, 0);
+    return keys;
 }
 
 static bool suits_direct_index(const struct flow *flow, const struct join_table *table) {
@@ -140,10 +137,30 @@ static bool suits_direct_index(const struct flow *flow, const struct join_table 
     int64_t slots = table->keys->combinations;
     if (slots > SLOT_LIMIT || (!lowering->plan->options.direct_index && table->keys->key_count))
         return false;
+    int64_t slot_bytes = table->extremes ? EXTREMES_BYTES : sizeof(u32);
     return slots <= ALWAYS_DIRECT_SLOTS ||
            ((f64)slots <=
                 (table->is_unique ? UNIQUE_SLOTS_PER_ROW : SLOTS_PER_ROW) * flow->estimated_rows &&
-            slots * (int64_t)sizeof(u32) <= lowering->target.device_bytes / DIRECT_BUDGET_SHARE);
+            slots * slot_bytes <= lowering->target.device_bytes / DIRECT_BUDGET_SHARE);
+}
+
+static void build_presence(struct flow *flow, const struct step *step, struct join_table *table) {
+    struct value *keys = join_keys(flow, step, false);
+    flow_filter(flow, take_valid(flow->ir, step, keys));
+    add_sieve(flow, step, table, keys);
+    if (table->extremes || !table->sieve || step->key_count > 1) {
+        table->keys = key_table_new(flow, keys, step->key_count);
+        if (table->extremes && suits_direct_index(flow, table))
+            key_table_index_directly(flow->lowering, table->keys);
+        else
+            key_table_hash(flow, step, table->keys, flow->estimated_rows, 0);
+        reg slot = key_table_insert(flow, table->keys, keys, NULL);
+        if (table->extremes) join_extremes_add(table->extremes, flow, table->keys->slots, slot);
+    }
+    flow_finish(flow, step,
+                table->extremes ? "find each key's extremes"
+                : table->keys   ? "build a set of keys"
+                                : "build a bitmap of keys");
 }
 
 // Counts each slot's rows, sums the counts into starts, then puts each row in its place.
@@ -180,13 +197,11 @@ static void group_rows(struct flow *flow, const struct step *step, struct join_t
     flow_finish(flow, step, "group rows by key");
 }
 
-static void index_rows(struct lowering *lowering, const struct step *step, struct join_table *table,
-                       const int *places, bool drops_misses, bool is_filtered) {
+void join_table_index(struct lowering *lowering, const struct step *step, struct join_table *table,
+                      bool drops_misses, bool is_filtered) {
     struct flow *flow = flow_over(lowering, table->relation->capacity, "rows to join");
     struct ir *ir = flow->ir;
-    struct value *keys = ARENA_NEW(lowering->arena, struct value, step->key_count);
-    for (int i = 0; i < step->key_count; i++)
-        keys[i] = stored_load(flow, &table->relation->columns[places[i]], flow->row, 0);
+    struct value *keys = join_table_keys(flow, step, table);
     reg valid = take_valid(ir, step, keys);
     table->keys = key_table_new(flow, keys, step->key_count);
     if (suits_direct_index(flow, table))
@@ -221,12 +236,16 @@ struct join_table *join_table_build(struct lowering *lowering, const struct step
     flow_commit(flow);
     table->is_unique = step->build_is_unique;
     bool is_filtered = !flow->is_dense || !flow->scan;
+    table->extremes = join_extremes_plan(lowering, step);
     if ((step->join == JOIN_SEMI || step->join == JOIN_ANTI) && !step->builds_left &&
-        !step->condition)
+        (!step->condition || table->extremes)) {
         build_presence(flow, step, table);
-    else
-        index_rows(lowering, step, table, collect_rows(flow, step, table), drops_misses,
-                   is_filtered);
+    } else {
+        join_table_collect(flow, step, table, NO_LIMIT);
+        flow_finish(flow, step,
+                    step->builds_left ? "collect the left side" : "collect the right side");
+        join_table_index(lowering, step, table, drops_misses, is_filtered);
+    }
     if (table->sieve && !is_filtered) table->sieve->selectivity = 1;
     return table;
 }

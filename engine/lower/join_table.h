@@ -9,6 +9,8 @@ struct join_table {
     // all.
     struct relation *relation;
     struct columns payload;
+    int *key_places;                // among the relation's columns
+    struct join_extremes *extremes; // by slot, if they stand for the right side's rows
     struct key_table *keys;
     struct sieve *sieve; // on one integer key, or NULL
     int sieve_key;
@@ -22,6 +24,17 @@ struct join_table {
 // `drops_misses`: a probing row without a match is of no use.
 struct join_table *join_table_build(struct lowering *lowering, const struct step *step,
                                     struct sieve *sieves, bool drops_misses);
+// Its two halves, for rows from any flow. The flow's pipeline must end between them.
+void join_table_collect(struct flow *flow, const struct step *step, struct join_table *table,
+                        int64_t limit);
+void join_table_index(struct lowering *lowering, const struct step *step, struct join_table *table,
+                      bool drops_misses, bool is_filtered);
+// In a flow over the table's rows.
+struct value *join_table_keys(struct flow *flow, const struct step *step,
+                              const struct join_table *table);
+// Sets an entry of `needed` for each column that is read. `seen` holds the parts that were walked.
+void expr_mark_columns(struct lowering *lowering, const struct expr *expr, struct lookup *seen,
+                       struct lookup *needed);
 // The keys of one side, as they are compared.
 struct value *join_keys(struct flow *flow, const struct step *step, bool of_left);
 

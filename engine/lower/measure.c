@@ -1,5 +1,7 @@
 #include "engine/lower/measure.h"
 
+#include <stddef.h>
+
 enum { PICK_GROUP, PICK_VALUE, PICK_COLUMNS };
 
 // Opens guards on the rows that the function takes, and gives its arguments for them.
@@ -32,15 +34,23 @@ static void collect_picks(struct measure *measure, struct flow *flow, reg group,
         sorted_collect(flow, measure->step, fields, COUNT_OF(fields), payload, PICK_COLUMNS);
 }
 
+static int add_group_buffer(const struct measure *measure, struct lowering *lowering,
+                            const char *what, int64_t size_bytes) {
+    return buffer_add(lowering,
+                      (struct buffer_plan){step_label(lowering, measure->step, what), "totals",
+                                           measure->step->pointer, measure->sums->groups,
+                                           size_bytes, .is_zeroed = true});
+}
+
 // A key of one limb is its own cell. For others the cell holds the start of the best key so far,
-// and only rows that match up to it are kept.
+// and only rows that match up to it go on: strings to their group's best, and the rest to a sort.
 static void add_extreme(struct measure *measure, struct flow *flow, reg group, struct value key,
                         struct value value) {
     struct ir *ir = flow->ir;
     enum aggregate_function function = measure->aggregate->function;
     bool is_greatest = function == AGGREGATE_MAX || function == AGGREGATE_ARG_MAX;
     measure->extreme = limb_format_of(ir, key, !is_greatest, false);
-    if (!measure->aggregate->order && measure->extreme.limb_count == 1) {
+    if (measure->extreme.limb_count == 1) {
         measure->cell = sums_raise(measure->sums,
                                    limbs_encode(ir, &measure->extreme, key, NULL).limb[0], 0, NULL);
         return;
@@ -48,6 +58,13 @@ static void add_extreme(struct measure *measure, struct flow *flow, reg group, s
     struct sort_field field = {key, is_greatest, false};
     reg may_win;
     sums_raise(measure->sums, sort_priority(ir, &field, 1), 0, &may_win);
+    if (measure->extreme.kind == CLASS_str) {
+        measure->best_texts =
+            add_group_buffer(measure, flow->lowering, "best strings", sizeof(struct best_text));
+        IR(ir, offer_text, buffer_start(flow, measure->best_texts), group, key.data,
+           ir_bool(ir, is_greatest), may_win);
+        return;
+    }
     ir_open_if(ir, may_win);
     struct flow few = *flow;
     flow->is_dense = false;
@@ -118,16 +135,72 @@ static reg mean_of(const struct measure *measure, struct flow *flow, reg group) 
 }
 
 // Summing squares about the mean loses no digits to cancellation, as one pass would.
-void measure_add_deviations(struct measure *measure, struct flow *flow, struct sums *sums,
-                            reg group) {
+static void add_deviations(struct measure *measure, struct flow *flow, struct sums *sums,
+                           reg group) {
     struct ir *ir = flow->ir;
-    struct region *here = ir_here(ir);
     struct value argument = {0}, order = {0};
     open_arguments(measure, flow, group, &argument, &order);
     reg deviation = IR(ir, subtract_f64, argument.data, mean_of(measure, flow, group));
     measure->deviations = sums;
     measure->deviation_cell = sums_add_real(sums, IR(ir, multiply_f64, deviation, deviation), 0);
-    ir_close_to(ir, here);
+}
+
+// Harmless where the group has none.
+static struct value read_extreme(const struct measure *measure, struct flow *flow, reg group) {
+    struct ir *ir = flow->ir;
+    struct limbs limbs = {0};
+    if (measure->best_texts) {
+        reg entries = buffer_start(flow, measure->best_texts),
+            stride_bytes = ir_fixed(ir, sizeof(struct best_text));
+        reg addresses = ir_add(ir, entries, ir_fixed(ir, offsetof(struct best_text, address)));
+        limbs.string =
+            IR(ir, str_of, ir_load_strided(ir, STORAGE_I64, addresses, stride_bytes, group),
+               ir_load_strided(ir, STORAGE_I32, entries, stride_bytes, group));
+    } else {
+        limbs.limb[0] = sums_read(flow, measure->sums, measure->cell, STORAGE_I64, group);
+    }
+    return limbs_decode(ir, &measure->extreme, limbs);
+}
+
+// The first row to come with its group's extreme writes its value down. No other row reads it.
+static void add_winners(struct measure *measure, struct flow *flow, reg group) {
+    struct lowering *lowering = flow->lowering;
+    const struct aggregate *aggregate = measure->aggregate;
+    struct ir *ir = flow->ir;
+    if (aggregate->filter)
+        ir_open_guard(ir, value_is_true(flow, evaluate(flow, NULL, aggregate->filter)));
+    struct value order = evaluate(flow, NULL, aggregate->order),
+                 best = read_extreme(measure, flow, group);
+    if (order.coded != best.coded) order = value_plain(flow, order), best = value_plain(flow, best);
+    ir_open_if(ir, ir_and(ir, order.valid, ir_equal(ir, order.data, best.data)));
+    flow->row_place = ir_here(ir);
+    struct value value = evaluate(flow, NULL, aggregate->argument);
+    measure->has_winner =
+        add_group_buffer(measure, lowering, "groups with a best row", sizeof(u32));
+    ir_open_guard(ir, IR(ir, come_first, buffer_start(flow, measure->has_winner), group,
+                         ir_acting(ir, value.valid)));
+    value.valid = 0;
+    measure->winners = relation_new(lowering, measure->step, "best rows", measure->sums->groups, 1);
+    stored_offer(flow, measure->winners->columns, &value);
+    relation_lay_out(lowering, measure->winners, false);
+    stored_write(flow, measure->winners->columns, group, value);
+}
+
+bool measure_has_second_pass(const struct measure *measure) {
+    return measure->aggregate->function == AGGREGATE_VAR_SAMP ||
+           (measure->aggregate->order && !measure->picks);
+}
+
+void measure_add_again(struct measure *measure, struct flow *flow, struct sums **sums, reg group) {
+    struct region *here = ir_here(flow->ir), *row_place = flow->row_place;
+    if (measure->aggregate->order) {
+        add_winners(measure, flow, group);
+    } else {
+        if (!*sums) *sums = sums_open(flow, measure->step, measure->sums->groups, group);
+        add_deviations(measure, flow, *sums, group);
+    }
+    ir_close_to(flow->ir, here);
+    flow->row_place = row_place;
 }
 
 // The value `skipped` places into the group's picks, or null where it has none.
@@ -221,11 +294,13 @@ struct value measure_read(const struct measure *measure, struct flow *flow, reg 
     if (aggregate->function == AGGREGATE_QUANTILE)
         return read_quantile(measure, flow, group, count, value.valid);
     if (measure->picks) return pick(measure, flow, group, ir_fixed(ir, 0), value.valid);
+    if (measure->winners) {
+        reg flag = ir_load(ir, STORAGE_I32, buffer_start(flow, measure->has_winner), group);
+        return stored_load(flow, measure->winners->columns, group,
+                           ir_less(ir, ir_fixed(ir, 0), flag));
+    }
     if (aggregate->function == AGGREGATE_MIN || aggregate->function == AGGREGATE_MAX) {
-        struct value extreme =
-            limbs_decode(ir, &measure->extreme,
-                         (struct limbs){.limb = {sums_read(flow, measure->sums, measure->cell,
-                                                           STORAGE_I64, group)}});
+        struct value extreme = read_extreme(measure, flow, group);
         extreme.valid = value.valid;
         return extreme;
     }

@@ -14,9 +14,12 @@ struct measure {
     struct exact_sum exact;
     i64 cell;
     struct limb_format extreme;
-    // A variance's second pass.
+    int best_texts; // a buffer, in place of `cell`
+    // The second pass: a variance's, and that which finds the row with each group's extreme.
     struct sums *deviations;
     i64 deviation_cell;
+    struct relation *winners;
+    int has_winner; // a buffer
     // What no cell can hold is picked from rows sorted by group.
     struct sorted *picks;
     int first_picks; // a buffer: for each group, its first place among them
@@ -25,6 +28,7 @@ struct measure {
 void measure_add(struct measure *measure, struct flow *flow, struct sums *sums, reg group);
 // Adds the tasks that follow the pipeline of measure_add.
 void measure_finish(struct measure *measure, struct lowering *lowering, int groups);
-void measure_add_deviations(struct measure *measure, struct flow *flow, struct sums *sums,
-                            reg group);
+// Some functions read the input again once that pipeline has ended. The first of them opens *sums.
+bool measure_has_second_pass(const struct measure *measure);
+void measure_add_again(struct measure *measure, struct flow *flow, struct sums **sums, reg group);
 struct value measure_read(const struct measure *measure, struct flow *flow, reg group);

@@ -239,6 +239,10 @@ struct value evaluate_nested(struct flow *flow, const struct bindings *bindings,
     case FUNCTION_FIELD:
         return struct_field(flow, evaluate(flow, bindings, call->arguments[0]), call->option);
     case FUNCTION_STRUCT: return struct_of(flow, bindings, call);
+    case FUNCTION_KEY:
+        return key_of_nested(flow, evaluate(flow, bindings, call->arguments[0]), call->origin);
+    case FUNCTION_FROM_KEY:
+        return nested_of_key(flow, evaluate(flow, bindings, call->arguments[0]), call->type);
     case FUNCTION_LIST_INDEX:
     case FUNCTION_LIST_LENGTH:
     case FUNCTION_LIST_CONTAINS:

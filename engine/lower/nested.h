@@ -29,5 +29,8 @@ struct value nested_null(struct flow *flow, const struct type *type);
 struct value nested_select(struct flow *flow, reg condition, struct value a, struct value b);
 struct value nested_cast(struct flow *flow, struct value value, const struct type *type,
                          bool lenient, struct origin origin);
+// A list or a struct as a binary key, and the other way.
+struct value key_of_nested(struct flow *flow, struct value value, struct origin origin);
+struct value nested_of_key(struct flow *flow, struct value key, const struct type *type);
 // Field `number` of a struct, null where the struct is.
 struct value struct_field(struct flow *flow, struct value value, int number);

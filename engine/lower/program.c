@@ -78,7 +78,8 @@ static void take_operation(struct program *program, op_id id) {
     program->makes_strings |=
         op->opcode == OP_scratch ||
         (op->opcode < OP_COUNT && op_signatures[op->opcode].trait == TRAIT_MAKE);
-    program->keeps_strings |= op->opcode == OP_keep || op->opcode == OP_insert_str;
+    program->keeps_strings |=
+        op->opcode == OP_keep || op->opcode == OP_insert_str || op->opcode == OP_offer_text;
     program->inserts |= op->opcode >= OP_insert_word && op->opcode <= OP_insert_str;
     add_to_key(program, id);
 }
@@ -128,7 +129,8 @@ json_t *program_list(const struct program *program, const char *const *input_nam
         text_print(&line, "%*s", 2 * LESSER(GREATER(op->scope->depth - operation_opens(op), 1), 32),
                    "");
         if (op->opcode != OP_OPEN_IF &&
-            !(operation_acts(op) && op->kind == CLASS_b8 && op->opcode != OP_total_max))
+            !(operation_acts(op) && op->kind == CLASS_b8 && op->opcode != OP_total_max &&
+              op->opcode != OP_come_first))
             text_print(&line, "r%u = ", program->numbers[id]);
         text_print(&line, "%s", op->is_variable ? "variable" : operation_name(op));
         if (op->opcode == OP_ROOT) text_print(&line, " %s", input_names[op->argument.number]);

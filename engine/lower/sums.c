@@ -25,6 +25,7 @@ struct sums *sums_open(struct flow *flow, const struct step *step, int groups, r
     struct ir *ir = flow->ir;
     struct sums *sums = ARENA_NEW(lowering->arena, struct sums, 1);
     sums->flow = flow;
+    sums->groups = groups;
     sums->plan = flow->pipeline->totals;
     if (sums->plan)
         group = follow_earlier(sums, groups, group);

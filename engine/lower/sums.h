@@ -11,7 +11,8 @@ struct sums {
     int earlier_cell_count;
     bool *is_reused;
     struct flow *flow;
-    reg place; // of the current row's group
+    int groups; // a capacity
+    reg place;  // of the current row's group
     struct sum_use *uses;
     int use_count;
 };

@@ -29,6 +29,7 @@ static const struct expr *finish(const struct call *call, struct aggregate wante
                                  const struct type *type) {
     struct planner *planner = call->planner;
     struct grouping *grouping = call->binder->grouping;
+    if (wanted.argument) wanted.argument = coerce_to_key(planner, wanted.argument);
     uint64_t hash = lookup_mix(wanted.function, (uintptr_t)wanted.argument);
     hash = lookup_mix(lookup_mix(hash, (uintptr_t)wanted.order), (uintptr_t)wanted.filter);
     struct candidates candidates = {&grouping->known, lookup_mix(hash, f64_bits(wanted.fraction)),
@@ -44,13 +45,18 @@ static const struct expr *finish(const struct call *call, struct aggregate wante
         planner_fail(
             planner, STATUS_LIMIT_EXCEEDED,
             "Each aggregate is a column, and this step passes the limit of 16,384 columns.");
-    if (wanted.argument) coerce_flat(planner, wanted.argument, call->name);
     const char *name = arena_print(planner->arena, "%s#%d", call->name, step->aggregate_count + 1);
     wanted.column = planner_column(planner, name, type);
     ARENA_PUSH(planner->arena, step->aggregates, step->aggregate_count) = wanted;
     lookup_add(planner->arena, &grouping->known, candidates.hash,
                arena_copy(planner->arena, &wanted, sizeof wanted));
     return term_column(planner, wanted.column);
+}
+
+// For a function that gives a value of its argument's type.
+static const struct expr *finish_picking(const struct call *call, struct aggregate wanted) {
+    const struct type *type = coerce_to_key(call->planner, wanted.argument)->type;
+    return coerce_from_key(call->planner, finish(call, wanted, type), wanted.argument->type);
 }
 
 static const struct expr *count(const struct call *call) {
@@ -109,9 +115,8 @@ static const struct expr *extreme(const struct call *call) {
     if (call->signature->option)
         aggregate.argument =
             coerce_argument(call->planner, aggregate.argument, TYPE_BOOL, call->name);
-    if (call->count == 2)
-        aggregate.order = coerce_flat(call->planner, call->arguments[1], call->name);
-    return finish(call, aggregate, aggregate.argument->type);
+    if (call->count == 2) aggregate.order = coerce_to_key(call->planner, call->arguments[1]);
+    return finish_picking(call, aggregate);
 }
 
 static const struct expr *spread(const struct call *call) {
@@ -145,7 +150,7 @@ static const struct expr *quantile_at(const struct call *call, struct aggregate 
         planner_fail(call->planner, STATUS_INVALID_EXPRESSION,
                      "The fraction of \"%s\" must be a constant from 0 to 1.", call->name);
     aggregate.fraction = value < 0 ? 1 + value : value;
-    return finish(call, aggregate, aggregate.argument->type);
+    return finish_picking(call, aggregate);
 }
 
 static const struct expr *quantile(const struct call *call) {

@@ -65,11 +65,23 @@ static const struct expr *have_same_members(struct planner *planner, const struc
         TERM_TEST(planner, FUNCTION_LIST_ALL, a, term_close_lambda(planner, lambda, same)));
 }
 
+// Whether they could come from the two sides of a join.
+static bool lie_apart(const struct term *a, const struct term *b) {
+    return a->greatest_column >= 0 && b->greatest_column >= 0 && a->level == INT_MAX &&
+           b->level == INT_MAX &&
+           (a->greatest_column < b->least_column || b->greatest_column < a->least_column);
+}
+
 static const struct expr *compare_nested(struct planner *planner, enum function function,
                                          const struct expr *a, const struct expr *b) {
     const struct expr *sides[] = {a, b};
     coerce_compared(planner, sides, 2);
     if (function != mirrored(function)) return TERM_TEST(planner, function, sides[0], sides[1]);
+    // A join can look keys up.
+    if (function != FUNCTION_NOT_EQUAL && lie_apart(term_of(a), term_of(b)) &&
+        type_equal(sides[0]->type, sides[1]->type))
+        return TERM_TEST(planner, function, coerce_to_key(planner, sides[0]),
+                         coerce_to_key(planner, sides[1]));
     const struct expr *same = have_same_members(planner, sides[0], sides[1]);
     a = TERM_TEST(planner, FUNCTION_IS_NULL, a);
     b = TERM_TEST(planner, FUNCTION_IS_NULL, b);

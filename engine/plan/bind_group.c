@@ -39,10 +39,12 @@ static const struct expr *add_key(struct keys *keys, const char *name, const str
     struct planner *planner = keys->planner;
     struct key key = {expr, find_key(keys, expr)};
     if (key.after) return key.after;
-    key.after = expr->type->kind == TYPE_STRUCT
-                    ? add_struct_key(keys, expr)
-                    : term_column(planner, stage_define(planner, keys->step, name,
-                                                        coerce_flat(planner, expr, "by")));
+    if (expr->type->kind == TYPE_STRUCT) {
+        key.after = add_struct_key(keys, expr);
+    } else {
+        column_id column = stage_define(planner, keys->step, name, coerce_to_key(planner, expr));
+        key.after = coerce_from_key(planner, term_column(planner, column), expr->type);
+    }
     lookup_add(planner->arena, &keys->by_expr, lookup_mix(0, (uint64_t)expr->number),
                arena_copy(planner->arena, &key, sizeof key));
     return key.after;

@@ -29,15 +29,15 @@ static const struct expr *with_elements(struct planner *planner, const struct ex
     return coerce_cast(planner, list, list_type(planner, element), false);
 }
 
-// Of a list whose elements are compared.
-static const struct expr *flat_list(struct planner *planner, const struct expr *list,
-                                    const char *what) {
-    list = as_list(planner, list, what);
-    if (!type_is_nested(element_of(list))) return list;
-    planner_fail(planner, STATUS_TYPE_MISMATCH,
-                 "\"%s\" cannot compare elements of type %s. Use list_transform to take a field, "
-                 "or list_min_by or list_max_by.",
-                 what, coerce_name(planner, element_of(list)));
+// The list with nested elements as their keys, or the keys in it as values of type `element`.
+static const struct expr *with_keys(struct planner *planner, const struct expr *list,
+                                    const struct type *element) {
+    if (!type_is_nested(element ? element : element_of(list))) return list;
+    struct made_lambda lambda = term_open_lambda(planner, list);
+    const struct expr *body = element ? coerce_from_key(planner, lambda.element, element)
+                                      : coerce_to_key(planner, lambda.element);
+    return TERM_CALL(planner, FUNCTION_LIST_TRANSFORM, list_type(planner, body->type), list,
+                     term_close_lambda(planner, lambda, body));
 }
 
 const struct expr *bind_field(struct planner *planner, const struct expr *value, const char *name) {
@@ -142,7 +142,9 @@ static const struct expr *with_lambda(const struct call *call) {
     const struct expr *list = list_at(call, 0);
     const struct expr *lambda = bind_lambda(call->binder, call->syntax->arguments[1], list,
                                             !picks && function != FUNCTION_LIST_TRANSFORM);
-    if (picks) coerce_flat(planner, lambda, call->name);
+    if (picks && type_is_nested(lambda->type))
+        lambda = term_lambda(planner, lambda->column, lambda->option,
+                             coerce_to_key(planner, lambda->arguments[0]));
     const struct type *type = picks                              ? element_of(list)
                               : function == FUNCTION_LIST_FILTER ? list->type
                               : function == FUNCTION_LIST_TRANSFORM
@@ -209,11 +211,12 @@ static bool is_second_choice(const struct call *call, int index, const char *fir
 }
 
 static const struct expr *sort(const struct call *call) {
-    const struct expr *list = flat_list(call->planner, call->arguments[0], call->name);
+    const struct expr *list = list_at(call, 0), *keys = with_keys(call->planner, list, NULL);
     int option = call->signature->option, next = 1;
     if (!option && is_second_choice(call, next++, "asc", "desc")) option = SORT_DESCENDING;
     if (is_second_choice(call, next, "nulls last", "nulls first")) option |= SORT_NULLS_FIRST;
-    return term_call(call->planner, FUNCTION_LIST_SORT, option, list->type, 1, &list);
+    keys = term_call(call->planner, FUNCTION_LIST_SORT, option, keys->type, 1, &keys);
+    return with_keys(call->planner, keys, element_of(list));
 }
 
 static const struct expr *total(const struct call *call) {
@@ -235,9 +238,13 @@ static const struct expr *total(const struct call *call) {
 
 // `option` says whether it gives the place of the extreme, not its value.
 static const struct expr *extreme(const struct call *call) {
-    const struct expr *list = flat_list(call->planner, call->arguments[0], call->name);
-    return TERM_CALL(call->planner, call->signature->function,
-                     call->signature->option ? type_of(TYPE_INT64) : element_of(list), list);
+    const struct expr *list = list_at(call, 0), *keys = with_keys(call->planner, list, NULL);
+    enum function function = call->signature->function;
+    if (call->signature->option)
+        return TERM_CALL(call->planner, function, type_of(TYPE_INT64), keys);
+    return coerce_from_key(call->planner,
+                           TERM_CALL(call->planner, function, element_of(keys), keys),
+                           element_of(list));
 }
 
 static const struct expr *truth(const struct call *call) {

@@ -168,8 +168,13 @@ static const struct expr *one_of(const struct call *call) {
     const struct type *type =
         coerce_together(call->planner, call->arguments, call->count, call->name);
     if (call->count == 1 || type->kind == TYPE_NULL) return call->arguments[0];
-    if (function != FUNCTION_COALESCE) coerce_flat(call->planner, call->arguments[0], call->name);
-    return term_call(call->planner, function, 0, type, call->count, call->arguments);
+    if (function == FUNCTION_COALESCE || !type_is_nested(type))
+        return term_call(call->planner, function, 0, type, call->count, call->arguments);
+    for (int i = 0; i < call->count; i++)
+        call->arguments[i] = coerce_to_key(call->planner, call->arguments[i]);
+    const struct expr *key =
+        term_call(call->planner, function, 0, type_of(TYPE_BINARY), call->count, call->arguments);
+    return coerce_from_key(call->planner, key, type);
 }
 
 const struct signature operator_signatures[] = {

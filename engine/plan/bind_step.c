@@ -135,7 +135,7 @@ static const struct expr *column_at(struct planner *planner, const struct scope 
 static void add_order(struct planner *planner, struct step *step, struct sort_order order) {
     const struct expr *key = order.expr;
     if (key->type->kind != TYPE_STRUCT) {
-        coerce_flat(planner, key, "sort");
+        order.expr = coerce_to_key(planner, key);
         ARENA_PUSH(planner->arena, step->orders, step->order_count) = order;
         return;
     }

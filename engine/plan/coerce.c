@@ -147,13 +147,15 @@ const struct expr *coerce_number(struct planner *planner, const struct expr *exp
     return coerce_to(planner, expr, TYPE_INT64);
 }
 
-const struct expr *coerce_flat(struct planner *planner, const struct expr *expr, const char *what) {
-    if (!type_is_nested(expr->type)) return expr;
-    planner_fail(planner, STATUS_TYPE_MISMATCH,
-                 "\"%s\" cannot take %.200s, which is of type %s. Take a field, an element or a "
-                 "summary of it, or unnest it first.",
-                 what, expr_text(planner->arena, planner->plan, expr),
-                 coerce_name(planner, expr->type));
+const struct expr *coerce_to_key(struct planner *planner, const struct expr *expr) {
+    if (term_is_call(expr, FUNCTION_FROM_KEY)) return expr->arguments[0];
+    return type_is_nested(expr->type) ? TERM_CALL(planner, FUNCTION_KEY, type_of(TYPE_BINARY), expr)
+                                      : expr;
+}
+
+const struct expr *coerce_from_key(struct planner *planner, const struct expr *key,
+                                   const struct type *type) {
+    return type_is_nested(type) ? TERM_CALL(planner, FUNCTION_FROM_KEY, type, key) : key;
 }
 
 static int whole_digits(const struct type *type) {

@@ -36,8 +36,10 @@ const struct expr *coerce_argument(struct planner *planner, const struct expr *e
 // A number as it is; a duration or a null as int64.
 const struct expr *coerce_number(struct planner *planner, const struct expr *expr,
                                  const char *what);
-// Fails for a list or a struct.
-const struct expr *coerce_flat(struct planner *planner, const struct expr *expr, const char *what);
+// A flat value that groups and sorts as this one does, and from that the value of `type` again.
+const struct expr *coerce_to_key(struct planner *planner, const struct expr *expr);
+const struct expr *coerce_from_key(struct planner *planner, const struct expr *key,
+                                   const struct type *type);
 
 // The type that holds the values of both, or NULL.
 const struct type *coerce_common_type(struct planner *planner, const struct type *a,

@@ -122,6 +122,8 @@ enum function {
     FUNCTION_LIST_ARGMAX,
     FUNCTION_LIST_MIN_BY, // list, lambda
     FUNCTION_LIST_MAX_BY,
+    FUNCTION_KEY,      // a list or struct as binary that is equal, and ordered, as it is
+    FUNCTION_FROM_KEY, // and back, to the expression's type
     FUNCTION_COUNT,
 };
 

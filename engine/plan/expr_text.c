@@ -116,6 +116,8 @@ static const struct spelling {
     NAMED(LIST_ARGMAX, "list_argmax"),
     NAMED(LIST_MIN_BY, "list_min_by"),
     NAMED(LIST_MAX_BY, "list_max_by"),
+    NAMED(KEY, "key"),
+    NAMED(FROM_KEY, "from_key"),
 };
 
 static const char *const part_names[] = {

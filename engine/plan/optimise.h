@@ -8,6 +8,8 @@
 void optimise_filters(struct planner *planner);
 // Drops sorts whose order nothing sees, and folds limits into sorts and scans.
 void optimise_limits(struct planner *planner);
+// Runs groupings and top-k on each side of the unions that they read.
+void optimise_unions(struct planner *planner);
 // Drops what nothing reads, sets each step's outputs and lists the steps in the plan.
 void optimise_prune(struct planner *planner);
 // Loads the flat columns of the scans, and estimates each step's rows from their statistics.

@@ -31,6 +31,7 @@ static void build(struct planner *planner, const json_t *request) {
     planner->position = 0;
     optimise_filters(planner);
     if (planner->plan->options.optimise) optimise_limits(planner);
+    if (planner->plan->options.optimise) optimise_unions(planner);
     optimise_prune(planner);
     optimise_estimate(planner);
     optimise_joins(planner);

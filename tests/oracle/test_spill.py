@@ -101,7 +101,9 @@ UNORDERED = {
     "quantiles": a(group([], "median(size)", "quantile_cont(key::double, 0.37)", "count(*)")),
     "quantiles of few groups": a(group(["few"], "quantile_cont(key::double, 0.9)")),
     "quantiles of many groups": a(group(["size % 1000 as m"], "median(key::double)")),
-    "extremes with a long prefix": a(group(["few"], "min(word)", "max(word)")),
+    "extremes of wide numbers": a(
+        group(["few"], "min(word)", "arg_max(word, id::hugeint * 100000000000000000000)")
+    ),
     "groups of elements": a({"unnest": "items", "as": "x"}, group(["id", "x"], "count(*)")),
     "join on a clustered key": a(join("inner", "id = rid"), select("id", "items", "rword")),
     "join on a string": a(join("inner", "word = rword"), TOTALS),
@@ -120,7 +122,9 @@ UNORDERED = {
         "from": "g",
         "steps": [{"join": "g", "as": "r", "on": "v1 = r.v1 + 3"}, select("key", "r.v0 as other")],
     },
-    "union then groups": a({"union": "b"}, group(["few"], "count(*)", "sum(size)", "max(key)")),
+    "union then groups": a(
+        {"union": "b"}, group(["few"], "count(*)", "sum(size)", "arg_max(id, id)")
+    ),
 }
 for kind in ("inner", "left", "full", "semi", "anti"):
     kept = select("id", "word") if kind in ("semi", "anti") else select("id", "rid", "rword")
