@@ -196,8 +196,9 @@ struct methods routes_allowed(const char *path) {
 enum status routes_explain_miss(const struct request *request, struct error *error) {
     struct methods allowed = routes_allowed(request->path);
     if (allowed.text[0])
-        return error_set(error, STATUS_METHOD_NOT_ALLOWED, "%.250s takes %s, not %.20s.",
-                         request->path, allowed.text, request->method);
+        return error_set(error, STATUS_METHOD_NOT_ALLOWED, "%.250s takes %s, not %.20s.%s",
+                         request->path, allowed.text, request->method,
+                         strcmp(request->path, "/tables") ? "" : " Uploads go to /tables/NAME.");
     struct suggestion suggestion = {.word = request->path};
     for (size_t i = 0; i < route_count; i++) suggestion_offer(&suggestion, routes[i].path);
     if (suggestion.best)

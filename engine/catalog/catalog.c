@@ -71,11 +71,11 @@ static bool is_found(enum status status, const struct catalog_entry *entry) {
 }
 
 // What was uploaded hides a file that has come into the data folder since.
-static enum status find_exact(struct catalog *catalog, const char *name, struct catalog_entry *out,
-                              json_t **detected, struct error *error) {
+static enum status find_exact(struct catalog *catalog, const char *name, const struct watch *watch,
+                              struct catalog_entry *out, json_t **detected, struct error *error) {
     *out = (struct catalog_entry){0};
     enum status status = stored_find(catalog, name, out, error);
-    return is_found(status, out) ? status : data_find(catalog, name, out, detected, error);
+    return is_found(status, out) ? status : data_find(catalog, name, watch, out, detected, error);
 }
 
 static int compare_names(const void *a, const void *b) {
@@ -101,7 +101,9 @@ static const char **all_names(struct catalog *catalog, struct arena *arena) {
 
 enum status catalog_unknown(struct catalog *catalog, const char *name, struct error *error) {
     struct arena arena = {0};
-    struct suggestion suggestion = {.word = name};
+    // An upload drops the extension from its table's name.
+    const char *end = extension_of(name) ?: strchr(name, 0);
+    struct suggestion suggestion = {.word = arena_print(&arena, "%.*s", (int)(end - name), name)};
     for (const char **at = all_names(catalog, &arena); *at; at++)
         if (strcmp(*at, name) != 0) suggestion_offer(&suggestion, *at);
     error_set(error, STATUS_UNKNOWN_TABLE, "There is no table or view named \"%.200s\". %s", name,
@@ -111,20 +113,27 @@ enum status catalog_unknown(struct catalog *catalog, const char *name, struct er
     return STATUS_UNKNOWN_TABLE;
 }
 
-static enum status find(struct catalog *catalog, const char *name, struct catalog_entry *out,
-                        json_t **detected, struct error *error) {
-    enum status status = find_exact(catalog, name, out, detected, error);
+static enum status find(struct catalog *catalog, const char *name, const struct watch *watch,
+                        struct catalog_entry *out, json_t **detected, struct error *error) {
+    enum status status = find_exact(catalog, name, watch, out, detected, error);
     if (is_found(status, out)) return status;
     struct arena arena = {0};
     for (const char **at = all_names(catalog, &arena); *at && !is_found(status, out); at++)
-        if (strcasecmp(*at, name) == 0) status = find_exact(catalog, *at, out, detected, error);
+        if (strcasecmp(*at, name) == 0)
+            status = find_exact(catalog, *at, watch, out, detected, error);
     arena_release(&arena);
     return is_found(status, out) ? status : catalog_unknown(catalog, name, error);
 }
 
 enum status catalog_find(struct catalog *catalog, const char *name, struct catalog_entry *out,
                          struct error *error) {
-    return find(catalog, name, out, NULL, error);
+    return find(catalog, name, NULL, out, NULL, error);
+}
+
+enum status catalog_find_watched(struct catalog *catalog, const char *name,
+                                 const struct watch *watch, struct catalog_entry *out,
+                                 struct error *error) {
+    return find(catalog, name, watch, out, NULL, error);
 }
 
 // Takes the table and `detected`, or describes the failure.
@@ -153,7 +162,7 @@ enum status catalog_describe_table(struct catalog *catalog, const char *name, js
     struct catalog_entry entry;
     json_t *detected = NULL;
     *out = NULL;
-    enum status status = find(catalog, name, &entry, &detected, error);
+    enum status status = find(catalog, name, NULL, &entry, &detected, error);
     json_decref(entry.view);
     if (entry.view)
         return error_set(error, STATUS_UNKNOWN_TABLE,
@@ -172,7 +181,7 @@ static json_t *list(struct catalog *catalog, bool views) {
         struct catalog_entry entry;
         struct error error = {0};
         json_t *detected = NULL;
-        enum status status = find_exact(catalog, *at, &entry, &detected, &error);
+        enum status status = find_exact(catalog, *at, NULL, &entry, &detected, &error);
         if (views && entry.view)
             json_array_append_new(out, json_pack("{ss sO}", "name", *at, "plan", entry.view));
         else if (views && status != STATUS_OK)

@@ -30,7 +30,8 @@ struct catalog {
 MUST_CHECK enum status data_open(struct catalog *catalog, const char *path, struct error *error);
 void data_close(struct data_folder *data);
 MUST_CHECK enum status data_find(struct catalog *catalog, const char *name,
-                                 struct catalog_entry *out, json_t **detected, struct error *error);
+                                 const struct watch *watch, struct catalog_entry *out,
+                                 json_t **detected, struct error *error);
 // Whether the name is that of a table, broken or not. It opens no file.
 bool data_has(struct catalog *catalog, const char *name);
 // Appends the names of its files and folders, of which some may turn out not to be tables.
@@ -43,9 +44,10 @@ struct data_file {
     bool is_csv;
 };
 
-// Set `catalog` and zero the rest.
+// Set `catalog` and perhaps `watch`, and zero the rest.
 struct walk {
     struct catalog *catalog;
+    const struct watch *watch;
     struct arena arena;
     struct data_file *files; // in the order of their rows
     int count;

@@ -64,10 +64,7 @@ enum status change_begin(struct catalog *catalog, const char *name, enum change_
                          const struct watch *watch, struct change *out, struct error *error) {
     *out = (struct change){catalog, NULL, watch};
     struct entry *entry = registry_take(&catalog->stored, name, true);
-    for (;;) {
-        struct timespec until = watch_next_check();
-        if (pthread_mutex_timedlock(&entry->turn, &until) == 0) break;
-        if (watch_check(watch, error) == STATUS_OK) continue;
+    if (watch_lock(watch, &entry->turn, error) != STATUS_OK) {
         registry_give_back(&catalog->stored, entry);
         return error->status;
     }

@@ -124,8 +124,9 @@ static enum status find_files(struct walk *walk, const char *name, const json_t 
 }
 
 // With entry->opening held. A failure that will last is kept in the entry; any other is returned.
-static enum status refresh(struct catalog *catalog, struct entry *entry, struct error *error) {
-    struct walk walk = {.catalog = catalog};
+static enum status refresh(struct catalog *catalog, struct entry *entry, const struct watch *watch,
+                           struct error *error) {
+    struct walk walk = {.catalog = catalog, .watch = watch};
     int64_t started_us = clock_now_us();
     enum status status = find_files(&walk, entry->name, entry->definition, error);
     entry->recheck_us = next_check_us(&walk, started_us);
@@ -177,26 +178,27 @@ bool data_has(struct catalog *catalog, const char *name) {
     return found;
 }
 
-enum status data_find(struct catalog *catalog, const char *name, struct catalog_entry *out,
-                      json_t **detected, struct error *error) {
+enum status data_find(struct catalog *catalog, const char *name, const struct watch *watch,
+                      struct catalog_entry *out, json_t **detected, struct error *error) {
     struct data_folder *data = &catalog->data;
     uint64_t generation = 0;
     json_t *paths = paths_of(catalog, name, &generation);
     if (!paths) return STATUS_OK;
 
     struct entry *entry = registry_take(&data->registry, name, true);
-    enum status status = STATUS_OK;
-    pthread_mutex_lock(&entry->opening);
+    enum status status = watch_lock(watch, &entry->opening, error);
+    if (status != STATUS_OK) goto done;
     if (!entry->definition || entry->generation < generation ||
         clock_now_us() >= entry->recheck_us) {
         registry_define(&data->registry, entry, json_incref(paths));
         entry->generation = generation;
-        status = refresh(catalog, entry, error);
+        status = refresh(catalog, entry, watch, error);
     }
     if (entry->failure.status != STATUS_OK) status = failure_copy(&entry->failure, error);
     if (entry->table) table_retain(out->table = entry->table);
     if (detected) *detected = json_incref(entry->detected);
     pthread_mutex_unlock(&entry->opening);
+done:
     registry_give_back(&data->registry, entry);
     json_decref(paths);
     return status;

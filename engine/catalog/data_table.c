@@ -1,5 +1,5 @@
 // Makes a table of files in the data folder. CSV files are converted into the store's scratch
-// space.
+// space, or into memory if its disk is full.
 #include "engine/catalog/catalog_state.h"
 
 #include "engine/catalog/rewrite.h"
@@ -43,21 +43,29 @@ static enum status open_file(void *context, int64_t index, struct error *error) 
     const struct shelf *shelf = &opening->walk->catalog->shelf;
     const struct data_file *file = &opening->walk->files[index];
     if (opening->sources[index]) return STATUS_OK;
+    if (watch_check(opening->walk->watch, error) != STATUS_OK) return error->status;
     if (!file->is_csv)
         return source_open(&file->input, shelf->host, opening->name, &opening->sources[index],
                            error);
-    struct csv_options options = {
-        .host = shelf->host, .owner = opening->owner, .workers = shelf->workers};
+    struct csv_options options = {.host = shelf->host,
+                                  .owner = opening->owner,
+                                  .workers = shelf->workers,
+                                  .watch = opening->walk->watch};
     return csv_open(&file->input, &options, &opening->csvs[index], error);
 }
 
-static enum status convert_file(struct opening *opening, int index, struct error *error) {
+static enum status convert_file(struct opening *opening, int index, bool in_memory,
+                                struct error *error) {
     struct catalog *catalog = opening->walk->catalog;
     const struct input_file *original = &opening->walk->files[index].input;
     struct source **source = &opening->sources[index];
     if (!opening->csvs[index]) return STATUS_OK;
     struct spool spool;
-    enum status status = spool_open(&catalog->store, &spool, error);
+    enum status status =
+        in_memory
+            ? spool_open_memory(catalog->shelf.host,
+                                (struct label){opening->owner, "CSV", "converted"}, &spool, error)
+            : spool_open(&catalog->store, &spool, error);
     if (status == STATUS_OK)
         status =
             rewrite_csv(opening->csvs[index], catalog->shelf.host, opening->owner, &spool, error);
@@ -66,7 +74,8 @@ static enum status convert_file(struct opening *opening, int index, struct error
                                   source, error);
     if (status == STATUS_OK) {
         (*source)->fingerprint = source_fingerprint(original) + opening->csv_fingerprint;
-        (*source)->is_doomed = spool.is_kept = true;
+        (*source)->is_doomed = spool.is_kept = !in_memory;
+        if (in_memory) source_take_spool(*source, &spool);
     }
     spool_close(&spool);
     return status;
@@ -86,8 +95,12 @@ static enum status convert_csvs(struct opening *opening, json_t **detected, stru
     if (count > 1) csv_pool(csvs, count);
     enum status status = STATUS_OK;
     // Each file already has a chunk in memory for every thread.
-    for (int i = 0; status == STATUS_OK && i < walk->count; i++)
-        status = convert_file(opening, i, error);
+    for (int i = 0; status == STATUS_OK && i < walk->count; i++) {
+        status = convert_file(opening, i, false, error);
+        if (status != STATUS_DISK_FULL) continue;
+        error_release(error);
+        status = convert_file(opening, i, true, error);
+    }
     if (status == STATUS_OK) *detected = csv_detected(csvs[0]);
     return status;
 }

@@ -18,6 +18,14 @@ struct timespec watch_next_check(void) {
     return until;
 }
 
+enum status watch_lock(const struct watch *watch, pthread_mutex_t *lock, struct error *error) {
+    for (;;) {
+        struct timespec until = watch_next_check();
+        if (pthread_mutex_timedlock(lock, &until) == 0) return STATUS_OK;
+        if (watch_check(watch, error) != STATUS_OK) return error->status;
+    }
+}
+
 // A power of two, so that the cache outlives a small change in the device's free memory.
 int64_t shelf_piece_bytes(const struct shelf *shelf) {
     enum { PIECE_BUDGET_SHARE = 32, LARGEST_PIECE_BYTES = 1 << 30 };

@@ -41,6 +41,13 @@ enum status source_open_path(const char *path, const char *title, struct pool *h
                        error);
 }
 
+void source_take_spool(struct source *source, struct spool *memory) {
+    source->memory = *memory;
+    source->memory.label.owner = source->owner;
+    buffer_relabel(&source->memory.charge, source->memory.label);
+    *memory = (struct spool){0};
+}
+
 void source_retitle(struct source *source, const char *title) {
     free((char *)source->file.title);
     source->file.title = heap_string(title);
@@ -54,6 +61,7 @@ struct source *source_retain(struct source *source) {
 void source_release(struct source *source) {
     if (!source || --source->references) return;
     reader_close(source->reader);
+    spool_close(&source->memory);
     if (source->is_doomed) unlink(source->file.path);
     free((char *)source->file.path);
     free((char *)source->file.title);

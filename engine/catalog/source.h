@@ -2,6 +2,7 @@
 // call.
 #pragma once
 
+#include "engine/catalog/store.h"
 #include "engine/formats/read_bridge.h"
 
 #include <stdatomic.h>
@@ -14,6 +15,7 @@ struct source {
     // Of the path and stamp of the file that the rows came from, which may be a CSV file that
     // `file` was converted from.
     uint64_t fingerprint;
+    struct spool memory;   // that holds the file, if no disk does
     atomic_bool is_doomed; // the last release deletes the file
     atomic_int references;
 };
@@ -27,7 +29,8 @@ MUST_CHECK enum status source_open(const struct input_file *file, struct pool *h
 MUST_CHECK enum status source_open_path(const char *path, const char *title, struct pool *host,
                                         const char *table, struct source **out,
                                         struct error *error);
-// Only while no other thread has it.
+// These two only while no other thread has it. The first leaves *memory zeroed.
+void source_take_spool(struct source *source, struct spool *memory);
 void source_retitle(struct source *source, const char *title);
 struct source *source_retain(struct source *source);
 // NULL is fine.

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -107,7 +108,8 @@ static enum status write_error(struct error *error) {
 // Whether a call that just failed is worth making again.
 static bool made_room(const struct store *store) {
     int cause = errno;
-    bool freed = (cause == ENOSPC || cause == EDQUOT) && store->cache && cache_clear(store->cache);
+    bool freed =
+        (cause == ENOSPC || cause == EDQUOT) && store && store->cache && cache_clear(store->cache);
     errno = cause;
     return freed;
 }
@@ -134,8 +136,27 @@ enum status spool_open(const struct store *store, struct spool *out, struct erro
     return status;
 }
 
+enum status spool_open_memory(struct pool *host, struct label label, struct spool *out,
+                              struct error *error) {
+    *out = (struct spool){.descriptor = memfd_create("sluice", MFD_CLOEXEC),
+                          .is_kept = true,
+                          .host = host,
+                          .label = label};
+    if (out->descriptor < 0) return file_error("make a file in memory", error);
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", out->descriptor);
+    set_path(out, path);
+    return STATUS_OK;
+}
+
 enum status spool_write(struct spool *spool, const void *data, size_t size_bytes,
                         struct error *error) {
+    if (spool->host) {
+        buffer_release(&spool->charge);
+        if (pool_charge(spool->host, spool->size_bytes + (int64_t)size_bytes, spool->label,
+                        &spool->charge, error) != STATUS_OK)
+            return error->status;
+    }
     while (!file_write(spool->descriptor, data, (int64_t)size_bytes))
         if (!made_room(spool->store) || lseek(spool->descriptor, spool->size_bytes, SEEK_SET) < 0)
             return write_error(error);
@@ -185,6 +206,7 @@ enum status spool_sync(struct spool *spool, struct error *error) {
 void spool_close(struct spool *spool) {
     if (!spool->path) return;
     close(spool->descriptor);
+    buffer_release(&spool->charge);
     if (!spool->is_kept) unlink(spool->path);
     free(spool->path);
     *spool = (struct spool){0};

@@ -32,10 +32,18 @@ struct spool {
     int64_t size_bytes;
     bool will_last; // so the disk starts on it while it is still being written
     bool is_kept;   // else spool_close deletes it
+
+    // Of one in memory, which has no store.
+    struct pool *host;
+    struct label label;
+    struct buffer charge;
 };
 
 MUST_CHECK enum status spool_open(const struct store *store, struct spool *out,
                                   struct error *error);
+// It can only be written, read and closed.
+MUST_CHECK enum status spool_open_memory(struct pool *host, struct label label, struct spool *out,
+                                         struct error *error);
 MUST_CHECK enum status spool_write(struct spool *spool, const void *data, size_t size_bytes,
                                    struct error *error);
 MUST_CHECK enum status spool_write_json(struct spool *spool, const json_t *json,

@@ -102,6 +102,9 @@ int64_t shelf_piece_bytes(const struct shelf *shelf);
 struct encoder *shelf_encoder(const struct shelf *shelf, struct label label, int64_t segment_count);
 // How long a thread may wait before it checks its watch again.
 struct timespec watch_next_check(void);
+// Takes the lock, unless the watch stops the wait.
+MUST_CHECK enum status watch_lock(const struct watch *watch, pthread_mutex_t *lock,
+                                  struct error *error);
 
 // table.c
 struct table_recipe {

@@ -15,6 +15,7 @@ struct csv_options {
     const char *delimiter, *date_format, *decimal, *header, *types;
     const struct type *table; // the row type of the table that the rows are for, or NULL
     bool is_uploaded;         // so messages can name the parameters
+    bool is_called_form;      // as by curl -d, which takes the line ends out of a file
     struct pool *host;
     const char *owner;
     struct workers *workers;
@@ -34,7 +35,8 @@ MUST_CHECK enum status csv_open(const struct input_file *file, const struct csv_
 void csv_pool(struct csv *const *files, int count);
 // Decides the types. *row is a struct of the columns, and lives until csv_close.
 MUST_CHECK enum status csv_settle(struct csv *csv, const struct type **row, struct error *error);
-// Hands all rows to `write`, in order and one call at a time, on any of the workers' threads.
+// Hands all rows to `write`, in order and one call at a time, on any of the workers' threads. It
+// may be called again.
 typedef enum status csv_writer(void *context, const struct array *columns, int64_t rows,
                                struct error *error);
 MUST_CHECK enum status csv_convert(struct csv *csv, csv_writer *write, void *context,

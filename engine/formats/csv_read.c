@@ -367,5 +367,6 @@ static enum status convert(void *context, int64_t index, struct error *error) {
 enum status csv_convert(struct csv *csv, csv_writer *write, void *context, struct error *error) {
     csv->write = write;
     csv->context = context;
+    csv->written_chunks = 0;
     return run_tasks(csv, convert, error);
 }

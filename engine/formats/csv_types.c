@@ -356,6 +356,11 @@ static json_t *warnings_of(const struct csv *csv) {
                                        "Mend them, or convert the others with try_cast.",
                                        column->name, column->evidence.stray));
     }
+    bool has_few_rows = !csv->chunk_count || (csv->chunk_count == 1 && csv->chunks->rows <= 1);
+    if (csv->options.is_called_form && !csv->options.table && has_few_rows &&
+        csv_line_at(csv, csv->file.stamp.size_bytes) == 1)
+        json_array_append_new(warnings, json_string("The body is a single line. curl -d @FILE "
+                                                    "drops a file's line ends: use curl -T FILE."));
     if (csv->ends_in_total)
         json_array_append_new(warnings,
                               json_string("The last row looks like a total, and was kept. If it "

@@ -39,6 +39,7 @@ static void read_content_type(struct upload *upload, const char *header) {
     for (size_t i = 0; i < COUNT_OF(csv_types); i++)
         upload->is_called_csv |=
             length == strlen(csv_types[i]) && !strncasecmp(header, csv_types[i], length);
+    upload->csv.is_called_form = !strcasecmp(header, "application/x-www-form-urlencoded");
     const char *charset = strcasestr(header, "charset=");
     if (!charset || upload->options.charset) return;
     charset += strlen("charset=");
@@ -232,6 +233,17 @@ static enum status run_plan(struct upload *upload, struct client client, struct 
     return status;
 }
 
+// What to do about a body that starts as a kind of file that is often tried; or NULL.
+static const char *advice_for(const char *start) {
+    if (!strncmp(start, "\x1F\x8B", 2) || !strncmp(start, "\x28\xB5\x2F\xFD", 4))
+        return "is compressed. Unpack it first, as in: zcat t.csv.gz | curl -T - HOST/tables/t.csv";
+    if (!strncmp(start, "PK\3\4", 4) || !strncmp(start, "\xD0\xCF\x11\xE0", 4))
+        return "is a workbook or a ZIP archive. Save the sheet as CSV, or unpack the archive.";
+    if (!strncmp(start, "--", 2) && strcasestr(start, "\nContent-Disposition: form-data"))
+        return "is a multipart form. Send the file itself, as curl -T does.";
+    return NULL;
+}
+
 // Leaves a Parquet or Arrow file as the body. *is_ours says whether it was made here.
 static enum status convert(struct upload *upload, struct change *change, struct client client,
                            bool *is_ours, struct error *error) {
@@ -241,6 +253,8 @@ static enum status convert(struct upload *upload, struct change *change, struct 
         return file_error("read the body back from the store", error);
     *is_ours = format_of(start, size_bytes) == FORMAT_UNKNOWN;
     if (!*is_ours) return STATUS_OK;
+    const char *advice = advice_for(start);
+    if (advice) return error_set(error, STATUS_INVALID_FILE, "The body %s", advice);
     if (!upload->is_called_csv && start[strspn(start, " \t\r\n")] == '{')
         return run_plan(upload, client, error);
     const struct csv_options *csv = &upload->csv;

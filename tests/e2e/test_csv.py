@@ -2,6 +2,7 @@
 
 import csv
 import datetime as dt
+import gzip
 import io
 import random
 from decimal import Decimal
@@ -70,6 +71,30 @@ def test_the_reply_warns_of_stray_values_and_of_a_total(load):
     assert "total" in total
     assert len(load(body, "?types=n:string,day:string").ok().json["detected"]["warnings"]) == 1
     assert "warnings" not in load("a,b\n1,x\nx,y\ny,z\n").ok().json["detected"]
+
+
+def test_common_slips_are_named(server, load):
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    assert "-T" in load("a,b1,2", ".csv", form).ok().json["detected"]["warnings"][0]
+    assert "warnings" not in load("a,b\n1,2", ".csv", form).ok().json["detected"]
+    for body, word in [
+        (gzip.compress(b"a\n1\n"), "compressed"),
+        (b"PK\3\4\x14\0", "workbook"),
+        (b'--x\r\nContent-Disposition: form-data; name="f"\r\n\r\na\r\n--x--\r\n', "multipart"),
+    ]:
+        for headers in (CSV, {}):
+            assert word in load(body, "", headers).problem(400, "invalid_file")["detail"]
+    missing = server.delete("/tables/csv.csv").problem(404, "unknown_table")
+    assert 'mean "csv"' in missing["detail"]
+
+
+def test_a_timeout_stops_the_conversion_of_a_file(start_server, tmp_path):
+    (tmp_path / "t.csv").write_text("day\n" + "13 March 2024\n" * 500_000)
+    server = start_server("--data", tmp_path)
+    plan = {"from": "t", "steps": [{"aggregate": ["count(*) as n"]}]}
+    server.plan(plan, timeout_ms=1).problem(504, "timeout")
+    assert not list((server.store / "scratch").iterdir())
+    assert server.rows(plan) == [[500_000]]
 
 
 def test_an_option_for_csv_says_that_the_body_is_csv(server, load):

@@ -281,6 +281,20 @@ def test_a_full_disk_stops_neither_reads_nor_deletes(start, store, faults):
     assert names(server) == ["u"] and not files(store, "scratch")
 
 
+def test_a_csv_file_is_read_on_a_full_disk(start, store, faults):
+    data = store.parent / "data"
+    data.mkdir()
+    (data / "t.csv").write_text("x\n" + "3\n" * 400_000)
+    server = start("--data", data, env=faults.env)
+    faults.arm(3, FOREVER, errno.ENOSPC)
+    assert count_and_sum(server, "t") == [400_000, 1_200_000]
+    held = server.get("/memory").ok().json["host"]["allocations"]
+    assert [each["size_bytes"] > 3_200_000 for each in held if each["name"] == "CSV"] == [True]
+    (data / "t.csv").unlink()
+    assert not names(server)
+    assert not server.get("/memory").ok().json["host"]["allocations"]
+
+
 def test_many_small_appends_happen_once_and_stay_in_few_files(start, store, faults, effort):
     def body(n):
         return (parquet if n % 2 else arrow)({"x": [n], "s": [{"l": [str(n)] * (n % 3)}]})
