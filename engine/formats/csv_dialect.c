@@ -211,7 +211,8 @@ static enum status load_start(struct csv *csv, struct buffer *buffer, struct csv
         if (size_bytes == file_bytes) end = size_bytes;
         if (size_bytes == file_bytes || lines >= (size_bytes < ENOUGH_BYTES ? ENOUGH_LINES : 1)) {
             text[end] = '\n';
-            *out = (struct csv_splitter){.text = text, .end = end};
+            *out = (struct csv_splitter){
+                .text = text, .end = end, .has_backslashes = csv->has_backslashes};
             return csv_check_text(csv, text, end, 0, error);
         }
         if (wanted == CSV_RECORD_LIMIT_BYTES) return csv_record_too_long(csv, 0, error);
@@ -224,7 +225,7 @@ static void read_names(struct csv *csv, struct csv_splitter splitter, const stru
     csv_split(&splitter, cells, 1, csv->column_count);
     for (int i = 0; i < csv->column_count; i++) {
         u8 *name = arena_allocate(&csv->arena, cells[i].length + 1UL);
-        str text = csv_trim(str_of(name, csv_unescape(splitter.text, cells[i], name)));
+        str text = csv_trim(str_of(name, csv_unescape(&splitter, cells[i], name)));
         name[text.data - name + text.length] = '\0';
         if (text.length) csv->columns[i].name = (const char *)text.data;
     }

@@ -69,8 +69,10 @@ static enum status open_block(struct block *block, struct csv_slot *slot, struct
         csv_load(csv, block->chunk->offset, block->chunk->size_bytes, &slot->text, error);
     if (status == STATUS_OK) status = csv_reserve(csv, &slot->cells, size_bytes, error);
     block->cells = slot->cells.data;
-    block->splitter = (struct csv_splitter){
-        .text = slot->text.data, .end = block->chunk->size_bytes, .delimiter = csv->delimiter};
+    block->splitter = (struct csv_splitter){.text = slot->text.data,
+                                            .end = block->chunk->size_bytes,
+                                            .delimiter = csv->delimiter,
+                                            .has_backslashes = csv->has_backslashes};
     return status;
 }
 
@@ -100,6 +102,9 @@ static enum status survey_chunk(struct csv *csv, struct csv_chunk *chunk, struct
         if (status == STATUS_OK && block.rows && chunk == &csv->chunks[csv->chunk_count - 1])
             csv->ends_in_total = ends_in_total(&block);
     }
+    pthread_mutex_lock(&csv->lock);
+    csv->oddities += block.splitter.oddities;
+    pthread_mutex_unlock(&csv->lock);
     return status;
 }
 
@@ -148,15 +153,17 @@ static enum status survey(void *context, int64_t index, struct error *error) {
 static enum status cut_and_survey(struct csv *csv, bool guesses, struct error *error) {
     for (int i = 0; i < csv->column_count; i++)
         csv->columns[i].evidence = evidence_start(&csv->settings);
+    csv->oddities = 0;
     enum status status = csv_cut_chunks(csv, guesses, error);
     return status == STATUS_OK ? run_tasks(csv, survey, error) : status;
 }
 
-enum status csv_open(const struct input_file *file, const struct csv_options *options,
-                     struct csv **out, struct error *error) {
+static enum status open_as(const struct input_file *file, const struct csv_options *options,
+                           bool has_backslashes, struct csv **out, struct error *error) {
     struct csv *csv = *out = heap_allocate(sizeof *csv);
     csv->file = *file;
     csv->options = *options;
+    csv->has_backslashes = has_backslashes;
     pthread_mutex_init(&csv->lock, NULL);
     pthread_cond_init(&csv->changed, NULL);
     enum status status = csv_read_settings(options, &csv->settings, error);
@@ -170,6 +177,28 @@ enum status csv_open(const struct input_file *file, const struct csv_options *op
     if (status == STATUS_OK || csv->chunk_count == 1) return status;
     error_release(error);
     return cut_and_survey(csv, false, error);
+}
+
+enum status csv_open(const struct input_file *file, const struct csv_options *options,
+                     struct csv **out, struct error *error) {
+    enum status status = open_as(file, options, false, out, error);
+    if (status == STATUS_OK ? !(*out)->oddities : status != STATUS_INVALID_FILE) return status;
+
+    // Spark and MySQL write \" for a quote. That reading wins only if it leaves nothing odd.
+    struct csv *other;
+    struct error failure = {0};
+    enum status second = open_as(file, options, true, &other, &failure);
+    bool is_ruled_out = second == STATUS_OK
+                            ? other->oddities > 0
+                            : second != STATUS_CANCELLED && second != STATUS_TIMEOUT &&
+                                  second != STATUS_OUT_OF_MEMORY;
+    csv_close(is_ruled_out ? other : *out);
+    if (!is_ruled_out) {
+        *out = other;
+        status = error_move(&failure, error);
+    }
+    error_release(&failure);
+    return status;
 }
 
 void csv_close(struct csv *csv) {
@@ -201,7 +230,7 @@ static void convert_strings(const struct block *block, const struct csv_cell *ce
         }
         valid[row] = cell.length || (cell.is_quoted && !csv->quotes_all);
         offsets[row] = size_bytes;
-        size_bytes += csv_unescape(text, cell, *room + size_bytes);
+        size_bytes += csv_unescape(&block->splitter, cell, *room + size_bytes);
     }
     offsets[block->rows] = size_bytes;
     out->offsets = offsets;

@@ -40,17 +40,27 @@ INLINE bool are_spaces(const u8 *text, i64 start, i64 end) {
     return start == end;
 }
 
+// For a quote inside quotes, so the search ends at the opening one.
+INLINE bool follows_backslash(const u8 *quote) {
+    bool is_odd = false;
+    while (*--quote == '\\') is_odd = !is_odd;
+    return is_odd;
+}
+
 // Takes marks up to the cell's end, from its first quote on. Returns that end, or -1 if the quotes
 // are broken.
 INLINE i64 split_quoted(struct csv_splitter *splitter, i64 quote, struct csv_cell *cell) {
     const u8 *text = splitter->text;
-    bool is_opening = are_spaces(text, cell->start, quote), is_escaped = false, has_lines = false;
+    bool is_opening = are_spaces(text, cell->start, quote), is_escaped = splitter->has_backslashes,
+         has_lines = false;
     i64 closing = quote, end;
     while (is_opening) {
         closing = take_mark(splitter);
         if (closing >= splitter->end) return -1;
         has_lines |= is_line_end(text[closing]);
-        if (text[closing] != '"') continue;
+        if (text[closing] != '"' ||
+            (splitter->has_backslashes && follows_backslash(text + closing)))
+            continue;
         if (text[closing + 1] != '"') break;
         is_escaped = true;
         take_mark(splitter);
@@ -103,7 +113,7 @@ static bool opens_cell(const u8 *text, i64 quote, u8 delimiter) {
     return !quote || text[quote - 1] == delimiter || is_line_end(text[quote - 1]);
 }
 
-i64 csv_last_boundary(const u8 *text, i64 size_bytes, u8 delimiter) {
+i64 csv_last_boundary(const u8 *text, i64 size_bytes, u8 delimiter, bool has_backslashes) {
     i64 boundary = 0, last_closing = -2;
     bool is_inside = false;
     for (i64 window = 0; window < size_bytes; window += WINDOW_BYTES)
@@ -113,6 +123,7 @@ i64 csv_last_boundary(const u8 *text, i64 size_bytes, u8 delimiter) {
             if (text[at] != '"') {
                 if (!is_inside && at < size_bytes) boundary = at + 1;
             } else if (is_inside) {
+                if (has_backslashes && follows_backslash(text + at)) continue;
                 is_inside = false;
                 last_closing = at;
             } else { // a doubled quote closes the cell and opens it again
@@ -122,14 +133,18 @@ i64 csv_last_boundary(const u8 *text, i64 size_bytes, u8 delimiter) {
     return boundary;
 }
 
-i64 csv_unescape(const u8 *text, struct csv_cell cell, u8 *out) {
-    const u8 *at = text + cell.start, *end = at + cell.length;
+i64 csv_unescape(const struct csv_splitter *splitter, struct csv_cell cell, u8 *out) {
+    const u8 *at = splitter->text + cell.start, *end = at + cell.length;
     if (!cell.is_escaped) {
         memcpy(out, at, cell.length);
         return cell.length;
     }
     i64 length = 0;
-    for (; at < end; at += 1 + (*at == '"')) out[length++] = *at;
+    for (; at < end; at++) {
+        at += *at == '"' ||
+              (splitter->has_backslashes && *at == '\\' && (at[1] == '"' || at[1] == '\\'));
+        out[length++] = *at;
+    }
     return length;
 }
 

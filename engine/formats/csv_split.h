@@ -11,13 +11,14 @@ enum { CSV_NO_DELIMITER = '\n' };
 
 struct csv_cell {
     u32 start;
-    u32 length : 30, is_quoted : 1, is_escaped : 1; // it holds doubled quotes
+    u32 length : 30, is_quoted : 1, is_escaped : 1; // it may hold escaped quotes
 };
 
 struct csv_splitter {
     const u8 *text;
     i64 at, end; // below 1 GiB
     u8 delimiter;
+    bool has_backslashes; // between quotes, \" is a quote and \\ a backslash
     // A bit for each delimiter, line end and quote among the 64 bytes before `marks_end`.
     u64 marks;
     i64 marks_end;
@@ -33,8 +34,11 @@ struct csv_record {
 
 // A splitter at another place of the same text, with another delimiter.
 INLINE struct csv_splitter csv_splitter_at(struct csv_splitter from, i64 at, u8 delimiter) {
-    return (struct csv_splitter){
-        .text = from.text, .at = at, .end = from.end, .delimiter = delimiter};
+    return (struct csv_splitter){.text = from.text,
+                                 .at = at,
+                                 .end = from.end,
+                                 .delimiter = delimiter,
+                                 .has_backslashes = from.has_backslashes};
 }
 
 // Splits the record at shared->at. Cell i goes to cells[i * stride], for i below `capacity`.
@@ -42,9 +46,9 @@ struct csv_record csv_split(struct csv_splitter *shared, struct csv_cell *cells,
                             int capacity);
 // The end of the last whole record in `text`, which starts with a record and is padded; 0 if there
 // is none.
-i64 csv_last_boundary(const u8 *text, i64 size_bytes, u8 delimiter);
-// Writes the cell without the doubling of its quotes, and returns its length.
-i64 csv_unescape(const u8 *text, struct csv_cell cell, u8 *out);
+i64 csv_last_boundary(const u8 *text, i64 size_bytes, u8 delimiter, bool has_backslashes);
+// Writes the cell without its escapes, and returns its length.
+i64 csv_unescape(const struct csv_splitter *splitter, struct csv_cell cell, u8 *out);
 // Without the spaces around it, no-break ones too.
 str csv_trim(str text);
 

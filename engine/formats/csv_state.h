@@ -70,6 +70,7 @@ struct csv {
     struct arena arena;
 
     u8 delimiter;
+    bool has_backslashes;       // as in struct csv_splitter
     bool has_header, is_padded; // with a space after each delimiter
     int64_t skipped_lines, rows_offset;
     int column_count, least_cells;
@@ -85,6 +86,7 @@ struct csv {
     pthread_cond_t changed;
     int64_t next_chunk, written_chunks;
     bool has_failed;
+    int64_t oddities; // that the survey met
 };
 
 // csv_options.c

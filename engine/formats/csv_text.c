@@ -90,7 +90,8 @@ static enum status find_cut(const struct csv *csv, int64_t offset, int64_t size_
         }
     }
     enum status status = csv_load(csv, offset, size_bytes, text, error);
-    if (status == STATUS_OK) *out = csv_last_boundary(text->data, size_bytes, csv->delimiter);
+    if (status == STATUS_OK)
+        *out = csv_last_boundary(text->data, size_bytes, csv->delimiter, csv->has_backslashes);
     return status;
 }
 

@@ -383,6 +383,7 @@ json_t *csv_detected(const struct csv *csv) {
         if (column->evidence.seen & SEEN_ORDER && orders_of(&column->evidence))
             json_object_set_new(out, "date_format", json_string(formats[column->order]));
     }
+    if (csv->has_backslashes) json_object_set_new(out, "escape", json_string("\\"));
     json_t *warnings = warnings_of(csv);
     if (json_array_size(warnings)) json_object_set(out, "warnings", warnings);
     json_decref(warnings);

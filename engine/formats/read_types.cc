@@ -2,6 +2,7 @@
 #include "engine/formats/read_bridge.hh"
 
 #include <arrow/array.h>
+#include <arrow/compute/api_vector.h>
 #include <arrow/compute/cast.h>
 #include <arrow/compute/exec.h>
 #include <arrow/extension_type.h>
@@ -140,11 +141,13 @@ Result<array_pointer> simplify(array_pointer array, arrow::MemoryPool *memory) {
         Type::type id = array->type_id();
         auto to = simpler_type(*array->type());
         if (id == Type::DICTIONARY) {
-            to = as<arrow::DictionaryType>(*array->type()).value_type();
-            if (arrow::is_base_binary_like(to->id()) || arrow::is_binary_view_like(to->id()))
-                return array;
-        }
-        if (id == Type::EXTENSION) {
+            const auto &coded = as<arrow::DictionaryArray>(*array);
+            Type::type kind = coded.dictionary()->type_id();
+            if (arrow::is_base_binary_like(kind) || arrow::is_binary_view_like(kind)) return array;
+            ARROW_ASSIGN_OR_RAISE(array,
+                                  arrow::compute::Take(*coded.dictionary(), *coded.indices(),
+                                                       arrow::compute::TakeOptions(), &context));
+        } else if (id == Type::EXTENSION) {
             array = as<arrow::ExtensionArray>(*array).storage();
         } else if (id == Type::LIST_VIEW) {
             return arrow::ListArray::FromListView(as<arrow::ListViewArray>(*array), memory);

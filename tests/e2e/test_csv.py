@@ -73,6 +73,24 @@ def test_the_reply_warns_of_stray_values_and_of_a_total(load):
     assert "warnings" not in load("a,b\n1,x\nx,y\ny,z\n").ok().json["detected"]
 
 
+@pytest.mark.parametrize("plain_rows", [0, 100_000])
+@pytest.mark.parametrize("value", ['say "hi"', '"a", b', 'x"', 'C:\\"two\nlines"\\'])
+def test_quotes_escaped_with_a_backslash(server, load, value, plain_rows):
+    escaped = value.replace("\\", "\\\\").replace('"', '\\"')
+    body = "n,text\n" + "1,a\\b\n" * plain_rows + f'2,"{escaped}"\n' * 30_000
+    assert load(body).ok().json["detected"]["escape"] == "\\"
+    plan = {"from": "csv", "steps": [{"aggregate": ["count(*) as c"], "by": ["n", "text"]}]}
+    want = [[1, "a\\b", plain_rows]] * bool(plain_rows) + [[2, value, 30_000]]
+    assert sorted(server.rows(plan)) == want
+
+
+def test_a_backslash_is_usually_itself(server, load):
+    assert (
+        "escape" not in load('n,path\n1,"C:\\"\n2,"\\\\host\\"\n3,"5" disk\n').ok().json["detected"]
+    )
+    assert read(server, "csv") == [[1, "C:\\"], [2, "\\\\host\\"], [3, '"5" disk']]
+
+
 def test_common_slips_are_named(server, load):
     form = {"Content-Type": "application/x-www-form-urlencoded"}
     assert "-T" in load("a,b1,2", ".csv", form).ok().json["detected"]["warnings"][0]

@@ -160,6 +160,14 @@ def test_frames_as_their_libraries_write_them(server, data):
     assert_table(server, "spark", spark)
 
 
+def test_dictionaries_of_nested_values(server, data):
+    pd.DataFrame({"bin": pd.cut([1, 9, 3], [0, 2, 4])}).to_feather(data / "cut.feather")
+    assert read(server, "cut") == [[{"left": 0, "right": 2}], [None], [{"left": 2, "right": 4}]]
+    coded = pa.DictionaryArray.from_arrays([1, None, 0, 1], [["a"], ["b", None]])
+    server.put("/tables/t", arrow({"l": coded})).ok()
+    assert read(server, "t") == [[value] for value in coded.to_pylist()]
+
+
 def random_column(generator, rows):
     def value(of):
         if generator.random() < 0.15:
