@@ -1,80 +1,26 @@
-// A file is a header, an entry for each segment and for the dictionary, and then their bytes and
-// the encoder's notes. It is in this build's own layout, so its name depends on the build.
-#include "engine/catalog/cache.h"
+// The cache's folder, and reading its files.
+#include "engine/catalog/cache_state.h"
 
 #include "engine/base/file.h"
 #include "engine/base/log.h"
-#include "engine/formats/checksum.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-enum { ALIGNMENT_BYTES = 128, KEY_DIGITS = 16 };
+enum { KEY_DIGITS = 16 };
 static const char SUFFIX[] = ".vector";
 
-struct header {
-    uint64_t checksum; // of the rest of the header and the entries, seeded with the key
-    int64_t segment_count, has_dictionary;
-    int64_t distinct_estimate, longest_list;
-    int64_t notes_offset, notes_bytes;
-    uint64_t notes_checksum;
-    struct statistics statistics;
-};
-
-struct entry {
-    int64_t offset, size_bytes, length;
-    uint64_t checksum, origin;
-    struct statistics statistics;
-};
-
-struct directory {
-    struct header header;
-    struct entry entries[];
-};
-
-struct cache {
-    int folder;
-    uint64_t build;
-    int64_t limit_bytes;
-    struct pool *host;
-    struct workers *workers;
-    pthread_mutex_t lock;
-    int64_t size_bytes; // never less than the files take
-    atomic_uint drafts;
-};
-
-struct name {
-    char text[48];
-};
-
-static struct name name_of(const struct cache *cache, struct cache_key key) {
+struct name cache_name_of(const struct cache *cache, struct cache_key key) {
     struct name name;
     snprintf(name.text, sizeof name.text, "%016lx%s",
              checksum_bytes(&key.name, sizeof key.name, cache->build), SUFFIX);
     return name;
-}
-
-static int64_t directory_bytes(int64_t entry_count) {
-    return (int64_t)sizeof(struct header) + entry_count * (int64_t)sizeof(struct entry);
-}
-
-static uint64_t directory_checksum(const struct directory *directory, struct cache_key key) {
-    const struct header *header = &directory->header;
-    return checksum_bytes(&header->segment_count,
-                          directory_bytes(header->segment_count + header->has_dictionary) - 8,
-                          key.name);
-}
-
-static int64_t aligned(int64_t size_bytes) {
-    return (size_bytes + ALIGNMENT_BYTES - 1) / ALIGNMENT_BYTES * ALIGNMENT_BYTES;
 }
 
 struct listed {
@@ -88,8 +34,7 @@ static int newest_first(const void *a, const void *b) {
     return (left < right) - (left > right);
 }
 
-// Deletes the least recently used files beyond `kept_bytes`, and returns whether there were any.
-static bool trim(struct cache *cache, int64_t kept_bytes, bool drafts_too) {
+bool cache_trim(struct cache *cache, int64_t kept_bytes, bool drafts_too) {
     struct arena arena = {0};
     struct listed *files = NULL;
     size_t count = 0;
@@ -122,7 +67,7 @@ static bool trim(struct cache *cache, int64_t kept_bytes, bool drafts_too) {
     return deleted;
 }
 
-static int64_t free_bytes(const struct cache *cache) {
+int64_t cache_free_bytes(const struct cache *cache) {
     struct statvfs disk;
     return fstatvfs(cache->folder, &disk) == 0 ? (int64_t)(disk.f_bavail * disk.f_frsize) : 0;
 }
@@ -138,9 +83,10 @@ struct cache *cache_open(const char *folder, int64_t limit_bytes, struct pool *h
     cache->host = host;
     cache->workers = workers;
     pthread_mutex_init(&cache->lock, NULL);
-    trim(cache, INT64_MAX, true);
-    cache->limit_bytes = limit_bytes ? limit_bytes : (free_bytes(cache) + cache->size_bytes) / 4;
-    if (cache->size_bytes > cache->limit_bytes) trim(cache, cache->limit_bytes, false);
+    cache_trim(cache, INT64_MAX, true);
+    cache->limit_bytes =
+        limit_bytes ? limit_bytes : (cache_free_bytes(cache) + cache->size_bytes) / 4;
+    if (cache->size_bytes > cache->limit_bytes) cache_trim(cache, cache->limit_bytes, false);
     return cache;
 }
 
@@ -152,12 +98,12 @@ void cache_close(struct cache *cache) {
 }
 
 void cache_remove(struct cache *cache, struct cache_key key) {
-    unlinkat(cache->folder, name_of(cache, key).text, 0);
+    unlinkat(cache->folder, cache_name_of(cache, key).text, 0);
 }
 
 bool cache_clear(struct cache *cache) {
     pthread_mutex_lock(&cache->lock);
-    bool deleted = trim(cache, 0, false);
+    bool deleted = cache_trim(cache, 0, false);
     pthread_mutex_unlock(&cache->lock);
     return deleted;
 }
@@ -307,7 +253,7 @@ static enum status read_file(struct reading reading, struct cache_key key, bool 
                              struct error *error) {
     *reading.out = (struct loaded){0};
     reading.descriptor =
-        openat(reading.cache->folder, name_of(reading.cache, key).text, O_RDONLY | O_CLOEXEC);
+        openat(reading.cache->folder, cache_name_of(reading.cache, key).text, O_RDONLY | O_CLOEXEC);
     if (reading.descriptor < 0) return STATUS_OK;
     enum status status = read_vector(reading, key, map, error);
     futimens(reading.descriptor, NULL);
@@ -338,117 +284,8 @@ enum status cache_load_start(struct cache *cache, struct cache_key key, struct l
     return status;
 }
 
-struct cache_writer {
-    struct cache *cache;
-    struct cache_key key;
-    struct name draft;
-    int descriptor;
-    struct directory *directory;
-    pthread_mutex_t lock;
-    int64_t size_bytes;
-};
-
-static enum status write_error(struct error *error) {
-    return file_error("write an encoded column to the store's cache", error);
-}
-
-enum status cache_writer_open(struct cache *cache, struct cache_key key, struct cache_writer **out,
-                              struct error *error) {
-    struct cache_writer *writer = *out = heap_allocate(sizeof *writer);
-    writer->cache = cache;
-    writer->key = key;
-    writer->draft = name_of(cache, key);
-    snprintf(strchr(writer->draft.text, '\0'), 12, ".%u", cache->drafts++);
-    writer->size_bytes = aligned(directory_bytes(key.segment_count + 1));
-    writer->directory = heap_allocate((size_t)writer->size_bytes);
-    writer->directory->header.segment_count = key.segment_count;
-    pthread_mutex_init(&writer->lock, NULL);
-    writer->descriptor =
-        openat(cache->folder, writer->draft.text, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    return writer->descriptor < 0 ? write_error(error) : STATUS_OK;
-}
-
-static bool write_at(int descriptor, int64_t offset, const void *data, int64_t size_bytes) {
-    return lseek(descriptor, offset, SEEK_SET) >= 0 && file_write(descriptor, data, size_bytes);
-}
-
-enum status cache_writer_add(struct cache_writer *writer, int64_t index,
-                             const struct segment *segment, struct error *error) {
-    const struct buffer *bytes = &segment->bytes.host;
-    struct entry *entry = &writer->directory->entries[index];
-    entry->size_bytes = bytes->size_bytes;
-    entry->length = segment->length;
-    entry->origin = index < writer->key.segment_count ? writer->key.origins[index] : 0;
-    entry->statistics = segment->statistics;
-    entry->checksum = checksum_bytes(bytes->data, bytes->size_bytes, 0);
-    pthread_mutex_lock(&writer->lock);
-    entry->offset = writer->size_bytes;
-    writer->size_bytes += aligned(bytes->size_bytes);
-    enum status status = write_at(writer->descriptor, entry->offset, bytes->data, bytes->size_bytes)
-                             ? STATUS_OK
-                             : write_error(error);
-    pthread_mutex_unlock(&writer->lock);
-    return status;
-}
-
-// Gives the draft its name, if the cache has room for it.
-static void publish(struct cache_writer *writer) {
-    struct cache *cache = writer->cache;
-    int64_t room_bytes = cache->limit_bytes - writer->size_bytes;
-    if (room_bytes < 0) return;
-    pthread_mutex_lock(&cache->lock);
-    // Further than needed, so that the folder is not listed again for each file.
-    if (cache->size_bytes > room_bytes) trim(cache, room_bytes - room_bytes / 8, false);
-    if (!renameat(cache->folder, writer->draft.text, cache->folder,
-                  name_of(cache, writer->key).text))
-        cache->size_bytes += writer->size_bytes;
-    pthread_mutex_unlock(&cache->lock);
-}
-
-enum status cache_writer_finish(struct cache_writer *writer, const struct vector *summary,
-                                struct label label, struct loaded *out, struct error *error) {
-    struct header *header = &writer->directory->header;
-    header->has_dictionary = summary->dictionary != NULL;
-    header->statistics = summary->statistics;
-    header->distinct_estimate = summary->distinct_estimate;
-    header->longest_list = summary->longest_list;
-    if (summary->dictionary &&
-        cache_writer_add(writer, header->segment_count, &summary->dictionary->strings, error))
-        return error->status;
-    header->notes_offset = writer->size_bytes;
-    header->notes_bytes = summary->notes_bytes;
-    header->notes_checksum = checksum_bytes(summary->notes, summary->notes_bytes, 0);
-    writer->size_bytes += summary->notes_bytes;
-    header->checksum = directory_checksum(writer->directory, writer->key);
-    if (!write_at(writer->descriptor, header->notes_offset, summary->notes, summary->notes_bytes) ||
-        !write_at(writer->descriptor, 0, header, directory_bytes(header->segment_count + 1)))
-        return write_error(error);
-    publish(writer);
-    if (!out) return STATUS_OK;
-    struct reading reading = {writer->cache, writer->descriptor, .label = label, .out = out};
-    return read_vector(reading, writer->key, true, error);
-}
-
-void cache_writer_close(struct cache_writer *writer) {
-    if (!writer) return;
-    if (writer->descriptor >= 0) close(writer->descriptor);
-    unlinkat(writer->cache->folder, writer->draft.text, 0);
-    pthread_mutex_destroy(&writer->lock);
-    free(writer->directory);
-    free(writer);
-}
-
-void cache_save(struct cache *cache, struct cache_key key, const struct vector *vector,
-                struct label label, struct loaded *mapped) {
-    if (vector->size_bytes > LESSER(mapped ? INT64_MAX : cache->limit_bytes, free_bytes(cache) / 2))
-        return;
-    struct error error = {0};
-    struct cache_writer *writer;
-    enum status status = cache_writer_open(cache, key, &writer, &error);
-    for (int64_t i = 0; status == STATUS_OK && i < vector->segment_count; i++)
-        status = cache_writer_add(writer, i, &vector->segments[i], &error);
-    if (status == STATUS_OK) status = cache_writer_finish(writer, vector, label, mapped, &error);
-    if (status != STATUS_OK) log_line("%s", error.detail);
-    cache_writer_close(writer);
-    error_release(&error);
+enum status cache_map(struct cache *cache, int descriptor, struct cache_key key, struct label label,
+                      struct loaded *out, struct error *error) {
+    return read_vector((struct reading){cache, descriptor, .label = label, .out = out}, key, true,
+                       error);
 }
