@@ -86,6 +86,8 @@ json_t *engine_memory(struct engine *engine);
 // How often a compiled kernel was found in `memory` or on `disk`, was `compiled`, or `failed` to
 // be.
 json_t *engine_kernel_counts(struct engine *engine);
+// How often a request was a `hit` or a `miss` among the plans that are already bound and lowered.
+json_t *engine_plan_cache_counts(struct engine *engine);
 
 // Tables and views. Names are as the client meant them, already percent-decoded; the engine checks
 // them. Calls that write return once the change is on disk.

@@ -160,14 +160,21 @@ static void print_plans(const struct metrics *metrics, struct text *out) {
                  "Plans that moved columns to the device.", metrics->moving_plans);
 }
 
-static void print_kernel_cache(struct engine *engine, struct text *out) {
-    json_t *counts = engine_kernel_counts(engine), *count;
+// Takes `counts`.
+static void print_outcomes(struct text *out, const char *name, const char *help, json_t *counts) {
+    json_t *count;
     const char *outcome;
-    declare(out, "kernel_cache_total", "counter", "Compiled kernels by how they were found.");
-    json_object_foreach(counts, outcome, count)
-        text_print(out, "sluice_kernel_cache_total{outcome=\"%s\"} %ld\n", outcome,
-                   (int64_t)json_integer_value(count));
+    declare(out, name, "counter", help);
+    json_object_foreach(counts, outcome, count) text_print(
+        out, "sluice_%s{outcome=\"%s\"} %ld\n", name, outcome, (int64_t)json_integer_value(count));
     json_decref(counts);
+}
+
+static void print_caches(struct engine *engine, struct text *out) {
+    print_outcomes(out, "plan_cache_total", "Plans by whether they were already bound and lowered.",
+                   engine_plan_cache_counts(engine));
+    print_outcomes(out, "kernel_cache_total", "Compiled kernels by how they were found.",
+                   engine_kernel_counts(engine));
 }
 
 static void print_queue(struct engine *engine, struct text *out) {
@@ -205,7 +212,7 @@ void metrics_print(struct server *server, struct text *out) {
     print_single(out, "requests_in_flight", "gauge", "Requests under way.", server->requests);
     print_requests(server->metrics, out);
     print_plans(server->metrics, out);
-    print_kernel_cache(server->engine, out);
+    print_caches(server->engine, out);
     print_queue(server->engine, out);
     print_memory(server->engine, out);
 }

@@ -30,7 +30,9 @@ void statistics_merge(struct statistics *into, const struct statistics *next) {
 }
 
 struct vector *vector_new(int64_t segment_count) {
+    static _Atomic uint64_t made;
     struct vector *vector = heap_allocate(sizeof *vector);
+    vector->serial = ++made;
     vector->segment_count = segment_count;
     vector->segments = ARENA_NEW(&vector->arena, struct segment, segment_count);
     return vector;

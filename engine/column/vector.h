@@ -44,6 +44,7 @@ struct dictionary {
 };
 
 struct vector {
+    uint64_t serial; // differs between any two vectors of one process
     int64_t segment_count;
     struct segment *segments;
     struct shape *shape;           // NULL without segments

@@ -1,4 +1,6 @@
 // Lowers each output to its result rows, then finds how long each buffer lives.
+#include "engine/lower/formula.h"
+#include "engine/lower/scan.h"
 #include "engine/lower/sort.h"
 
 static const struct step *below_streaming(const struct step *step) {
@@ -114,6 +116,15 @@ enum status blueprint_lower(struct plan *plan, const struct lowering_target *tar
         lower_output(&lowering, &plan->outputs[i], &out->outputs[i]);
     if (!lowering_failed(&lowering)) find_lifetimes(out);
     return error->status;
+}
+
+bool blueprint_reuse(struct blueprint *blueprint, struct arena *arena) {
+    if (!formulas_compute(&blueprint->formulas, arena)) return false;
+    for (int i = 0; i < blueprint->task_count; i++) {
+        struct pipeline *pipeline = blueprint->tasks[i].pipeline;
+        if (pipeline && pipeline->scan) scan_choose_again(pipeline);
+    }
+    return true;
 }
 
 void blueprint_release(struct blueprint *blueprint) {

@@ -1,6 +1,7 @@
 // The unmaterialized plan: tasks to run in order, the buffers between them, and the host segments
 // that they read. It holds no device address, and no size that only running can tell: those are
-// capacities, which the executor settles. It lives in its plan's arena, and does not change.
+// capacities, which the executor settles. It lives in its plan's arena. Only
+// blueprint_reuse changes it.
 #pragma once
 
 #include "engine/lower/cuts.h"
@@ -64,6 +65,7 @@ struct relation {
 struct input {
     const char *owner, *name;
     struct movable **segments; // for each span
+    struct movable **pieces;   // the same before any is skipped
 };
 
 struct totals_plan {
@@ -78,6 +80,7 @@ struct pipeline {
     struct program program;
     int rows; // a capacity, if the source is not a table
     // A table's. The spans' units are left for the executor to number.
+    struct scan *scan;
     struct span *spans;
     int64_t *span_bytes; // of the segments that the program reads
     int64_t span_count;
@@ -124,6 +127,7 @@ struct blueprint {
     int capacity_count, buffer_count, task_count;
     struct output_plan *outputs;
     struct checks checks;
+    struct formulas formulas;
     bool is_restartable; // a later window can run with nothing kept on the device
     u128 key;            // equal for plans of one shape over the same tables
     struct cut **cuts;
@@ -141,4 +145,7 @@ struct lowering_target {
 // `out` starts zeroed, and is released even on failure, before its plan.
 MUST_CHECK enum status blueprint_lower(struct plan *plan, const struct lowering_target *target,
                                        struct blueprint *out, struct error *error);
+// Follows the literals of a plan that plan_reuse has fitted. Strings and tables then lie in
+// `arena`. False if they are outside what the programs assume.
+bool blueprint_reuse(struct blueprint *blueprint, struct arena *arena);
 void blueprint_release(struct blueprint *blueprint);

@@ -1,5 +1,6 @@
 // Walks expressions, remembering what it has built.
 #include "engine/lower/decode.h"
+#include "engine/lower/formula.h"
 #include "engine/lower/nested.h"
 #include "engine/lower/relation.h"
 
@@ -24,20 +25,10 @@ struct lazy *lazy_of(struct flow *flow, struct value value) {
     return arena_copy(flow->lowering->arena, &(struct lazy){.value = value}, sizeof(struct lazy));
 }
 
-static enum register_class class_of_type(const struct type *type) {
-    switch (type_storage(type)) {
-    case STORAGE_BOOL: return CLASS_b8;
-    case STORAGE_F32: return CLASS_f32;
-    case STORAGE_F64: return CLASS_f64;
-    case STORAGE_STRING: return CLASS_str;
-    default: return CLASS_i32;
-    }
-}
-
 struct value value_null(struct flow *flow, const struct type *type) {
     if (type_is_nested(type)) return nested_null(flow, type);
     return (struct value){type, ir_bool(flow->ir, false),
-                          .data = ir_zero(flow->ir, class_of_type(type))};
+                          .data = ir_zero(flow->ir, class_of_storage(type_storage(type)))};
 }
 
 reg value_is_true(struct flow *flow, struct value value) {
@@ -104,16 +95,9 @@ const struct expr_facts *expr_facts(struct lowering *lowering, const struct expr
 }
 
 static struct value evaluate_literal(struct flow *flow, const struct expr *expr) {
-    const struct literal *literal = &expr->literal;
-    if (literal->is_null) return value_null(flow, expr->type);
-    enum register_class kind = class_of_type(expr->type);
-    union bits bits = {.as_i128 = literal->integer};
-    if (kind == CLASS_f32) bits.as_f32 = (f32)literal->real;
-    if (kind == CLASS_f64) bits.as_f64 = literal->real;
-    if (kind == CLASS_str) bits.as_str = literal->text;
-    return (struct value){expr->type, .data = kind == CLASS_i32
-                                                  ? ir_argument(flow->ir, literal->integer)
-                                                  : ir_argument_bits(flow->ir, kind, bits)};
+    if (expr->literal.is_null) return value_null(flow, expr->type);
+    return (struct value){expr->type,
+                          .data = ir_literal(flow->ir, expr, flow->lowering->plan->outline)};
 }
 
 // Work on the text of one coded column is done for each of its strings, and null, by a pipeline of
@@ -157,7 +141,8 @@ static struct value evaluate_call(struct flow *flow, const struct bindings *bind
                                            : evaluate_nested(flow, bindings, expr);
 }
 
-struct value evaluate(struct flow *flow, const struct bindings *bindings, const struct expr *expr) {
+struct value evaluate_loosely(struct flow *flow, const struct bindings *bindings,
+                              const struct expr *expr) {
     struct lowering *lowering = flow->lowering;
     if (lowering->evaluation_depth == EVALUATION_DEPTH_LIMIT)
         ir_refuse(
@@ -182,5 +167,12 @@ struct value evaluate(struct flow *flow, const struct bindings *bindings, const 
         *lookup_at(lowering->arena, &flow->evaluated, (uint32_t)expr->number) = known =
             ARENA_NEW(lowering->arena, struct evaluated, 1);
     *known = (struct evaluated){bindings, ir_here(flow->ir), value};
+    return value;
+}
+
+struct value evaluate(struct flow *flow, const struct bindings *bindings, const struct expr *expr) {
+    struct value value = evaluate_loosely(flow, bindings, expr);
+    if (expr->is_constant && !type_is_nested(value.type))
+        value.data = ir_narrow(flow->ir, value.data);
     return value;
 }

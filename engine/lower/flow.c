@@ -113,7 +113,8 @@ struct ir *flow_ir(const struct flow *flow) {
 struct flow *flow_new(struct lowering *lowering, const char *source) {
     struct flow *flow = ARENA_NEW(lowering->arena, struct flow, 1);
     flow->lowering = lowering;
-    flow->ir = ir_open(lowering->arena, &lowering->blueprint->checks, lowering->error);
+    flow->ir = ir_open(lowering->arena, &lowering->blueprint->checks,
+                       &lowering->blueprint->formulas, lowering->error);
     flow->pipeline = ARENA_NEW(lowering->arena, struct pipeline, 1);
     flow->pipeline->source = source;
     flow->row_place = ir_here(flow->ir);

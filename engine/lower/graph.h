@@ -37,6 +37,7 @@ struct operation {
     op_id next_update;   // a variable's, and each update's, list of updates
     union bits value;
     struct argument argument; // OP_ROOT has its input's `number`
+    struct formula *formula;  // of a constant that follows from open literals
 };
 
 // Depth 0 is run once for each span, and depth 1 for each row.
@@ -69,6 +70,11 @@ struct checks {
     int count;
 };
 
+// Likewise, in the order in which they are computed.
+struct formulas {
+    struct formula *first, *last;
+};
+
 struct ir {
     struct arena *arena;
     struct error *error; // the whole lowering's
@@ -81,18 +87,23 @@ struct ir {
     struct region *here;
     op_id weight; // a count with which a row's work grows steeply, or 0
     struct checks *checks;
+    struct formulas *formulas;
 };
 
 // Leaves room to add offsets in 64 bits.
 static const struct range address_range = {0, I64_MAX / 4};
 
-struct ir *ir_open(struct arena *arena, struct checks *checks, struct error *error);
+struct ir *ir_open(struct arena *arena, struct checks *checks, struct formulas *formulas,
+                   struct error *error);
 reg ir_view(struct ir *ir, op_id op, struct range range);
 op_id ir_op_id(const struct ir *ir, reg value);
 struct operation *ir_op_of(const struct ir *ir, reg value); // until the next is made
 bool ir_is_uniform(const struct ir *ir, reg value);
 bool ir_is_fixed_at(const struct ir *ir, reg value, i128 number);
 struct range class_range(enum register_class kind);
+struct range range_of_bits(enum register_class kind, union bits value); // not of a float
+// CLASS_i32 stands for every integer class.
+enum register_class class_of_storage(enum storage storage);
 enum register_class class_of_range(struct range range);
 struct range range_union(struct range a, struct range b);
 bool range_holds(struct range outer, struct range inner);
@@ -102,6 +113,11 @@ struct range range_multiply(struct range a, struct range b);
 // The bits that hold high - low.
 int range_bits(struct range range);
 
+// A string is not copied.
+op_id ir_constant(struct ir *ir, enum register_class kind, union bits value, bool is_fixed);
+// Where the constant that follows from `origin` in the way `key` is noted, or else 0. Valid until
+// the next operation is built.
+op_id *ir_follower(struct ir *ir, reg origin, u128 key);
 // Adds an operation here, as it is: not folded, merged or moved.
 op_id ir_append(struct ir *ir, enum opcode opcode, enum register_class kind,
                 const reg operands[OPERANDS]);

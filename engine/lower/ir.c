@@ -1,10 +1,9 @@
-// The builder's core: operations, constants, folding and merging.
-#include "engine/lower/graph.h"
+// The builder's core: operations, constants and merging.
+#include "engine/lower/formula.h"
 
 #include <stdarg.h>
-#include <stdlib.h>
 
-enum { FIRST_MERGED_SLOTS = 256, FOLDED_STRING_BYTES = 1 << 20 };
+enum { FIRST_MERGED_SLOTS = 256 };
 
 struct merge_key {
     uint32_t opcode, operands[OPERANDS], padding;
@@ -15,10 +14,12 @@ struct merged {
     op_id op;
 };
 
-struct ir *ir_open(struct arena *arena, struct checks *checks, struct error *error) {
+struct ir *ir_open(struct arena *arena, struct checks *checks, struct formulas *formulas,
+                   struct error *error) {
     struct ir *ir = ARENA_NEW(arena, struct ir, 1);
     ir->arena = arena;
     ir->checks = checks;
+    ir->formulas = formulas;
     ir->error = error;
     ir->spans = (struct scope){.is_open = true};
     ir->rows = (struct scope){.outer = &ir->spans, .depth = 1, .is_open = true};
@@ -120,19 +121,21 @@ static struct merged *find_merged(struct ir *ir, const struct merge_key *key) {
     return slot;
 }
 
-static i128 integer_of(enum register_class kind, union bits value) {
-    return kind == CLASS_b8    ? value.as_b8
-           : kind == CLASS_i32 ? value.as_i32
-           : kind == CLASS_i64 ? value.as_i64
-                               : value.as_i128;
+struct range range_of_bits(enum register_class kind, union bits value) {
+    i128 number = kind == CLASS_b8    ? value.as_b8
+                  : kind == CLASS_i32 ? value.as_i32
+                  : kind == CLASS_i64 ? value.as_i64
+                  : kind == CLASS_str ? value.as_str.length
+                                      : value.as_i128;
+    return (struct range){number, number};
 }
 
 static reg view_of(struct ir *ir, op_id id) {
     const struct operation *op = &ir->ops[id];
     if (!op->is_known || op->kind == CLASS_f32 || op->kind == CLASS_f64)
         return ir_view(ir, id, class_range(op->kind));
-    i128 number = op->kind == CLASS_str ? op->value.as_str.length : integer_of(op->kind, op->value);
-    return ir_view(ir, id, (struct range){number, number});
+    const struct formula *formula = formula_of(op);
+    return ir_view(ir, id, formula ? formula->assumed : range_of_bits(op->kind, op->value));
 }
 
 static op_id add_constant(struct ir *ir, enum register_class kind, union bits value,
@@ -151,6 +154,11 @@ static op_id fixed_constant(struct ir *ir, enum register_class kind, union bits 
     struct merged *slot = find_merged(ir, &key);
     if (!slot->op) slot->op = add_constant(ir, kind, value, true);
     return slot->op;
+}
+
+op_id ir_constant(struct ir *ir, enum register_class kind, union bits value, bool is_fixed) {
+    return is_fixed && kind != CLASS_str ? fixed_constant(ir, kind, value)
+                                         : add_constant(ir, kind, value, is_fixed);
 }
 
 // Narrower members overlay the low bytes.
@@ -179,14 +187,17 @@ reg ir_argument(struct ir *ir, i128 value) {
     return ir_argument_bits(ir, class_of_range((struct range){value, value}), bits_of(value));
 }
 
+op_id *ir_follower(struct ir *ir, reg origin, u128 key) {
+    struct merge_key merge = {.opcode = OP_ROOT, .padding = ir->views[origin].op};
+    memcpy(merge.operands, &key, sizeof key);
+    return &find_merged(ir, &merge)->op;
+}
+
 reg ir_argument_from(struct ir *ir, reg origin, i128 value) {
-    struct merge_key key = {.opcode = OP_ROOT, .padding = ir->views[origin].op};
-    memcpy(key.operands, &value, sizeof value);
-    struct merged *slot = find_merged(ir, &key);
-    if (!slot->op)
-        slot->op =
-            add_constant(ir, class_of_range((struct range){value, value}), bits_of(value), false);
-    return view_of(ir, slot->op);
+    op_id *op = ir_follower(ir, origin, (u128)value);
+    if (!*op)
+        *op = add_constant(ir, class_of_range((struct range){value, value}), bits_of(value), false);
+    return view_of(ir, *op);
 }
 
 reg ir_argument_bits(struct ir *ir, enum register_class kind, union bits value) {
@@ -225,57 +236,21 @@ reg ir_source(struct ir *ir, enum opcode opcode, int number, struct range range)
 
 bool ir_known(const struct ir *ir, reg value, union bits *out) {
     const struct operation *op = ir_op_of(ir, value);
+    if (op->formula) op->formula->is_settled = true;
     if (op->is_known && out) *out = op->value;
     return op->is_known;
 }
 
 bool ir_known_integer(const struct ir *ir, reg value, i128 *out) {
     const struct operation *op = ir_op_of(ir, value);
-    if (!op->is_known || op->kind > CLASS_i128) return false;
-    if (out) *out = integer_of(op->kind, op->value);
+    if (op->kind > CLASS_i128 || !ir_known(ir, value, NULL)) return false;
+    if (out) *out = range_of_bits(op->kind, op->value).low;
     return true;
 }
 
 bool ir_is_fixed_at(const struct ir *ir, reg value, i128 number) {
     i128 known;
     return ir_op_of(ir, value)->is_fixed && ir_known_integer(ir, value, &known) && known == number;
-}
-
-// Runs a MAKE operation with scratch memory on the host. False if its string is too long for that.
-static bool apply_making(struct ir *ir, enum opcode opcode, const union bits *operands,
-                         union bits *out) {
-    u32 halt = 0;
-    u64 used_bytes = 0, culprit = 0;
-    struct launch launch = {
-        .halt = &halt,
-        .culprit = (u8 *)&culprit,
-        .scratch = {heap_resize(NULL, FOLDED_STRING_BYTES), &used_bytes, FOLDED_STRING_BYTES}};
-    struct worker worker = worker_open(&launch);
-    *out = op_apply(opcode, operands, &worker);
-    if (op_signatures[opcode].result == CLASS_str)
-        out->as_str.data = arena_copy(ir->arena, out->as_str.data, (size_t)out->as_str.length);
-    free(launch.scratch.data);
-    return !halt;
-}
-
-// The operation's value as a constant, or 0.
-static op_id fold(struct ir *ir, enum opcode opcode, const reg operands[OPERANDS]) {
-    const struct op_signature *signature = &op_signatures[opcode];
-    // The host's addresses mean nothing on the device.
-    if (signature->trait > TRAIT_MAKE || opcode == OP_str_of || opcode == OP_str_address) return 0;
-    union bits values[OPERANDS], result;
-    bool is_fixed = true;
-    for (int i = 0; i < signature->operand_count; i++) {
-        if (!ir_known(ir, operands[i], &values[i])) return 0;
-        is_fixed &= ir_op_of(ir, operands[i])->is_fixed;
-    }
-    if (signature->trait != TRAIT_MAKE)
-        result = op_apply(opcode, values, NULL);
-    else if (!apply_making(ir, opcode, values, &result))
-        return 0;
-    if (is_fixed && signature->result != CLASS_str)
-        return fixed_constant(ir, signature->result, result);
-    return add_constant(ir, signature->result, result, is_fixed);
 }
 
 static bool is_visible(const struct ir *ir, op_id op) {
@@ -310,7 +285,7 @@ static reg build(struct ir *ir, enum opcode opcode, const reg given[OPERANDS], b
 
     op_id op = find_merged(ir, &key)->op;
     if (is_visible(ir, op)) return view_of(ir, op);
-    op = fold(ir, opcode, operands);
+    op = ir_fold(ir, opcode, operands);
     struct scope *scope = may_move                        ? &ir->spans
                           : signature->trait < TRAIT_MAKE ? scope_outside_loops(ir, operands)
                                                           : ir->here->scope;

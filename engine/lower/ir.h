@@ -10,6 +10,9 @@
 #include "engine/lower/opcode.h"
 #include "kernels/encoding.h"
 
+// Work on strings up to this long needs no way of being cancelled.
+enum { SHORT_STRING_BYTES = 256 };
+
 struct ir;
 typedef uint32_t reg; // 0 is none
 
@@ -40,9 +43,12 @@ reg ir_argument_bits(struct ir *ir, enum register_class kind,
                      union bits value); // a string is copied
 // The address of a copy of these bytes on the device, 16-byte aligned: for lookup tables.
 reg ir_constant_data(struct ir *ir, const void *data, int64_t size_bytes);
-// Whether the register is a constant of either sort. `out` may be NULL.
+// Whether the register is a constant of either sort. The plan is then used again only where it has
+// the same value. `out` may be NULL.
 bool ir_known(const struct ir *ir, reg value, union bits *out);
 bool ir_known_integer(const struct ir *ir, reg value, i128 *out);
+// Whether it is a constant of this value. Only that answer is assumed.
+bool ir_known_as(struct ir *ir, reg value, reg constant);
 
 // An operation of the table, whose result has the whole range of its class. Integer operands are
 // converted to the classes that it takes, wrapping if they do not fit.

@@ -13,6 +13,16 @@ struct range class_range(enum register_class kind) {
     }
 }
 
+enum register_class class_of_storage(enum storage storage) {
+    switch (storage) {
+    case STORAGE_BOOL: return CLASS_b8;
+    case STORAGE_F32: return CLASS_f32;
+    case STORAGE_F64: return CLASS_f64;
+    case STORAGE_STRING: return CLASS_str;
+    default: return CLASS_i32;
+    }
+}
+
 bool range_holds(struct range outer, struct range inner) {
     return outer.low <= inner.low && inner.high <= outer.high;
 }

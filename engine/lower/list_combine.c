@@ -2,6 +2,7 @@
 #include "engine/base/text.h"
 #include "engine/lower/graph.h"
 #include "engine/lower/list.h"
+#include "engine/lower/place.h"
 #include "engine/lower/scalar.h"
 
 enum { TUPLE_FIELD_LIMIT = 4, LONGEST_SELECTED_CONSTANTS = 4 };

@@ -4,14 +4,10 @@
 #include <assert.h>
 
 struct value scalar_argument(const struct scalar_call *call, int number) {
-    return evaluate(call->flow, call->bindings, call->expr->arguments[number]);
-}
-
-bool constant_known(struct flow *flow, const struct bindings *bindings, const struct expr *expr,
-                    struct literal *out) {
-    if (expr->kind == EXPR_LITERAL) *out = expr->literal;
-    return expr->kind == EXPR_LITERAL ||
-           (expr->is_constant && value_known(flow_ir(flow), evaluate(flow, bindings, expr), out));
+    const struct expr *expr = call->expr;
+    bool is_match = expr->function >= FUNCTION_LIKE && expr->function <= FUNCTION_CONTAINS;
+    return (expr->is_constant || is_match ? evaluate_loosely : evaluate)(call->flow, call->bindings,
+                                                                         expr->arguments[number]);
 }
 
 void scalar_require(const struct scalar_call *call, reg holds, enum status status,

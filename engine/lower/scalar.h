@@ -30,10 +30,6 @@ struct value scalar_partition(struct scalar_call *call);
 struct value scalar_within(struct scalar_call *call);
 
 struct value scalar_argument(const struct scalar_call *call, int number);
-// Whether a flat expression has a value that is known now. A literal is read in place, since a long
-// list of them should not become as many registers.
-bool constant_known(struct flow *flow, const struct bindings *bindings, const struct expr *expr,
-                    struct literal *out);
 // Fails the plan on a row where the call's operands are not null and `holds` (0 is true) is false.
 void scalar_require(const struct scalar_call *call, reg holds, enum status status,
                     const char *message);
@@ -48,17 +44,6 @@ struct value values_compare(struct flow *flow, enum function relation, struct va
                             struct value b, struct origin origin);
 // An argument of a comparison, without the casts that only make its type wider.
 struct value comparison_operand(const struct scalar_call *call, int number);
-
-// Where a constant falls among the integers that another value's register can hold. The two are
-// equal if it is one of them.
-struct place_of_constant {
-    i128 floor, ceiling;
-};
-// `among` is coded, or stored as an integer. `constant` is not null.
-struct place_of_constant place_constant(const struct ir *ir, struct value among,
-                                        const struct type *type, const struct literal *constant);
-// Whether the value is a constant, and then which.
-bool value_known(const struct ir *ir, struct value value, struct literal *out);
 
 // What one stored integer is worth: for exact numbers in 10^-38, for times in nanoseconds. Of two
 // steps of one sort, the smaller divides the larger.

@@ -1,6 +1,6 @@
-// Comparisons. Against a constant, the constant is moved into the other side's units or codes on
-// the host, so that the row's work is one comparison at the column's own width.
+// Comparisons, and the least and greatest of values.
 #include "engine/lower/nested.h"
+#include "engine/lower/place.h"
 #include "engine/lower/scalar.h"
 
 static bool only_widens(const struct type *from, const struct type *to) {
@@ -16,64 +16,7 @@ struct value comparison_operand(const struct scalar_call *call, int number) {
     while (expr->kind == EXPR_CALL && expr->function == FUNCTION_CAST &&
            only_widens(expr->arguments[0]->type, expr->type))
         expr = expr->arguments[0];
-    return evaluate(call->flow, call->bindings, expr);
-}
-
-bool value_known(const struct ir *ir, struct value value, struct literal *out) {
-    union bits data, valid = {.as_b8 = true};
-    if (value.coded || type_is_nested(value.type) || !ir_known(ir, value.data, &data) ||
-        (value.valid && !ir_known(ir, value.valid, &valid)))
-        return false;
-    *out = (struct literal){.is_null = !valid.as_b8};
-    switch (ir_class(ir, value.data)) {
-    case CLASS_b8: out->integer = data.as_b8; return true;
-    case CLASS_f32: out->real = data.as_f32; return true;
-    case CLASS_f64: out->real = data.as_f64; return true;
-    case CLASS_str: out->text = data.as_str; return true;
-    default: return ir_known_integer(ir, value.data, &out->integer);
-    }
-}
-
-struct place_of_constant place_constant(const struct ir *ir, struct value among,
-                                        const struct type *type, const struct literal *constant) {
-    struct place_of_constant place;
-    if (among.coded) {
-        const struct dictionary *dictionary = among.coded->dictionary;
-        int64_t rank = dictionary_rank(dictionary, constant->text);
-        bool is_present = rank < dictionary->strings.length &&
-                          text_equal(dictionary_string(dictionary, rank), constant->text);
-        place = (struct place_of_constant){rank - !is_present, rank};
-    } else if (type_step(among.type) > type_step(type)) {
-        i128 factor = type_step(among.type) / type_step(type), rest = constant->integer % factor;
-        i128 whole = constant->integer / factor;
-        place = (struct place_of_constant){whole - (rest < 0), whole + (rest > 0)};
-    } else {
-        if (__builtin_mul_overflow(constant->integer, type_step(type) / type_step(among.type),
-                                   &place.floor))
-            place.floor = constant->integer < 0 ? I128_MIN : I128_MAX;
-        place.ceiling = place.floor;
-    }
-    struct range range = ir_range(ir, among.data);
-    if (place.floor > range.high) return (struct place_of_constant){range.high, range.high + 1};
-    if (place.ceiling < range.low) return (struct place_of_constant){range.low - 1, range.low};
-    return place;
-}
-
-static reg compare_to_place(struct ir *ir, enum function relation, reg value, reg origin,
-                            struct place_of_constant place) {
-    switch (relation) {
-    case FUNCTION_LESS: return ir_less(ir, value, ir_argument_from(ir, origin, place.ceiling));
-    case FUNCTION_LESS_EQUAL:
-        return ir_less(ir, value, ir_argument_from(ir, origin, place.floor + 1));
-    case FUNCTION_GREATER: return ir_less(ir, ir_argument_from(ir, origin, place.floor), value);
-    case FUNCTION_GREATER_EQUAL:
-        return ir_less(ir, ir_argument_from(ir, origin, place.ceiling - 1), value);
-    default: break;
-    }
-    i128 absent = ir_range(ir, value).low - 1;
-    return ir_equal(
-        ir, value,
-        ir_argument_from(ir, origin, place.floor == place.ceiling ? place.floor : absent));
+    return evaluate_loosely(call->flow, call->bindings, expr);
 }
 
 static enum function mirrored(enum function relation) {
@@ -111,11 +54,10 @@ static reg compare_data(struct flow *flow, enum function relation, struct value 
     if (a.type->kind == TYPE_NULL || b.type->kind == TYPE_NULL) return ir_bool(ir, false);
     if (a.type->kind == TYPE_STRUCT) return compare_structs(flow, relation, a, b, origin);
     if (a.type->kind == TYPE_LIST) return lists_compare(flow, relation, a.list, b.list, origin);
-    struct literal constant;
-    if (takes_places(a) && value_known(ir, b, &constant))
-        return compare_to_place(ir, relation, a.data, b.data,
-                                place_constant(ir, a, b.type, &constant));
-    if (takes_places(b) && value_known(ir, a, &constant))
+    struct late_constant constant;
+    if (takes_places(a) && late_constant_of(ir, b, &constant))
+        return place_compare(ir, relation, a, b);
+    if (takes_places(b) && late_constant_of(ir, a, &constant))
         return compare_data(flow, mirrored(relation), b, a, origin);
     if (!a.coded || !b.coded || a.coded->dictionary != b.coded->dictionary) {
         a = value_plain(flow, a);

@@ -1,13 +1,26 @@
 // IN. A few members are compared one by one; many constants become a table on the device, either a
 // flag for each value that the column can hold or a sorted array to search.
+#include "engine/lower/formula.h"
+#include "engine/lower/place.h"
 #include "engine/lower/scalar.h"
 
 #include <stdlib.h>
 
 enum { FEW_MEMBERS = 3, FEW_SEARCHED_MEMBERS = 12, MOST_FLAGS = 1 << 15 };
 
-// The constant members that are not null: strings, or else integers that order as they do.
-struct members {
+// The constant members that are not null. The table is filled again when their values change.
+struct member_table {
+    struct formula formula;
+    struct late_constant *members;
+    int member_count;
+    struct scale_of_values among;
+    enum storage storage; // of a sorted array's keys, or BOOL for flags
+    int key_count;        // which a search has built in
+    op_id address;
+};
+
+// The members that a row can equal: strings, or else integers that order as they do.
+struct member_keys {
     struct literal *items;
     int count;
 };
@@ -21,83 +34,89 @@ static int order_strings(const void *a, const void *b) {
     return text_compare(((const struct literal *)a)->text, ((const struct literal *)b)->text);
 }
 
-static reg table_address(struct ir *ir, void *data, size_t size_bytes) {
-    return ir_constant_data(ir, data, (int64_t)size_bytes);
+static struct member_keys keys_now(const struct member_table *table, struct arena *arena) {
+    struct member_keys keys = {ARENA_NEW(arena, struct literal, table->member_count), 0};
+    for (int i = 0; i < table->member_count; i++) {
+        const struct type *type = table->members[i].type;
+        struct literal key = late_constant_now(&table->members[i]);
+        if (type_is_float(type)) {
+            key.integer = op_rank_f64(key.real);
+        } else if (table->storage != STORAGE_STRING) {
+            struct place_of_constant place = place_constant(&table->among, type, &key);
+            if (place.floor != place.ceiling) continue;
+            key.integer = place.floor;
+        }
+        keys.items[keys.count++] = key;
+    }
+    if (table->storage != STORAGE_BOOL)
+        qsort(keys.items, (size_t)keys.count, sizeof *keys.items,
+              table->storage == STORAGE_STRING ? order_strings : order_integers);
+    return keys;
 }
 
-static reg has_flag(struct ir *ir, reg key, struct members members) {
-    struct range range = ir_range(ir, key);
-    size_t span = (size_t)(range.high - range.low + 1);
-    u8 *flags = ARENA_NEW(ir_arena(ir), u8, span);
-    for (int i = 0; i < members.count; i++) flags[members.items[i].integer - range.low] = true;
-    reg index = range.low ? ir_subtract(ir, key, ir_argument(ir, range.low)) : key;
-    return ir_load(ir, STORAGE_BOOL, table_address(ir, flags, span),
-                   ir_assume(ir, index, (struct range){0, (i128)span - 1}));
+// Their bytes follow count + 1 offsets, which are from the table's start.
+static struct argument table_of_strings(struct member_keys keys, struct arena *arena) {
+    int64_t size_bytes = (keys.count + 1) * (int64_t)sizeof(i32), at = size_bytes;
+    for (int i = 0; i < keys.count; i++) size_bytes += keys.items[i].text.length;
+    size_bytes += (int64_t)sizeof(text_word);
+    u8 *bytes = ARENA_NEW(arena, u8, size_bytes);
+    for (int i = 0; i < keys.count; at += keys.items[i++].text.length) {
+        ((i32 *)bytes)[i] = (i32)at;
+        put_text(bytes + at, keys.items[i].text);
+    }
+    ((i32 *)bytes)[keys.count] = (i32)at;
+    return (struct argument){ARGUMENT_DATA, .amount = size_bytes, .source = bytes};
 }
 
-struct sorted_table {
-    enum storage storage;
-    reg items; // for strings, count + 1 offsets into `bytes`
-    reg bytes;
-};
-
-static struct sorted_table table_of_integers(struct ir *ir, enum register_class kind,
-                                             struct members members) {
-    enum storage storage = kind == CLASS_i32   ? STORAGE_I32
-                           : kind == CLASS_i64 ? STORAGE_I64
-                                               : STORAGE_I128;
-    size_t width = (size_t)storage_bytes(storage);
-    u8 *items = ARENA_NEW(ir_arena(ir), u8, members.count * width);
-    for (int i = 0; i < members.count; i++)
-        memcpy(items + i * width, &members.items[i].integer, width);
-    return (struct sorted_table){storage, table_address(ir, items, members.count * width), 0};
+static struct argument table_of(const struct member_table *table, struct member_keys keys,
+                                struct arena *arena) {
+    if (table->storage == STORAGE_STRING) return table_of_strings(keys, arena);
+    struct range range = table->among.range;
+    bool has_flags = table->storage == STORAGE_BOOL;
+    int64_t width = storage_bytes(table->storage),
+            size_bytes = has_flags ? (int64_t)(range.high - range.low + 1) : keys.count * width;
+    u8 *bytes = ARENA_NEW(arena, u8, size_bytes);
+    for (int i = 0; i < keys.count; i++) {
+        if (has_flags)
+            bytes[keys.items[i].integer - range.low] = true;
+        else
+            memcpy(bytes + i * width, &keys.items[i].integer, (size_t)width);
+    }
+    return (struct argument){ARGUMENT_DATA, .amount = size_bytes, .source = bytes};
 }
 
-static struct sorted_table table_of_strings(struct ir *ir, struct members members) {
-    i32 *offsets = ARENA_NEW(ir_arena(ir), i32, members.count + 1);
-    for (int i = 0; i < members.count; i++)
-        offsets[i + 1] = offsets[i] + (i32)members.items[i].text.length;
-    size_t size_bytes = (size_t)offsets[members.count] + sizeof(text_word);
-    u8 *bytes = ARENA_NEW(ir_arena(ir), u8, size_bytes);
-    for (int i = 0; i < members.count; i++) put_text(bytes + offsets[i], members.items[i].text);
-    return (struct sorted_table){STORAGE_STRING,
-                                 table_address(ir, offsets, (members.count + 1) * sizeof *offsets),
-                                 table_address(ir, bytes, size_bytes)};
+static bool fill_again(const struct formula *formula, struct arena *arena, union bits *out) {
+    const struct member_table *table = (const struct member_table *)formula;
+    (void)out;
+    struct member_keys keys = keys_now(table, arena);
+    formula->ir->ops[table->address].argument = table_of(table, keys, arena);
+    return table->storage == STORAGE_BOOL || keys.count == table->key_count;
 }
 
-static reg table_item(struct ir *ir, struct sorted_table table, reg index) {
-    if (table.storage != STORAGE_STRING) return ir_load(ir, table.storage, table.items, index);
-    reg start = ir_load(ir, STORAGE_I32, table.items, index);
-    reg stop = ir_load(ir, STORAGE_I32, table.items, ir_add(ir, index, ir_fixed(ir, 1)));
-    return IR(ir, str_of, IR(ir, add_i64, table.bytes, start), IR(ir, subtract_i32, stop, start));
+static reg table_item(struct ir *ir, enum storage storage, reg address, reg index) {
+    if (storage != STORAGE_STRING) return ir_load(ir, storage, address, index);
+    reg start = ir_load(ir, STORAGE_I32, address, index);
+    reg stop = ir_load(ir, STORAGE_I32, address, ir_add(ir, index, ir_fixed(ir, 1)));
+    return IR(ir, str_of, IR(ir, add_i64, address, start), IR(ir, subtract_i32, stop, start));
 }
 
 // A binary search without branches, for the last member that is not above the key.
-static reg search(struct ir *ir, reg key, struct members members) {
-    bool is_text = ir_class(ir, key) == CLASS_str;
-    qsort(members.items, (size_t)members.count, sizeof *members.items,
-          is_text ? order_strings : order_integers);
-    struct sorted_table table =
-        is_text ? table_of_strings(ir, members) : table_of_integers(ir, ir_class(ir, key), members);
+static reg search(struct ir *ir, const struct member_table *table, reg address, reg key) {
+    if (table->key_count == 0) return ir_bool(ir, false);
     reg at = ir_fixed(ir, 0);
-    for (int count = members.count; count > 1; count -= count / 2) {
+    for (int count = table->key_count; count > 1; count -= count / 2) {
         reg middle = ir_add(ir, at, ir_argument(ir, count / 2));
-        at = ir_select(ir, ir_less(ir, key, table_item(ir, table, middle)), at, middle);
+        reg is_below = ir_less(ir, key, table_item(ir, table->storage, address, middle));
+        at = ir_select(ir, is_below, at, middle);
     }
-    return ir_equal(ir, key, table_item(ir, table, at));
+    return ir_equal(ir, key, table_item(ir, table->storage, address, at));
 }
 
-// Adds the constant as a key, unless no row can equal it.
-static void add_member(const struct ir *ir, struct members *members, struct value value,
-                       const struct type *type, struct literal constant) {
-    if (type_is_float(type)) {
-        constant.integer = op_rank_f64(constant.real);
-    } else if (ir_class(ir, value.data) != CLASS_str) {
-        struct place_of_constant place = place_constant(ir, value, type, &constant);
-        if (place.floor != place.ceiling) return;
-        constant.integer = place.floor;
-    }
-    members->items[members->count++] = constant;
+static reg has_flag(struct ir *ir, reg address, reg key) {
+    struct range range = ir_range(ir, key);
+    reg index = range.low ? ir_subtract(ir, key, ir_argument(ir, range.low)) : key;
+    return ir_load(ir, STORAGE_BOOL, address,
+                   ir_assume(ir, index, (struct range){0, range.high - range.low}));
 }
 
 static bool has_few_values(const struct ir *ir, struct value value) {
@@ -106,11 +125,23 @@ static bool has_few_values(const struct ir *ir, struct value value) {
     return (u128)range.high - (u128)range.low < MOST_FLAGS;
 }
 
-static reg look_up(struct ir *ir, struct value value, struct members members) {
-    if (has_few_values(ir, value)) return has_flag(ir, value.data, members);
-    if (members.count == 0) return ir_bool(ir, false);
-    if (!type_is_float(value.type)) return search(ir, value.data, members);
-    return search(ir, IR(ir, rank_f64, ir_convert(ir, value.data, CLASS_f64)), members);
+static reg look_up(struct ir *ir, struct value value, struct member_table *table) {
+    static const enum storage storages[] = {[CLASS_i32] = STORAGE_I32,
+                                            [CLASS_i64] = STORAGE_I64,
+                                            [CLASS_i128] = STORAGE_I128,
+                                            [CLASS_str] = STORAGE_STRING};
+    reg key = type_is_float(value.type) ? IR(ir, rank_f64, ir_convert(ir, value.data, CLASS_f64))
+                                        : value.data;
+    table->among = scale_of(ir, value);
+    table->storage = has_few_values(ir, value) ? STORAGE_BOOL : storages[ir_class(ir, key)];
+    struct member_keys keys = keys_now(table, ir_arena(ir));
+    table->key_count = keys.count;
+    reg address = ir_late(ir, CLASS_i64, table_of(table, keys, ir_arena(ir)));
+    table->address = ir_op_id(ir, address);
+    table->formula.compute = fill_again;
+    formula_add(ir, &table->formula, 0);
+    return table->storage == STORAGE_BOOL ? has_flag(ir, address, key)
+                                          : search(ir, table, address, key);
 }
 
 // Whether this is a bool literal of a value that has come before, which *seen records.
@@ -128,18 +159,19 @@ struct value scalar_in(struct scalar_call *call) {
     int count = expr->argument_count - 1;
     bool has_table = value.type->kind > TYPE_BOOL && !type_is_nested(value.type) &&
                      count > (has_few_values(ir, value) ? FEW_MEMBERS : FEW_SEARCHED_MEMBERS);
-    struct members members = {ARENA_NEW(ir_arena(ir), struct literal, count), 0};
+    struct member_table *table = ARENA_NEW(ir_arena(ir), struct member_table, 1);
+    table->members = ARENA_NEW(ir_arena(ir), struct late_constant, has_table ? count : 0);
     reg found = ir_bool(ir, false), all_valid = 0;
     unsigned seen_bools = 0;
     for (int i = 1; i <= count && !ir_failed(ir); i++) {
-        struct literal constant;
+        struct late_constant constant;
         if (repeats_bool(expr->arguments[i], &seen_bools)) continue;
         if (has_table &&
-            constant_known(call->flow, call->bindings, expr->arguments[i], &constant)) {
+            late_constant_find(call->flow, call->bindings, expr->arguments[i], &constant)) {
             if (constant.is_null)
                 all_valid = ir_bool(ir, false);
             else
-                add_member(ir, &members, value, expr->arguments[i]->type, constant);
+                table->members[table->member_count++] = constant;
             continue;
         }
         struct value member = comparison_operand(call, i);
@@ -147,7 +179,7 @@ struct value scalar_in(struct scalar_call *call) {
         found = ir_or(ir, found, ir_and(ir, equal, member.valid));
         all_valid = ir_and(ir, all_valid, member.valid);
     }
-    if (has_table) found = ir_or(ir, found, look_up(ir, value, members));
+    if (has_table) found = ir_or(ir, found, look_up(ir, value, table));
     // Nothing is in an empty list, not even a null.
     reg valid = count ? ir_and(ir, value.valid, all_valid ? ir_or(ir, all_valid, found) : 0) : 0;
     return (struct value){expr->type, valid, .data = ir_truth(ir, found)};

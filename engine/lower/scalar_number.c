@@ -110,8 +110,7 @@ static reg wide_call(const struct scalar_call *call) {
     reg operands[OPERANDS] = {0};
     for (int i = 0; i < call->expr->argument_count; i++)
         operands[i] = ir_convert(ir, call->operands[i].data, CLASS_f64);
-    union bits power;
-    if (function == FUNCTION_POW && ir_known(ir, operands[1], &power) && power.as_f64 == 2)
+    if (function == FUNCTION_POW && ir_known_as(ir, operands[1], real_fixed(ir, 2)))
         return IR(ir, multiply_f64, operands[0], operands[0]);
     reg result = function == FUNCTION_ROUND ? real_round(call, operands[0])
                                             : ir_operation(ir, WIDE_OPS[function], operands);

@@ -35,8 +35,8 @@ static reg change_case(const struct scalar_call *call, reg text, bool upper) {
 
 // Work that grows with the product of two lengths is done in a form that can be cancelled.
 static bool are_long(const struct ir *ir, reg a, reg b) {
-    enum { SHORT_BYTES = 256 };
-    return longest(ir, a) > SHORT_BYTES && longest(ir, b) > SHORT_BYTES;
+
+    return longest(ir, a) > SHORT_STRING_BYTES && longest(ir, b) > SHORT_STRING_BYTES;
 }
 
 static reg like(const struct scalar_call *call) {

@@ -191,10 +191,7 @@ static reg date_diff(const struct scalar_call *call, enum date_part part) {
 }
 
 // An interval's unit is part of the plan's shape: the other two fields are then constant zeros.
-static bool is_unused(const struct ir *ir, reg field) {
-    i128 value;
-    return ir_known_integer(ir, field, &value) && value == 0;
-}
+static bool is_unused(struct ir *ir, reg field) { return ir_known_as(ir, field, ir_fixed(ir, 0)); }
 
 // The days that these months add. The day of the month stays, or becomes the month's last.
 static reg days_of_months(const struct scalar_call *call, reg days, reg months) {

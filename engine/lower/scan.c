@@ -62,6 +62,7 @@ static void add_input(struct flow *flow, struct part *part, const struct part_va
     struct arena *arena = flow->lowering->arena;
     const struct scan *scan = flow->scan;
     struct input input = {arena_print(arena, "table %s", scan->table->name), wanted->name,
+                          ARENA_NEW(arena, struct movable *, scan->piece_count),
                           ARENA_NEW(arena, struct movable *, scan->piece_count)};
     if (scan->has_cuts && wanted->type->kind == TYPE_LIST)
         part->elements = ARENA_NEW(arena, struct extent, scan->piece_count);
@@ -77,7 +78,7 @@ static void add_input(struct flow *flow, struct part *part, const struct part_va
                                               rows.stop, input.owner, input.name});
         }
         if (scan->has_cuts) shape_add(arena, &shape, segment_root(segment));
-        input.segments[i] = &segment->bytes;
+        input.pieces[i] = &segment->bytes;
     }
     part->shape = shape ? shape : part->vector->shape;
     part->root = ir_source(flow->ir, OP_ROOT, flow->pipeline->input_count, address_range);
@@ -313,21 +314,31 @@ struct flow *lower_scan(struct lowering *lowering, const struct step *step,
     return flow;
 }
 
-void scan_finish(struct flow *flow) {
-    const struct scan *scan = flow->scan;
-    struct pipeline *pipeline = flow->pipeline;
-    pipeline->spans = ARENA_NEW(flow->lowering->arena, struct span, scan->piece_count);
+static void list_spans(struct pipeline *pipeline) {
+    const struct scan *scan = pipeline->scan;
+    pipeline->span_count = 0;
     for (int64_t i = 0; i < scan->piece_count; i++) {
         if (scan->pieces[i].is_skipped) continue;
-        for (int input = 0; input < pipeline->input_count; input++)
-            pipeline->inputs[input].segments[pipeline->span_count] =
-                pipeline->inputs[input].segments[i];
-        pipeline->spans[pipeline->span_count++] = scan->pieces[i].span;
+        int64_t number = pipeline->span_count++, size_bytes = 0;
+        for (int root = 0; root < pipeline->program.root_count; root++) {
+            struct input *input = &pipeline->inputs[pipeline->program.roots[root]];
+            input->segments[number] = input->pieces[i];
+            size_bytes += input->pieces[i]->host.size_bytes;
+        }
+        pipeline->spans[number] = scan->pieces[i].span;
+        pipeline->span_bytes[number] = size_bytes;
     }
-    pipeline->span_bytes = ARENA_NEW(flow->lowering->arena, int64_t, pipeline->span_count);
-    for (int root = 0; root < pipeline->program.root_count; root++) {
-        struct movable *const *segments = pipeline->inputs[pipeline->program.roots[root]].segments;
-        for (int64_t i = 0; i < pipeline->span_count; i++)
-            pipeline->span_bytes[i] += segments[i]->host.size_bytes;
-    }
+}
+
+void scan_finish(struct flow *flow) {
+    struct pipeline *pipeline = flow->pipeline;
+    struct scan *scan = pipeline->scan = flow->scan;
+    pipeline->spans = ARENA_NEW(flow->lowering->arena, struct span, scan->piece_count);
+    pipeline->span_bytes = ARENA_NEW(flow->lowering->arena, int64_t, scan->piece_count);
+    scan_mark_skipped(scan);
+    list_spans(pipeline);
+}
+
+void scan_choose_again(struct pipeline *pipeline) {
+    if (scan_mark_skipped(pipeline->scan)) list_spans(pipeline);
 }

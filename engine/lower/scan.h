@@ -8,15 +8,25 @@ struct scan_piece {
     struct span span;
     int64_t segment, cut_start, cut_stop; // no cut if cut_stop is 0
     bool is_skipped;
+    int refusals, last_refuser; // among the scan's readers
 };
 
 struct scan {
     struct table *table;
     struct scan_piece *pieces;
     int64_t piece_count;
-    bool has_cuts;
+    bool has_cuts, has_skipped;
     struct lookup parts;
+    struct segment_test *tests;
+    int test_count;
+    int reader_count; // if several sinks share it; a test belongs to the last that was added
 };
+
+// Marks the pieces that the tests rule out for the present values of their constants. False if no
+// mark can have changed.
+bool scan_mark_skipped(struct scan *scan);
+// Gives a finished pipeline the spans that are left now.
+void scan_choose_again(struct pipeline *pipeline);
 
 // The vector of a flat column that comes straight from the flow's table, or NULL.
 const struct vector *scan_vector(struct flow *flow, column_id column);

@@ -84,19 +84,14 @@ static void add_member(struct flow *flow, struct member member) {
 
 // A segment is skipped only if every member would skip it.
 static void add_members(struct flow *flow, const struct member *members, int count) {
-    struct arena *arena = flow->lowering->arena;
-    int64_t piece_count = flow->scan ? flow->scan->piece_count : 0;
-    struct scan_piece *pieces = flow->scan ? flow->scan->pieces : NULL;
-    bool *was_skipped = ARENA_NEW(arena, bool, piece_count);
-    bool *is_wanted = ARENA_NEW(arena, bool, piece_count);
-    for (int64_t at = 0; at < piece_count; at++) was_skipped[at] = pieces[at].is_skipped;
+    struct scan *scan = flow->scan ? flow->scan : &(struct scan){0};
     for (int i = 0; i < count; i++) {
+        int test_count = scan->test_count;
+        scan->reader_count++;
         add_member(flow, members[i]);
-        for (int64_t at = 0; at < piece_count; at++) {
-            is_wanted[at] |=
-                flow->lowering->built[members[i].sink->number] && !pieces[at].is_skipped;
-            pieces[at].is_skipped = i + 1 < count ? was_skipped[at] : !is_wanted[at];
-        }
+        if (flow->lowering->built[members[i].sink->number]) continue;
+        scan->reader_count--;
+        scan->test_count = test_count;
     }
 }
 

@@ -1,4 +1,5 @@
 // Finds the segments whose statistics rule a comparison with constants out.
+#include "engine/lower/place.h"
 #include "engine/lower/scalar.h"
 #include "engine/lower/scan.h"
 
@@ -9,6 +10,16 @@ typedef long double point;
 struct interval {
     point low, high;
     bool excludes_low, excludes_high;
+};
+
+// A comparison of a scan's column, which is the call's argument `side`, with constants.
+struct segment_test {
+    const struct expr *call;
+    int side, reader; // which is 0 if the test is for all
+    struct late_constant *constants;
+    const struct type *type;
+    const struct vector *vector;
+    struct statistics common; // if these bounds meet the constants, so do those of every segment
 };
 
 static point point_of(const struct type *type, i128 stored) {
@@ -35,12 +46,10 @@ static const struct expr *bare_column(const struct expr *expr) {
 }
 
 // Where a constant lies among the vector's stored values. False if that cannot be told.
-static bool locate(struct flow *flow, const struct expr *constant, const struct vector *vector,
-                   point *out, bool *sharp) {
+static bool locate(const struct late_constant *constant, const struct vector *vector, point *out,
+                   bool *sharp) {
     const struct type *type = constant->type;
-    struct literal literal;
-    if (type_is_nested(type) || !constant_known(flow, NULL, constant, &literal) || literal.is_null)
-        return false;
+    struct literal literal = late_constant_now(constant);
     *sharp = true;
     if (type_is_float(type)) {
         *out = literal.real;
@@ -51,7 +60,6 @@ static bool locate(struct flow *flow, const struct expr *constant, const struct 
         *sharp = is_sharp(type, literal.integer);
         return *sharp || !type->scale;
     }
-    if (!vector->dictionary) return false;
     int64_t rank = dictionary_rank(vector->dictionary, literal.text);
     bool is_present = rank < vector->dictionary->strings.length &&
                       text_equal(dictionary_string(vector->dictionary, rank), literal.text);
@@ -96,14 +104,13 @@ static bool floats_may_meet(const struct statistics *statistics, struct interval
             reaches_down_to(wanted, statistics->float_low));
 }
 
-static bool interval_of(struct flow *flow, const struct expr *call, int side,
-                        const struct vector *vector, struct interval *out) {
+static bool interval_of(const struct segment_test *test, struct interval *out) {
+    const struct expr *call = test->call;
     bool sharp = false;
     *out = (struct interval){.low = INFINITY, .high = -INFINITY};
-    for (int i = 0; i < call->argument_count; i++) {
+    for (int i = 0; i < call->argument_count - 1; i++) {
         point at;
-        if (i == side) continue;
-        if (!locate(flow, call->arguments[i], vector, &at, &sharp)) return false;
+        if (!locate(&test->constants[i], test->vector, &at, &sharp)) return false;
         *out = (struct interval){.low = LESSER(out->low, at), .high = GREATER(out->high, at)};
     }
     if (call->function == FUNCTION_EQUAL || call->function == FUNCTION_IN) return true;
@@ -111,14 +118,32 @@ static bool interval_of(struct flow *flow, const struct expr *call, int side,
     bool is_strict = sharp &&
                      (call->function == FUNCTION_LESS || call->function == FUNCTION_GREATER) &&
                      call->arguments[0]->type->scale == call->arguments[1]->type->scale;
-    if (is_less == (side == 0))
+    if (is_less == (test->side == 0))
         *out = (struct interval){-INFINITY, out->high, false, is_strict};
     else
         *out = (struct interval){out->low, INFINITY, is_strict, false};
     return true;
 }
 
+static struct statistics common_statistics(const struct scan *scan, const struct vector *vector) {
+    struct statistics common = {.low = I128_MIN,
+                                .high = I128_MAX,
+                                .float_low = -INFINITY,
+                                .float_high = INFINITY,
+                                .may_be_nan = true};
+    for (int64_t i = 0; i < scan->piece_count; i++) {
+        const struct statistics *own = &vector->segments[scan->pieces[i].segment].statistics;
+        common.low = GREATER(common.low, own->low);
+        common.high = LESSER(common.high, own->high);
+        common.float_low = GREATER(common.float_low, own->float_low);
+        common.float_high = LESSER(common.float_high, own->float_high);
+        common.may_be_nan &= own->may_be_nan;
+    }
+    return common;
+}
+
 void scan_skip_segments(struct flow *flow, const struct expr *condition) {
+    struct arena *arena = flow->lowering->arena;
     if (!flow->scan || !flow->lowering->plan->options.skip_segments || condition->kind != EXPR_CALL)
         return;
     enum function function = condition->function;
@@ -128,16 +153,53 @@ void scan_skip_segments(struct flow *flow, const struct expr *condition) {
     int side = function != FUNCTION_IN && condition->arguments[0]->is_constant;
     const struct expr *column = bare_column(condition->arguments[side]);
     const struct vector *vector = column ? scan_vector(flow, column->column) : NULL;
-    struct interval wanted;
-    if (!vector || !interval_of(flow, condition, side, vector, &wanted)) return;
-    bool is_float = type_is_float(column->type);
-    struct range stored =
-        is_float ? (struct range){0} : stored_range(column->type, &vector->statistics, wanted);
-    for (int64_t i = 0; i < flow->scan->piece_count; i++) {
-        struct scan_piece *piece = &flow->scan->pieces[i];
-        const struct statistics *statistics = &vector->segments[piece->segment].statistics;
-        piece->is_skipped |= is_float
-                                 ? !floats_may_meet(statistics, wanted)
-                                 : statistics->high < stored.low || statistics->low > stored.high;
+    if (!vector || (type_storage(column->type) == STORAGE_STRING && !vector->dictionary)) return;
+    struct late_constant *constants =
+        ARENA_NEW(arena, struct late_constant, condition->argument_count - 1);
+    for (int i = 0; i < condition->argument_count - 1; i++)
+        if (!late_constant_find(flow, NULL, condition->arguments[i + !side], &constants[i]) ||
+            constants[i].is_null)
+            return;
+    ARENA_PUSH(arena, flow->scan->tests, flow->scan->test_count) =
+        (struct segment_test){condition,
+                              side,
+                              flow->scan->reader_count,
+                              constants,
+                              column->type,
+                              vector,
+                              common_statistics(flow->scan, vector)};
+}
+
+static bool may_meet(const struct statistics *statistics, const struct interval *floats,
+                     struct range stored) {
+    return floats ? floats_may_meet(statistics, *floats)
+                  : statistics->high >= stored.low && statistics->low <= stored.high;
+}
+
+bool scan_mark_skipped(struct scan *scan) {
+    bool had_skipped = scan->has_skipped;
+    for (int64_t i = 0; had_skipped && i < scan->piece_count; i++) {
+        scan->pieces[i].is_skipped = false;
+        scan->pieces[i].refusals = scan->pieces[i].last_refuser = 0;
     }
+    scan->has_skipped = false;
+    for (int number = 0; number < scan->test_count; number++) {
+        const struct segment_test *test = &scan->tests[number];
+        struct interval wanted;
+        if (!interval_of(test, &wanted)) continue;
+        const struct interval *floats = type_is_float(test->type) ? &wanted : NULL;
+        struct range stored = floats ? (struct range){0}
+                                     : stored_range(test->type, &test->vector->statistics, wanted);
+        if (may_meet(&test->common, floats, stored)) continue;
+        scan->has_skipped = true;
+        for (int64_t i = 0; i < scan->piece_count; i++) {
+            struct scan_piece *piece = &scan->pieces[i];
+            if (may_meet(&test->vector->segments[piece->segment].statistics, floats, stored))
+                continue;
+            piece->refusals += piece->last_refuser != test->reader;
+            piece->last_refuser = test->reader;
+            piece->is_skipped |= !test->reader || piece->refusals == scan->reader_count;
+        }
+    }
+    return had_skipped || scan->has_skipped;
 }

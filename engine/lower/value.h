@@ -39,6 +39,10 @@ struct bindings {
 struct ir *flow_ir(const struct flow *flow);
 // Builds the expression here, or finds it already built. A string may come back coded.
 struct value evaluate(struct flow *flow, const struct bindings *bindings, const struct expr *expr);
+// The same where a constant's range matters little. It is left wide, so that the program holds for
+// other values of the plan's literals.
+struct value evaluate_loosely(struct flow *flow, const struct bindings *bindings,
+                              const struct expr *expr);
 // Whether a bool is true, and not null.
 reg value_is_true(struct flow *flow, struct value value);
 // The same value, not coded.

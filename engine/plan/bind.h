@@ -39,7 +39,12 @@ const char *bind_path(struct planner *planner, const struct syntax *syntax);
 // A parameter's value. NULL while a view is checked without it.
 const json_t *parameter_find(struct planner *planner, const struct parameters *parameters,
                              const char *name);
-const struct expr *parameter_value(struct planner *planner, const json_t *value);
+// `only_compared` is as in struct spelling.
+const struct expr *parameter_value(struct planner *planner, const json_t *value,
+                                   const struct type *only_compared);
+// bind_expr for a number, a string or a parameter.
+const struct expr *bind_given(const struct binder *binder, const struct syntax *syntax,
+                              const struct type *only_compared);
 
 // A call on its way to the function that binds it. The planner's position is the call's.
 struct call {

@@ -144,7 +144,7 @@ static const struct expr *quantile_at(const struct call *call, struct aggregate 
     fraction = literal_beside(call->planner, fraction, type_of(TYPE_INT64));
     f64 value = fraction->type->kind == TYPE_NULL && call->planner->lacks_parameter
                     ? 0
-                    : term_of(fraction)->rough;
+                    : term_settled_value(fraction);
     if (!type_is_number(fraction->type) && fraction->type->kind != TYPE_NULL) value = NAN;
     if (!(value >= -1 && value <= 1))
         planner_fail(call->planner, STATUS_INVALID_EXPRESSION,

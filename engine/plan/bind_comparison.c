@@ -36,6 +36,7 @@ static const struct expr *within_reach(struct planner *planner, const struct exp
     if (type->kind != TYPE_TIMESTAMP || bound->kind != EXPR_LITERAL ||
         !type_is_dated(bound->type) || !(fabs(term_of(bound)->rough) > term_units(type, I64_MAX)))
         return bound;
+    expr_settle(bound);
     struct literal end = {.integer = bound->literal.integer > 0 ? I64_MAX : I64_MIN};
     return term_literal(planner, type, end, term_of(bound)->source);
 }
@@ -115,13 +116,35 @@ const struct expr *bind_comparison(struct planner *planner, enum function functi
     return TERM_TEST(planner, function, sides[0], sides[1]);
 }
 
+static bool may_be_number(const struct syntax *syntax) {
+    return syntax->kind == SYNTAX_NUMBER || syntax->kind == SYNTAX_PARAMETER;
+}
+
+// The type that numbers are compared with, if their own does not matter then; else NULL.
+static const struct type *number_type_of(const struct expr *other) {
+    return !other->is_constant && type_is_number(other->type) ? other->type : NULL;
+}
+
+static const struct expr *bind_against(const struct call *call, int index,
+                                       const struct type *number_type) {
+    const struct syntax *syntax = call->syntax->arguments[index];
+    if (!may_be_number(syntax)) return call_bind(call, index);
+    const struct expr *value = bind_given(call->binder, syntax, number_type);
+    call->planner->position = call->syntax->position;
+    return value;
+}
+
 static const struct expr *comparison(const struct call *call) {
-    return bind_comparison(call->planner, call->signature->function, call->arguments[0],
-                           call->arguments[1]);
+    int first = may_be_number(call->syntax->arguments[0]);
+    const struct expr **x = call->arguments;
+    x[first] = call_bind(call, first);
+    x[!first] = bind_against(call, !first, number_type_of(x[first]));
+    return bind_comparison(call->planner, call->signature->function, x[0], x[1]);
 }
 
 static const struct expr *between(const struct call *call) {
     const struct expr **x = call->arguments;
+    for (int i = 1; i < 3; i++) x[i] = bind_against(call, i, number_type_of(x[0]));
     return TERM_TEST(call->planner, FUNCTION_AND,
                      bind_comparison(call->planner, FUNCTION_GREATER_EQUAL, x[0], x[1]),
                      bind_comparison(call->planner, FUNCTION_LESS_EQUAL, x[0], x[2]));
@@ -149,6 +172,11 @@ static const struct expr *among(struct planner *planner, const struct expr **val
     return term_call(planner, FUNCTION_IN, 0, type_of(TYPE_BOOL), count, values);
 }
 
+// One float64 among the members would have them all compared as that.
+static const struct type *member_type_of(const struct expr *value) {
+    return value->type->kind == TYPE_FLOAT32 ? NULL : number_type_of(value);
+}
+
 static const struct expr *in_list(const struct call *call) {
     struct planner *planner = call->planner;
     const struct syntax *list = call->syntax->arguments[1];
@@ -162,11 +190,14 @@ static const struct expr *in_list(const struct call *call) {
     const struct expr **values = ARENA_NEW(planner->arena, const struct expr *, count + 1);
     values[0] = call->arguments[0];
     for (int i = 0; i < count; i++)
-        values[i + 1] = parameter_value(planner, json_array_get(array, (size_t)i));
+        values[i + 1] =
+            parameter_value(planner, json_array_get(array, (size_t)i), member_type_of(values[0]));
     return among(planner, values, count + 1);
 }
 
 static const struct expr *in_values(const struct call *call) {
+    for (int i = 1; i < call->count; i++)
+        call->arguments[i] = bind_against(call, i, member_type_of(call->arguments[0]));
     // `x in ($array)` is what many write for `x in $array`.
     if (call->count == 2 && call->syntax->arguments[1]->kind == SYNTAX_PARAMETER &&
         call->arguments[1]->type->kind == TYPE_LIST)
@@ -175,15 +206,16 @@ static const struct expr *in_values(const struct call *call) {
 }
 
 const struct signature comparison_signatures[] = {
-    {"=", comparison, 2, 2, .function = FUNCTION_EQUAL},
-    {"<>", comparison, 2, 2, .function = FUNCTION_NOT_EQUAL},
-    {"<", comparison, 2, 2, .function = FUNCTION_LESS},
-    {"<=", comparison, 2, 2, .function = FUNCTION_LESS_EQUAL},
-    {">", comparison, 2, 2, .function = FUNCTION_GREATER},
-    {">=", comparison, 2, 2, .function = FUNCTION_GREATER_EQUAL},
-    {"IS NOT DISTINCT FROM", comparison, 2, 2, .function = FUNCTION_NOT_DISTINCT},
-    {"BETWEEN", between, 3, .most = 3},
-    {"IN", in_values, 2, .most = ANY_COUNT},
+    {"=", comparison, 2, 2, .function = FUNCTION_EQUAL, .unbound = ALL_UNBOUND},
+    {"<>", comparison, 2, 2, .function = FUNCTION_NOT_EQUAL, .unbound = ALL_UNBOUND},
+    {"<", comparison, 2, 2, .function = FUNCTION_LESS, .unbound = ALL_UNBOUND},
+    {"<=", comparison, 2, 2, .function = FUNCTION_LESS_EQUAL, .unbound = ALL_UNBOUND},
+    {">", comparison, 2, 2, .function = FUNCTION_GREATER, .unbound = ALL_UNBOUND},
+    {">=", comparison, 2, 2, .function = FUNCTION_GREATER_EQUAL, .unbound = ALL_UNBOUND},
+    {"IS NOT DISTINCT FROM", comparison, 2, 2, .function = FUNCTION_NOT_DISTINCT,
+     .unbound = ALL_UNBOUND},
+    {"BETWEEN", between, 3, 3, .unbound = ~1},
+    {"IN", in_values, 2, ANY_COUNT, .unbound = ~1},
     {"IN LIST", in_list, 2, 2, .unbound = 2},
     {0},
 };

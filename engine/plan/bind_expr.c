@@ -1,7 +1,7 @@
 // Names, parameters, lambdas, and the way from a call to its signature.
 #include "engine/plan/bind.h"
 
-#include "kernels/text_format.h"
+#include "engine/plan/constant.h"
 
 #include <strings.h>
 
@@ -55,7 +55,7 @@ static const struct expr *nested_parameter(struct planner *planner, const json_t
     const struct expr **members = ARENA_NEW(planner->arena, const struct expr *, count);
     if (json_is_array(value)) {
         for (int i = 0; i < count; i++)
-            members[i] = parameter_value(planner, json_array_get(value, (size_t)i));
+            members[i] = parameter_value(planner, json_array_get(value, (size_t)i), NULL);
         return bind_list_of(planner, members, count);
     }
     struct field *fields = ARENA_NEW(planner->arena, struct field, count);
@@ -64,27 +64,34 @@ static const struct expr *nested_parameter(struct planner *planner, const json_t
     count = 0;
     json_object_foreach((json_t *)value, key, member) {
         fields[count].name = key;
-        members[count++] = parameter_value(planner, member);
+        members[count++] = parameter_value(planner, member, NULL);
     }
     return bind_struct_of(planner, fields, members, count);
 }
 
-const struct expr *parameter_value(struct planner *planner, const json_t *value) {
+const struct expr *parameter_value(struct planner *planner, const json_t *value,
+                                   const struct type *only_compared) {
     if (!value || json_is_null(value)) return term_null(planner, type_of(TYPE_NULL));
     if (json_is_array(value) || json_is_object(value)) return nested_parameter(planner, value);
     if (json_is_boolean(value))
         return term_literal(planner, type_of(TYPE_BOOL),
                             (struct literal){.integer = json_is_true(value)}, planner);
-    if (json_is_string(value)) {
-        size_t length = json_string_length(value);
-        planner_count_nodes(planner, (int64_t)length >> 10);
-        str text = str_of((const u8 *)json_string_value(value), (i64)length);
-        return term_literal(planner, type_of(TYPE_STRING), (struct literal){.text = text}, value);
-    }
-    char digits[FORMAT_BYTES];
-    int length = json_is_integer(value) ? format_integer(digits, json_integer_value(value))
-                                        : format_f64(digits, json_real_value(value));
-    return literal_number(planner, str_of((const u8 *)digits, length), true, value);
+    str text = constant_text_of_json(planner->arena, value);
+    planner_count_nodes(planner, text.length >> 10);
+    return literal_given(
+        planner, (struct spelling){value, text, json_is_string(value), true, only_compared});
+}
+
+const struct expr *bind_given(const struct binder *binder, const struct syntax *syntax,
+                              const struct type *only_compared) {
+    struct planner *planner = binder->planner;
+    planner->position = syntax->position;
+    if (syntax->kind == SYNTAX_PARAMETER)
+        return parameter_value(planner, parameter_find(planner, binder->parameters, syntax->name),
+                               only_compared);
+    return literal_given(planner,
+                         (struct spelling){syntax->token, syntax->text,
+                                           syntax->kind == SYNTAX_STRING, false, only_compared});
 }
 
 static const struct expr *lambda_parameter(const struct binder *binder, const char *name) {
@@ -234,6 +241,7 @@ const struct expr *call_bind(const struct call *call, int index) {
 const struct literal *call_literal(const struct call *call, int index, enum type_kind kind) {
     const struct expr *argument =
         coerce_argument(call->planner, call->arguments[index], kind, call->name);
+    expr_settle(argument);
     if (argument->kind == EXPR_LITERAL)
         return argument->literal.is_null ? NULL : &argument->literal;
     call->planner->position = call->syntax->arguments[index]->position;
@@ -285,12 +293,9 @@ const struct expr *bind_expr(const struct binder *binder, const struct syntax *s
     case SYNTAX_NULL: return term_null(planner, type_of(TYPE_NULL));
     case SYNTAX_TRUE:
     case SYNTAX_FALSE: return term_integer(planner, TYPE_BOOL, syntax->kind == SYNTAX_TRUE);
-    case SYNTAX_NUMBER: return literal_number(planner, syntax->text, false, NULL);
+    case SYNTAX_NUMBER:
     case SYNTAX_STRING:
-        return term_literal(planner, type_of(TYPE_STRING), (struct literal){.text = syntax->text},
-                            NULL);
-    case SYNTAX_PARAMETER:
-        return parameter_value(planner, parameter_find(planner, binder->parameters, syntax->name));
+    case SYNTAX_PARAMETER: return bind_given(binder, syntax, NULL);
     case SYNTAX_NAME:
     case SYNTAX_FIELD: return bind_name(binder, syntax);
     case SYNTAX_CALL: return bind_call(binder, syntax);

@@ -57,8 +57,9 @@ static struct keys bind_keys(struct relation *relation, const struct written *wr
     struct binder binder = written_binder(written, &relation->scope);
     for (size_t i = 0; i < written_count(written, "by"); i++) {
         struct item item = written_item(written, "by", i, ITEM_NAMED);
+        const struct expr *value = bind_expr(&binder, item.syntax);
         const char *name = bind_result_name(&binder, item);
-        const struct expr *key = add_key(&keys, name, bind_expr(&binder, item.syntax));
+        const struct expr *key = add_key(&keys, name, value);
         bind_result(planner, &keys.scope, name, 0)->value = key;
     }
     return keys;
@@ -131,7 +132,7 @@ static const struct expr *as_reals(struct planner *planner, const struct expr *v
 static f64 range_end(const struct written *written, const json_t *end, f64 fallback) {
     if (!(end = written_value(written, end))) return fallback;
     if (json_is_number(end)) return json_number_value(end);
-    const struct expr *number = parameter_value(written->planner, end);
+    const struct expr *number = parameter_value(written->planner, end, NULL);
     return json_is_string(end)
                ? term_of(literal_beside(written->planner, number, type_of(TYPE_INT64)))->rough
                : NAN;

@@ -95,6 +95,7 @@ static struct interval from_text(struct planner *planner, const struct expr *tex
                      "%.200s is not an interval. Write one as interval '1 year 2 days', or as "
                      "interval (n) day for a computed amount.",
                      expr_text(planner->arena, planner->plan, text));
+    expr_settle(text);
     const struct expr *parts[PLACES];
     const char *source = term_of(text)->source;
     for (int i = 0; i < PLACES; i++)
@@ -119,7 +120,10 @@ static struct interval from_amount(struct planner *planner, const struct expr *a
 }
 
 static bool is_written_zero(const struct expr *expr) {
-    return expr->kind == EXPR_LITERAL && term_of(expr)->rough == 0 && !term_of(expr)->source;
+    bool is_zero =
+        expr->kind == EXPR_LITERAL && term_of(expr)->rough == 0 && !term_of(expr)->source;
+    if (is_zero) expr_settle(expr);
+    return is_zero;
 }
 
 static const struct expr *combine_part(struct planner *planner, enum function function,

@@ -175,7 +175,9 @@ static const struct expr *end_of(const struct call *call) {
     const struct expr *count = coerce_argument(planner, call->arguments[1], TYPE_INT64, call->name);
     const struct expr *size = TERM_CALL(planner, FUNCTION_LENGTH, count->type, text),
                       *one = whole(planner, 1);
-    if (!(term_of(count)->rough >= 0))
+    if (term_of(count)->rough >= 0)
+        expr_settle(count);
+    else
         count = bind_choice(
             planner, is_negative(planner, count),
             at_least(planner, bind_arithmetic(planner, FUNCTION_ADD, size, count), 0), count);

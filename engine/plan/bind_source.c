@@ -282,9 +282,9 @@ APART struct subplan *find_stored(struct planner *planner, const struct surround
                                                   &entry, planner->error);
         if (status == STATUS_UNKNOWN_TABLE) fail_unknown(planner, around, name);
         planner_check(planner, status);
-        if (entry.view) plan_keep_view(planner->plan, entry.view);
+
         bool is_twin = entry.table && twin && strcmp(twin->table->name, entry.table->name) == 0;
-        if (entry.table) plan_keep_table(planner->plan, entry.table);
+        plan_keep_entry(planner->plan, name, entry);
         stored->table = is_twin ? twin->table : entry.table;
         stored->json = entry.view;
     }

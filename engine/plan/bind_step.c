@@ -7,7 +7,9 @@ const char *bind_result_name(const struct binder *binder, struct item item) {
     if (item.name) return item.name;
     const char *path = bind_path(binder->planner, item.syntax);
     const struct named *column = path ? scope_find(binder->planner, binder->scope, path) : NULL;
-    return column ? column->name : item.text;
+    if (column) return column->name;
+    literal_settle_text(binder->planner);
+    return item.text;
 }
 
 struct named *bind_result(struct planner *planner, struct scope *scope, const char *name,
@@ -157,7 +159,7 @@ static void bind_sort(struct relation *relation, const struct written *written) 
         struct item item = written_item(written, "sort", i, ITEM_ORDER);
         const struct expr *key = bind_expr(&binder, item.syntax);
         if (item.syntax->kind == SYNTAX_NUMBER && type_is_integer(key->type))
-            key = column_at(planner, &relation->scope, key->literal.integer);
+            key = column_at(planner, &relation->scope, (i128)term_settled_value(key));
         if (key->kind != EXPR_LITERAL)
             add_order(planner, step, (struct sort_order){key, item.descending, item.nulls_first});
     }

@@ -218,12 +218,9 @@ const struct type *coerce_common_type(struct planner *planner, const struct type
 }
 
 // A literal that the type holds takes that type, so that the column beside it needs no cast.
-static bool takes_type(const struct expr *value, const struct type *type) {
-    if (value->kind != EXPR_LITERAL || !type_is_integer(value->type) || !type_is_integer(type))
-        return false;
-    i128 low, high;
-    type_range(type, &low, &high);
-    return value->literal.integer >= low && value->literal.integer <= high;
+static bool takes_type(struct planner *planner, const struct expr *value, const struct type *type) {
+    return value->kind == EXPR_LITERAL && type_is_integer(value->type) && type_is_integer(type) &&
+           literal_cast(planner, value, type);
 }
 
 static const struct type *widen(struct planner *planner, const struct type *type,
@@ -246,12 +243,13 @@ static const struct type *meet(struct planner *planner, const struct expr **valu
         if (values[i]->kind != EXPR_LITERAL) type = widen(planner, type, values[i], what);
     for (int i = 0; i < count; i++)
         if (values[i]->kind == EXPR_LITERAL && !is_string_literal(values[i]) &&
-            !takes_type(values[i], type))
+            !(what && takes_type(planner, values[i], type)))
             type = widen(planner, type, values[i], what);
     for (int i = 0; i < count; i++) {
         if (!is_string_literal(values[i])) continue;
         values[i] = literal_beside(planner, values[i], type);
-        if (!takes_type(values[i], type)) type = widen(planner, type, values[i], what);
+        if (!(what && takes_type(planner, values[i], type)))
+            type = widen(planner, type, values[i], what);
     }
     return type;
 }

@@ -2,7 +2,7 @@
 // rounded to meet a number or a time. Each call fails with TYPE_MISMATCH where no rule applies.
 #pragma once
 
-#include "engine/plan/term.h"
+#include "engine/plan/literal.h"
 
 static inline bool type_is_number(const struct type *type) {
     return type_is_exact(type) || type_is_float(type);
@@ -49,15 +49,3 @@ const struct type *coerce_together(struct planner *planner, const struct expr **
                                    const char *what);
 // The same for values that are compared, but exact numbers keep their types.
 void coerce_compared(struct planner *planner, const struct expr **values, int count);
-
-// A number as SQL reads it: an integer or a decimal of the digits written, or a float64 if there
-// are too many, or if it has an exponent and is not `always_exact`. NULL if it is no number.
-const struct expr *literal_number(struct planner *planner, str text, bool always_exact,
-                                  const void *source);
-// A string literal as a value of `type`, or of a finer type if `type` would round it. Anything else
-// is returned as it is.
-const struct expr *literal_beside(struct planner *planner, const struct expr *expr,
-                                  const struct type *type);
-// A literal's cast, if that is sure to be exact and cheap; else NULL.
-const struct expr *literal_cast(struct planner *planner, const struct expr *literal,
-                                const struct type *type);

@@ -159,6 +159,11 @@ struct literal {
 
 enum expr_kind { EXPR_LITERAL, EXPR_COLUMN, EXPR_CALL, EXPR_LAMBDA };
 
+// Whether a constant may have another value, of the same type and not null, when its plan is used
+// again. A varying one is expected to. Whoever lets the value of one that is not settled change the
+// plan or its programs must call expr_settle.
+enum openness { EXPR_SETTLED, EXPR_OPEN, EXPR_VARYING };
+
 struct expr {
     enum expr_kind kind;
     int number; // dense in the plan, below plan->expr_count: for tables kept by expression
@@ -172,7 +177,11 @@ struct expr {
     const struct expr *const *arguments;
     bool may_fail;    // it or something under it could raise an error, judging by types alone
     bool is_constant; // it reads no column and no outer lambda's parameter
+    enum openness openness;
 };
+
+// Keeps the plan from being used again with another value of this constant.
+void expr_settle(const struct expr *expr);
 
 // As a person would write it, for /explain and messages.
 struct plan;

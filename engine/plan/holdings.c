@@ -4,14 +4,24 @@
 struct held_table {
     struct table *table;
     struct vector **vectors; // by part; NULL where not loaded
+    uint64_t *serials;       // of those, which tell whether the same are loaded later
     int *parts, part_count;  // those that are
+    bool is_held, are_parts_held;
+};
+
+// What a name meant: a view, or else a version of a table.
+struct found_name {
+    const char *name;
+    json_t *view;
+    uint64_t version;
 };
 
 struct plan_holdings {
     struct lookup by_address;
     struct held_table **tables;
-    json_t **views;
-    int table_count, view_count;
+    struct found_name *names;
+    int table_count, name_count;
+    bool has_inline_table;
 };
 
 static struct plan_holdings *holdings_of(struct plan *plan) {
@@ -28,24 +38,32 @@ static struct held_table *find(struct plan *plan, const struct table *table) {
 }
 
 void plan_keep_table(struct plan *plan, struct table *table) {
-    if (find(plan, table)) {
-        table_release(table);
+    struct held_table *held = find(plan, table);
+    if (held) {
+        if (held->is_held) table_release(table);
+        held->is_held = true;
         return;
     }
-    struct held_table *held = ARENA_NEW(&plan->arena, struct held_table, 1);
+    held = ARENA_NEW(&plan->arena, struct held_table, 1);
     int last = table->column_count - 1;
     int parts = last < 0 ? 0 : table->first_part[last] + type_part_count(table->columns[last].type);
-    held->table = table;
-    held->vectors = ARENA_NEW(&plan->arena, struct vector *, parts);
-    held->parts = ARENA_NEW(&plan->arena, int, parts);
+    *held = (struct held_table){table,
+                                ARENA_NEW(&plan->arena, struct vector *, parts),
+                                ARENA_NEW(&plan->arena, uint64_t, parts),
+                                ARENA_NEW(&plan->arena, int, parts),
+                                .is_held = true,
+                                .are_parts_held = true};
     struct plan_holdings *holdings = holdings_of(plan);
+    holdings->has_inline_table |= table_is_inline(table);
     lookup_add(&plan->arena, &holdings->by_address, lookup_mix(0, (uintptr_t)table), held);
     ARENA_PUSH(&plan->arena, holdings->tables, holdings->table_count) = held;
 }
 
-void plan_keep_view(struct plan *plan, json_t *view) {
+void plan_keep_entry(struct plan *plan, const char *name, struct catalog_entry entry) {
     struct plan_holdings *holdings = holdings_of(plan);
-    ARENA_PUSH(&plan->arena, holdings->views, holdings->view_count) = view;
+    ARENA_PUSH(&plan->arena, holdings->names, holdings->name_count) =
+        (struct found_name){name, entry.view, entry.table ? entry.table->version : 0};
+    if (entry.table) plan_keep_table(plan, entry.table);
 }
 
 enum status plan_load(struct plan *plan, struct table *table, const int *parts, int count,
@@ -62,7 +80,10 @@ enum status plan_load(struct plan *plan, struct table *table, const int *parts, 
     struct vector **vectors = ARENA_NEW(&plan->arena, struct vector *, missing_count);
     enum status status = table_hold(table, missing, missing_count, plan->watch, vectors, error);
     if (status != STATUS_OK) return status;
-    for (int i = 0; i < missing_count; i++) held->vectors[missing[i]] = vectors[i];
+    for (int i = 0; i < missing_count; i++) {
+        held->vectors[missing[i]] = vectors[i];
+        held->serials[missing[i]] = vectors[i]->serial;
+    }
     held->part_count += missing_count;
     return STATUS_OK;
 }
@@ -83,14 +104,61 @@ enum status plan_charge(struct plan *plan, struct error *error) {
                        error);
 }
 
-void plan_release(struct plan *plan) {
+bool plan_let_go(struct plan *plan) {
     struct plan_holdings *holdings = plan->holdings;
     for (int i = 0; holdings && i < holdings->table_count; i++) {
         struct held_table *held = holdings->tables[i];
-        if (held->part_count) table_unhold(held->table, held->parts, held->part_count);
-        table_release(held->table);
+        if (held->are_parts_held && held->part_count)
+            table_unhold(held->table, held->parts, held->part_count);
+        if (held->is_held) table_release(held->table);
+        held->is_held = held->are_parts_held = false;
     }
-    for (int i = 0; holdings && i < holdings->view_count; i++) json_decref(holdings->views[i]);
+    return holdings && !holdings->has_inline_table;
+}
+
+static bool find_again(struct plan *plan, struct catalog *catalog, const struct found_name *found,
+                       struct error *error) {
+    struct catalog_entry entry = {0};
+    if (catalog_find(catalog, found->name, &entry, error) != STATUS_OK) return false;
+    bool is_same = entry.view ? entry.view == found->view
+                              : !found->view && entry.table->version == found->version;
+    if (is_same && entry.table)
+        plan_keep_table(plan, entry.table);
+    else
+        table_release(entry.table);
+    json_decref(entry.view);
+    return is_same;
+}
+
+static bool hold_again(const struct plan *plan, struct held_table *held, struct arena *arena,
+                       struct error *error) {
+    struct vector **vectors = ARENA_NEW(arena, struct vector *, held->part_count);
+    if (held->part_count && table_hold(held->table, held->parts, held->part_count, plan->watch,
+                                       vectors, error) != STATUS_OK)
+        return false;
+    held->are_parts_held = true;
+    for (int i = 0; i < held->part_count; i++)
+        if (vectors[i]->serial != held->serials[held->parts[i]]) return false;
+    return true;
+}
+
+bool plan_take_again(struct plan *plan, struct catalog *catalog, struct arena *arena) {
+    const struct plan_holdings *holdings = plan->holdings;
+    // The plan that is built in its place meets the same failure, and reports it.
+    struct error ignored = {0};
+    bool is_same = true;
+    for (int i = 0; is_same && i < holdings->name_count; i++)
+        is_same = find_again(plan, catalog, &holdings->names[i], &ignored);
+    for (int i = 0; is_same && i < holdings->table_count; i++)
+        is_same = hold_again(plan, holdings->tables[i], arena, &ignored);
+    error_release(&ignored);
+    return is_same;
+}
+
+void plan_release(struct plan *plan) {
+    plan_let_go(plan);
+    for (int i = 0; plan->holdings && i < plan->holdings->name_count; i++)
+        json_decref(plan->holdings->names[i].view);
     arena_release(&plan->arena);
     buffer_release(&plan->charge);
     *plan = (struct plan){0};

@@ -35,6 +35,7 @@ static struct syntax *parse_leaf(struct parser *parser, enum syntax_kind kind) {
         node->name = lexer_name(lexer);
         return node;
     }
+    node->token = lexer->token.start;
     node->text = token_text(arena_of(parser), lexer->token);
     node->name = (const char *)node->text.data;
     lexer_advance(lexer);

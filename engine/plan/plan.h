@@ -4,6 +4,7 @@
 
 #include "engine/catalog/catalog.h"
 #include "engine/plan/expr.h"
+#include "engine/plan/outline.h"
 
 struct columns {
     int count;
@@ -118,7 +119,7 @@ struct plan_options {
     enum tier tier;
     bool spill, graph, profile;
     // For comparing ways to one answer. Each is true unless the plan turns it off.
-    bool optimise, direct_index, skip_segments;
+    bool optimise, direct_index, skip_segments, plan_cache;
     enum { BUILD_AUTO, BUILD_LEFT, BUILD_RIGHT } build_side;
     int shared_limit_bytes; // lowers the device's own limit, or 0
 };
@@ -140,6 +141,13 @@ struct plan {
     struct pool *host; // which the arena counts against, if any
     const char *owner;
     struct buffer charge;
+
+    // To use it again: its request's outline, if the caller of plan_build has set one, how its
+    // literals were read, and its open constants, each after those that it is made from.
+    struct outline *outline;
+    struct reading *readings;
+    const struct expr **open;
+    int reading_count, open_count;
 };
 
 // Reads only `options`, so that a plan can be registered and timed before anything slow. `out->id`
@@ -164,3 +172,12 @@ MUST_CHECK enum status plan_vector(struct plan *plan, struct table *table, int p
 // The caller owns it.
 json_t *plan_describe(const struct plan *plan);
 void plan_release(struct plan *plan);
+
+// Gives up its tables, so that it keeps none alive while it waits to be used again. False if it
+// cannot be.
+bool plan_let_go(struct plan *plan);
+// Takes them again, and gives its literals the values of `asked`, which has the plan's outline.
+// Strings then lie in `arena`. Unless it fits, only plan_let_go or plan_release may follow.
+enum reuse { REUSE_FITS, REUSE_OTHER_VALUES, REUSE_NEVER };
+enum reuse plan_reuse(struct plan *plan, struct catalog *catalog, const struct outline *asked,
+                      struct arena *arena);

@@ -44,7 +44,7 @@ struct planner {
     const char *checked_view;  // set if the request is a view's definition
     bool lacks_parameter;      // and one of its parameters has been taken as null
     int64_t step_total, node_total;
-    struct lookup terms, sources, lambdas;
+    struct lookup terms, sources, lambdas, givens;
     int walk, work; // count walks over expressions or steps, and calls of planner_poll
 };
 
@@ -74,8 +74,10 @@ void planner_count_nodes(struct planner *planner, int64_t count);
 // join's right side after those of its left. The optimiser tells them apart by that.
 column_id planner_column(struct planner *planner, const char *name, const struct type *type);
 
-// Like plan_keep_table.
-void plan_keep_view(struct plan *plan, json_t *view);
+// Like plan_keep_table, for what the catalog had under a name, which is borrowed.
+void plan_keep_entry(struct plan *plan, const char *name, struct catalog_entry entry);
+// After plan_let_go. False if a name now means something else, or a column has been loaded again.
+bool plan_take_again(struct plan *plan, struct catalog *catalog, struct arena *arena);
 // plan_vector for several parts, which are loaded together.
 MUST_CHECK enum status plan_load(struct plan *plan, struct table *table, const int *parts,
                                  int count, struct error *error);

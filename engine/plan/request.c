@@ -69,7 +69,8 @@ static const struct key option_keys[MOST_KEYS] = {
     {"tier", HOLDS_NAME, false},         {"graph", HOLDS_BOOL, false},
     {"profile", HOLDS_BOOL, false},      {"optimise", HOLDS_BOOL, false},
     {"direct_index", HOLDS_BOOL, false}, {"skip_segments", HOLDS_BOOL, false},
-    {"build_side", HOLDS_NAME, false},   {"shared_limit_bytes", HOLDS_COUNT, false}};
+    {"build_side", HOLDS_NAME, false},   {"shared_limit_bytes", HOLDS_COUNT, false},
+    {"plan_cache", HOLDS_BOOL, false}};
 
 static void check_plan(struct planner *planner, const json_t *plan, const char *pointer,
                        bool is_request);
@@ -244,6 +245,19 @@ int request_choice(struct planner *planner, const json_t *object, const char *po
                  word);
 }
 
+bool request_key_holds_expressions(const char *name) {
+    for (size_t verb = 0; verb < COUNT_OF(step_keys); verb++)
+        for (const struct key *key = step_keys[verb]; key->name; key++)
+            if (key->name[0] == name[0] && strcmp(key->name, name) == 0)
+                return key->content == HOLDS_EXPRESSION || key->content == HOLDS_EXPRESSIONS;
+    return false;
+}
+
+bool request_option_shapes_plan(const char *name) {
+    return strcmp(name, "id") != 0 && strcmp(name, "timeout_ms") != 0 &&
+           strcmp(name, "priority") != 0;
+}
+
 static bool is_on(const json_t *options, const char *key) {
     return !json_is_false(json_object_get(options, key));
 }
@@ -273,6 +287,7 @@ void request_options(struct planner *planner, const json_t *plan, struct plan_op
         .optimise = is_on(options, "optimise"),
         .direct_index = is_on(options, "direct_index"),
         .skip_segments = is_on(options, "skip_segments"),
+        .plan_cache = is_on(options, "plan_cache"),
         .shared_limit_bytes = (int)LESSER(
             json_number_value(json_object_get(options, "shared_limit_bytes")), I32_MAX)};
     planner->pointer = "/options/timeout_ms";

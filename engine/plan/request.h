@@ -22,6 +22,10 @@ enum verb {
 void request_check(struct planner *planner, const json_t *plan, bool is_request);
 // Which step this is. `name` receives the key that says so.
 enum verb request_verb(struct planner *planner, const json_t *step, const char **name);
+// For telling what a plan depends on: whether a step's key of this name holds expressions, and
+// whether an option can change how a plan is built.
+bool request_key_holds_expressions(const char *name);
+bool request_option_shapes_plan(const char *name);
 void request_options(struct planner *planner, const json_t *plan, struct plan_options *out);
 // The place of a string among `words`, which ends with NULL; `fallback` if the key is absent.
 int request_choice(struct planner *planner, const json_t *object, const char *pointer,

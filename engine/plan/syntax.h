@@ -26,6 +26,7 @@ struct syntax {
     const char *start, *stop; // its text, or NULL if it is no expression by itself
     const char *name;
     str text;
+    const char *token; // where a leaf is written
     struct syntax **arguments;
     const char *label; // of a named argument or a struct's field
     struct syntax *filter;

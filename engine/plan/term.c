@@ -1,5 +1,7 @@
 #include "engine/plan/term.h"
 
+#include "engine/plan/constant.h"
+
 #include <string.h>
 
 // Sugar and casts deepen what was written; only aliases that build on each other can go past this.
@@ -35,19 +37,21 @@ static bool are_equal(const struct term *first, const struct term *second) {
     const struct expr *a = &first->expr, *b = &second->expr;
     if (a->kind != b->kind || a->function != b->function || a->option != b->option ||
         a->column != b->column || a->argument_count != b->argument_count ||
-        a->literal.is_null != b->literal.is_null || first->source != second->source)
+        first->source != second->source)
         return false;
     for (int i = 0; i < a->argument_count; i++)
         if (a->arguments[i] != b->arguments[i]) return false;
-    str x = literal_bytes(a), y = literal_bytes(b);
-    return x.length == y.length && memcmp(x.data, y.data, (size_t)x.length) == 0 &&
-           type_equal(a->type, b->type);
+    return type_equal(a->type, b->type) &&
+           (a->kind != EXPR_LITERAL || literal_equal(a->type, &a->literal, &b->literal));
 }
 
 // `term->level` says, of a lambda, its own level.
 static void inherit(struct term *term) {
     int own_level = term->level;
-    if (term->expr.argument_count) term->level = INT_MAX;
+    if (term->expr.argument_count) {
+        term->level = INT_MAX;
+        term->expr.openness = EXPR_SETTLED;
+    }
     term->has_lists = type_is_nested(term->expr.type);
     for (int i = 0; i < term->expr.argument_count; i++) {
         const struct term *argument = term_of(term->expr.arguments[i]);
@@ -56,6 +60,7 @@ static void inherit(struct term *term) {
         term->level = LESSER(term->level, argument->level);
         term->depth = GREATER(term->depth, argument->depth + 1);
         term->has_lists |= argument->has_lists;
+        term->expr.openness = GREATER(term->expr.openness, argument->expr.openness);
     }
     if (term->expr.kind == EXPR_LAMBDA && term->level >= own_level) term->level = INT_MAX;
     term->expr.is_constant = term->greatest_column < 0 && term->level == INT_MAX;
@@ -80,6 +85,8 @@ static const struct expr *intern(struct planner *planner, const struct term *wan
                      "With the names that it uses written out, the expression passes the depth "
                      "limit of 1,000. Name parts of it in a derive step.");
     lookup_add(planner->arena, &planner->terms, candidates.hash, term);
+    if (expr->is_constant && expr->openness != EXPR_SETTLED)
+        ARENA_PUSH(planner->arena, planner->plan->open, planner->plan->open_count) = expr;
     return expr;
 }
 
@@ -90,8 +97,8 @@ static struct term blank(enum expr_kind kind, const struct type *type) {
                          .level = INT_MAX};
 }
 
-const struct expr *term_literal(struct planner *planner, const struct type *type,
-                                struct literal literal, const void *source) {
+struct expr *term_open_literal(struct planner *planner, const struct type *type,
+                               struct literal literal, const void *source, enum openness openness) {
     // Text is read in whole words, which the arena's alignment allows and a request's own does not.
     if (!literal.is_null && type_storage(type) == STORAGE_STRING) {
         u8 *copy = arena_allocate(planner->arena, (size_t)literal.text.length + 1);
@@ -100,8 +107,27 @@ const struct expr *term_literal(struct planner *planner, const struct type *type
     }
     struct term term = blank(EXPR_LITERAL, type);
     term.expr.literal = literal;
+    term.expr.openness = openness;
     term.source = source;
-    return intern(planner, &term);
+    return &term_of(intern(planner, &term))->expr;
+}
+
+const struct expr *term_literal(struct planner *planner, const struct type *type,
+                                struct literal literal, const void *source) {
+    const struct expr *expr = term_open_literal(planner, type, literal, source, EXPR_SETTLED);
+    expr_settle(expr);
+    return expr;
+}
+
+void expr_settle(const struct expr *expr) {
+    if (expr->openness == EXPR_SETTLED) return;
+    term_of(expr)->expr.openness = EXPR_SETTLED;
+    for (int i = 0; i < expr->argument_count; i++) expr_settle(expr->arguments[i]);
+}
+
+f64 term_settled_value(const struct expr *expr) {
+    expr_settle(expr);
+    return term_of(expr)->rough;
 }
 
 const struct expr *term_null(struct planner *planner, const struct type *type) {

@@ -34,9 +34,15 @@ static inline struct term *term_of(const struct expr *expr) { return (struct ter
 // A stored integer as a number, or a date or a time as days.
 f64 term_units(const struct type *type, i128 stored);
 
+// A constant's rough value, which is thereby settled.
+f64 term_settled_value(const struct expr *expr);
+
 // `source` may be NULL. A text is borrowed.
 const struct expr *term_literal(struct planner *planner, const struct type *type,
                                 struct literal literal, const void *source);
+// One whose value a reading will set again. An equal one that exists is returned as it is.
+struct expr *term_open_literal(struct planner *planner, const struct type *type,
+                               struct literal literal, const void *source, enum openness openness);
 const struct expr *term_null(struct planner *planner, const struct type *type);
 const struct expr *term_integer(struct planner *planner, enum type_kind kind, i128 value);
 const struct expr *term_real(struct planner *planner, f64 value);

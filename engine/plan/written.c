@@ -36,8 +36,10 @@ const struct expr *written_expr(const struct written *written, const struct scop
 
 const json_t *written_value(const struct written *written, const json_t *value) {
     const char *text = json_string_value(value);
-    return text && text[0] == '$' ? parameter_find(written->planner, written->parameters, text + 1)
-                                  : value;
+    if (text && text[0] == '$')
+        value = parameter_find(written->planner, written->parameters, text + 1);
+    literal_settle_parameter(written->planner, value);
+    return value;
 }
 
 int64_t written_whole(const struct written *written, const char *key, int64_t fallback) {
@@ -46,7 +48,7 @@ int64_t written_whole(const struct written *written, const char *key, int64_t fa
     if (!value || json_is_null(value)) return fallback;
     if (json_is_integer(value) && json_integer_value(value) >= 0) return json_integer_value(value);
     const struct expr *number =
-        literal_beside(planner, parameter_value(planner, value), type_of(TYPE_INT64));
+        literal_beside(planner, parameter_value(planner, value, NULL), type_of(TYPE_INT64));
     if (number->kind == EXPR_LITERAL && type_is_exact(number->type) &&
         number->literal.integer >= 0) {
         i128 unit = power_of_ten(number->type->scale);

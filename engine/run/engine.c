@@ -2,6 +2,7 @@
 #include "engine/device/pages.h"
 #include "engine/lower/cuts.h"
 #include "engine/run/history.h"
+#include "engine/run/plan_cache.h"
 #include "engine/run/state.h"
 #include "engine/schedule/admission.h"
 
@@ -29,6 +30,8 @@ static enum status open_parts(struct engine *engine, const struct engine_options
                                       engine->host_pool, engine->workers, options->cache_bytes};
     enum status status = catalog_open(&catalog, &engine->catalog, error);
     if (status != STATUS_OK) return status;
+
+    engine->plans = plan_cache_open(engine->catalog);
 
     struct text kernels = {0};
     if (options->store_directory) text_print(&kernels, "%s/kernels", options->store_directory);
@@ -62,6 +65,7 @@ void engine_stop(struct engine *engine) { admission_stop(engine->admission); }
 void engine_close(struct engine *engine) {
     if (!engine) return;
     if (engine->admission) admission_close(engine->admission);
+    plan_cache_close(engine->plans);
     cut_cache_close(engine->cuts);
     catalog_close(engine->catalog);
     if (engine->device_pool) pool_close(engine->device_pool);
@@ -95,4 +99,9 @@ json_t *engine_kernel_counts(struct engine *engine) {
     return json_pack("{sI sI sI sI}", "memory", (json_int_t)counts.memory_hits, "disk",
                      (json_int_t)counts.disk_hits, "compiled", (json_int_t)counts.compiled,
                      "failed", (json_int_t)counts.failed);
+}
+
+json_t *engine_plan_cache_counts(struct engine *engine) {
+    struct plan_cache_counts counts = plan_cache_counts(engine->plans);
+    return json_pack("{sI sI}", "hit", (json_int_t)counts.hits, "miss", (json_int_t)counts.misses);
 }

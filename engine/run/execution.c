@@ -8,10 +8,10 @@ static int64_t state_bytes(const struct execution *execution) {
 }
 
 void execution_open(struct execution *execution, struct engine *engine, struct entrant *entrant,
-                    const struct blueprint *blueprint, struct statistics_of_run *statistics) {
-    struct arena *arena = &blueprint->plan->arena;
+                    const struct blueprint *blueprint, struct statistics_of_run *statistics,
+                    struct arena *arena) {
     *execution = (struct execution){engine, entrant, blueprint, .statistics = statistics};
-    sizes_open(&execution->sizes, blueprint, pool_limit_bytes(engine->device_pool));
+    sizes_open(&execution->sizes, blueprint, pool_limit_bytes(engine->device_pool), arena);
     execution->buffers = ARENA_NEW(arena, struct placed_buffer, blueprint->buffer_count);
     execution->host_state = arena_allocate(arena, (size_t)state_bytes(execution));
 }

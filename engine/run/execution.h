@@ -60,7 +60,8 @@ struct execution {
 };
 
 void execution_open(struct execution *execution, struct engine *engine, struct entrant *entrant,
-                    const struct blueprint *blueprint, struct statistics_of_run *statistics);
+                    const struct blueprint *blueprint, struct statistics_of_run *statistics,
+                    struct arena *arena);
 // Takes the streams and the counters, within the entrant's reservation.
 MUST_CHECK enum status execution_begin(struct execution *execution, struct error *error);
 // Waits for the device, and releases all that it holds there. It may then begin again.

@@ -56,7 +56,7 @@ static json_t *describe_task(struct explanation *explanation, const struct task 
     bool has_warps = execution->engine->device->has_warps;
     struct assembly assembly = program_assemble(&pipeline->program, has_warps, explanation->arena);
     struct kernel_recipe recipe;
-    bool is_compiled = has_warps && explanation->query->plan.options.tier == TIER_COMPILED;
+    bool is_compiled = has_warps && explanation->query->plan->options.tier == TIER_COMPILED;
     struct geometry geometry =
         pipeline_geometry(execution, pipeline, range.rows, explanation->arena,
                           is_compiled ? NULL : &assembly, &recipe);
@@ -121,12 +121,12 @@ static json_t *describe_columns(struct arena *arena, const struct output *output
 }
 
 static json_t *describe(struct query *query) {
-    const struct plan *plan = &query->plan;
-    struct explanation explanation = {query, .arena = &query->plan.arena};
+    const struct plan *plan = query->plan;
+    struct explanation explanation = {query, .arena = &query->plan->arena};
     struct forecast forecast = forecast_of(&query->execution);
     json_t *pipelines = json_array(), *outputs = plan->outputs->name ? json_object() : NULL;
-    for (int i = 0; i < query->blueprint.task_count; i++)
-        json_array_append_new(pipelines, describe_task(&explanation, &query->blueprint.tasks[i]));
+    for (int i = 0; i < query->blueprint->task_count; i++)
+        json_array_append_new(pipelines, describe_task(&explanation, &query->blueprint->tasks[i]));
     for (int i = 0; outputs && i < plan->output_count; i++)
         json_object_set_new(
             outputs, plan->outputs[i].name,
@@ -144,7 +144,7 @@ static json_t *describe(struct query *query) {
 enum status engine_explain(struct engine *engine, json_t *plan, struct client client, json_t **out,
                            struct error *error) {
     struct query query = {0};
-    enum status status = query_open(&query, engine, plan, client, error);
+    enum status status = query_open(&query, engine, plan, client, false, error);
     *out = status == STATUS_OK ? describe(&query) : NULL;
     query_close(&query);
     return status;

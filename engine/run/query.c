@@ -4,16 +4,16 @@
 
 enum { SPAN_BUDGET_SHARE = 3 };
 
-static enum status enter(struct query *query, struct client client, struct error *error) {
-    struct plan_options options;
-    enum status status = plan_read_options(query->request, &options, error);
+static enum status enter(struct query *query, struct client client, struct plan_options *options,
+                         struct error *error) {
+    enum status status = plan_read_options(query->request, options, error);
     if (status != STATUS_OK) return status;
     if (engine_is_lost(query->engine))
         return error_set(error, STATUS_DEVICE_LOST,
                          "The GPU has failed, and the server must be restarted.");
-    query->watch = (struct watch){clock_now_us() + 1000 * options.timeout_ms, options.timeout_ms,
+    query->watch = (struct watch){clock_now_us() + 1000 * options->timeout_ms, options->timeout_ms,
                                   client.left, .client = client.context};
-    return admission_enter(query->engine->admission, options.id, options.priority, &query->watch,
+    return admission_enter(query->engine->admission, options->id, options->priority, &query->watch,
                            &query->entrant, error);
 }
 
@@ -23,8 +23,9 @@ struct lowering_target query_target(const struct query *query, int64_t device_by
                                     .span_bytes = device_bytes / SPAN_BUDGET_SHARE};
 }
 
-void query_prepare(struct query *query, const struct blueprint *blueprint, struct execution *out) {
-    execution_open(out, query->engine, query->entrant, blueprint, &query->statistics);
+void query_prepare(struct query *query, const struct blueprint *blueprint, struct arena *arena,
+                   struct execution *out) {
+    execution_open(out, query->engine, query->entrant, blueprint, &query->statistics, arena);
     history_recall(query->engine->history, blueprint->key, out->sizes.learned,
                    blueprint->capacity_count);
 }
@@ -34,29 +35,56 @@ void step_own_pointer(struct arena *arena, struct step *step) {
     step->pointer = arena_copy(arena, pointer, strlen(pointer) + 1);
 }
 
+static enum status build(struct query *query, bool has_outline, struct error *error) {
+    struct prepared_plan *prepared = query->prepared = heap_allocate(sizeof *prepared);
+    struct plan *plan = &prepared->plan;
+    prepared->request = json_incref(query->request);
+    if (has_outline) plan->outline = outline_copy(&query->outline, &plan->arena);
+    enum status status = plan_build(query->engine->catalog, query->request,
+                                    admission_owner(query->entrant), &query->watch, plan, error);
+    for (int i = 0; status == STATUS_OK && i < plan->step_count; i++)
+        step_own_pointer(&plan->arena, plan->steps[i]);
+    struct lowering_target target =
+        query_target(query, pool_limit_bytes(query->engine->device_pool));
+    if (status == STATUS_OK) status = blueprint_lower(plan, &target, &prepared->blueprint, error);
+    return status == STATUS_OK ? plan_charge(plan, error) : status;
+}
+
 enum status query_open(struct query *query, struct engine *engine, json_t *request,
-                       struct client client, struct error *error) {
+                       struct client client, bool uses_cache, struct error *error) {
     query->engine = engine;
     query->request = json_incref(request);
-    struct lowering_target target = query_target(query, pool_limit_bytes(engine->device_pool));
-    enum status status = enter(query, client, error);
-    if (status == STATUS_OK)
-        status = plan_build(engine->catalog, request, admission_owner(query->entrant),
-                            &query->watch, &query->plan, error);
-    for (int i = 0; status == STATUS_OK && i < query->plan.step_count; i++)
-        step_own_pointer(&query->plan.arena, query->plan.steps[i]);
-    if (status == STATUS_OK)
-        status = blueprint_lower(&query->plan, &target, &query->blueprint, error);
+    struct plan_options options;
+    enum status status = enter(query, client, &options, error);
     if (status != STATUS_OK) return status;
-    query_prepare(query, &query->blueprint, &query->execution);
-    return plan_charge(&query->plan, error);
+    uses_cache &= options.plan_cache && outline_read(request, &query->arena, &query->outline);
+    if (uses_cache)
+        query->prepared =
+            plan_cache_take(engine->plans, &query->outline, &query->watch, &query->arena);
+    query->was_cached = query->prepared;
+    if (!query->was_cached) status = build(query, uses_cache, error);
+    if (status != STATUS_OK) return status;
+    query->may_be_cached = true;
+    query->plan = &query->prepared->plan;
+    query->blueprint = &query->prepared->blueprint;
+    query->plan->options = options;
+    query_prepare(query, query->blueprint, &query->arena, &query->execution);
+    return STATUS_OK;
+}
+
+void query_locate(const struct query *query, struct error *error) {
+    if (query->was_cached) outline_move_position(query->plan->outline, &query->outline, error);
 }
 
 void query_close(struct query *query) {
     if (query->execution.engine) execution_end(&query->execution);
-    blueprint_release(&query->blueprint);
-    plan_release(&query->plan);
+    if (query->may_be_cached)
+        plan_cache_give(query->engine->plans, query->prepared);
+    else
+        prepared_plan_release(query->prepared);
     admission_leave(query->entrant);
+    text_release(&query->outline.bytes);
+    arena_release(&query->arena);
     json_decref(query->statistics.tasks);
     json_decref(query->request);
 }

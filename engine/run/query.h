@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/run/execution.h"
+#include "engine/run/plan_cache.h"
 
 // Starts zeroed, and stays at one address.
 struct query {
@@ -9,20 +10,27 @@ struct query {
     json_t *request;
     struct watch watch;
     struct entrant *entrant;
-    struct plan plan;
-    struct blueprint blueprint;
+    struct arena arena;
+    struct outline outline;
+    struct prepared_plan *prepared; // holds the next two
+    struct plan *plan;
+    struct blueprint *blueprint;
+    bool was_cached, may_be_cached;
     struct execution execution; // open, but not begun
     struct statistics_of_run statistics;
 };
 
 // query_close is owed even after a failure.
 MUST_CHECK enum status query_open(struct query *query, struct engine *engine, json_t *request,
-                                  struct client client, struct error *error);
+                                  struct client client, bool uses_cache, struct error *error);
 void query_close(struct query *query);
+// Makes a failure's position that in this request's text, and not in the one first planned.
+void query_locate(const struct query *query, struct error *error);
 
 // For the query's own blueprint, and those of its parts.
 struct lowering_target query_target(const struct query *query, int64_t device_bytes);
-void query_prepare(struct query *query, const struct blueprint *blueprint, struct execution *out);
+void query_prepare(struct query *query, const struct blueprint *blueprint, struct arena *arena,
+                   struct execution *out);
 // Buffers name their step by its pointer, which several steps may have. This gives it a copy, whose
 // address then tells which step a buffer is for.
 void step_own_pointer(struct arena *arena, struct step *step);

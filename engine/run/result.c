@@ -17,7 +17,7 @@ static enum status finally(enum status status, const struct error *error) {
 }
 
 static void release_outputs(struct result *result) {
-    for (int i = 0; result->outputs && i < result->query.plan.output_count; i++)
+    for (int i = 0; result->outputs && i < result->query.plan->output_count; i++)
         production_release(&result->outputs[i]);
 }
 
@@ -32,13 +32,14 @@ static enum status start(struct result *result, struct error *error) {
 enum status engine_submit(struct engine *engine, json_t *plan, struct client client,
                           struct result **out, struct error *error) {
     struct result *result = heap_allocate(sizeof *result);
-    enum status status = query_open(&result->query, engine, plan, client, error);
+    enum status status = query_open(&result->query, engine, plan, client, true, error);
     if (status == STATUS_OK) {
-        result->outputs = ARENA_NEW(&result->query.plan.arena, struct production,
-                                    result->query.plan.output_count);
+        result->outputs =
+            ARENA_NEW(&result->query.arena, struct production, result->query.plan->output_count);
         result->memory = (struct batch_memory){engine->host_pool,
                                                .label = {result_owner(result), "result", "result"}};
         status = start(result, error);
+        if (status != STATUS_OK) query_locate(&result->query, error);
     }
     *out = status == STATUS_OK ? result : NULL;
     if (status != STATUS_OK) result_close(result);
@@ -58,10 +59,10 @@ const char *result_owner(const struct result *result) {
     return admission_owner(result->query.entrant);
 }
 
-int result_output_count(const struct result *result) { return result->query.plan.output_count; }
+int result_output_count(const struct result *result) { return result->query.plan->output_count; }
 
 struct result_output result_output(const struct result *result, int number) {
-    const struct output *output = &result->query.plan.outputs[number];
+    const struct output *output = &result->query.plan->outputs[number];
     return (struct result_output){output->name, output->column_count, output->fields};
 }
 
@@ -78,11 +79,13 @@ enum status result_next(struct result *result, int output, struct batch *out, st
         if (production->is_complete) return STATUS_OK;
         enum status status =
             produce(&result->query.execution, result->outputs, &(struct shortage){0}, error);
-        if (status != STATUS_OK) return finally(status, error);
+        if (status == STATUS_OK) continue;
+        query_locate(&result->query, error);
+        return finally(status, error);
     }
     enum status status = result->read_rows ? watch_check(&result->query.watch, error) : STATUS_OK;
     if (status == STATUS_OK)
-        status = chunk_read(production->first, &result->query.blueprint.outputs[output],
+        status = chunk_read(production->first, &result->query.blueprint->outputs[output],
                             result->read_rows, &result->memory, out, error);
     result->read_rows += out->rows;
     return finally(status, error);
@@ -96,13 +99,14 @@ json_t *result_stats(const struct result *result) {
     const struct query *query = &result->query;
     const struct statistics_of_run *run = &query->statistics;
     bool is_compiled = query->engine->device->has_warps && !run->interpreted_kernels &&
-                       query->plan.options.tier != TIER_INTERPRETED;
-    return json_pack(
-        "{s:s, s:s, s:s, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:O*}", "backend",
-        engine_backend(query->engine), "tier", is_compiled ? "compiled" : "interpreted", "graph",
-        graphs[run->graph], "kernels", (json_int_t)run->kernels, "rows_scanned",
-        (json_int_t)run->rows_scanned, "queued_us", (json_int_t)admission_queued_us(query->entrant),
-        "run_us", (json_int_t)run->run_us, "to_device_bytes", (json_int_t)run->moved_bytes,
-        "spilled_bytes", (json_int_t)run->spilled_bytes, "peak_device_bytes",
-        (json_int_t)run->peak_bytes, "tasks", run->tasks);
+                       query->plan->options.tier != TIER_INTERPRETED;
+    return json_pack("{s:s, s:s, s:s, s:b, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:O*}", "backend",
+                     engine_backend(query->engine), "tier",
+                     is_compiled ? "compiled" : "interpreted", "graph", graphs[run->graph],
+                     "plan_cached", query->was_cached, "kernels", (json_int_t)run->kernels,
+                     "rows_scanned", (json_int_t)run->rows_scanned, "queued_us",
+                     (json_int_t)admission_queued_us(query->entrant), "run_us",
+                     (json_int_t)run->run_us, "to_device_bytes", (json_int_t)run->moved_bytes,
+                     "spilled_bytes", (json_int_t)run->spilled_bytes, "peak_device_bytes",
+                     (json_int_t)run->peak_bytes, "tasks", run->tasks);
 }

@@ -14,8 +14,8 @@ enum {
     WINDOW_BUDGET_SHARE = 16,
 };
 
-void sizes_open(struct sizes *sizes, const struct blueprint *blueprint, int64_t device_bytes) {
-    struct arena *arena = &blueprint->plan->arena;
+void sizes_open(struct sizes *sizes, const struct blueprint *blueprint, int64_t device_bytes,
+                struct arena *arena) {
     *sizes = (struct sizes){blueprint, device_bytes,
                             ARENA_NEW(arena, struct size, blueprint->capacity_count),
                             .learned = ARENA_NEW(arena, int64_t, blueprint->capacity_count)};

@@ -20,7 +20,8 @@ struct sizes {
     bool is_sparing;  // guesses are low
 };
 
-void sizes_open(struct sizes *sizes, const struct blueprint *blueprint, int64_t device_bytes);
+void sizes_open(struct sizes *sizes, const struct blueprint *blueprint, int64_t device_bytes,
+                struct arena *arena);
 // Forgets the rooms and counts of this run, from a task on; 0 is all.
 void sizes_reset(struct sizes *sizes, int first_task);
 // After the budget ran out: keeps only the room that this run has shown to be needed.

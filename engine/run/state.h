@@ -12,4 +12,5 @@ struct engine {
     struct admission *admission;
     struct cut_cache *cuts;
     struct history *history;
+    struct plan_cache *plans;
 };

@@ -103,7 +103,7 @@ static void arithmetic_is_exact_and_within_its_range(void **state) {
         struct arena arena = {0};
         struct error error = {0};
         struct checks checks = {0};
-        struct ir *ir = ir_open(&arena, &checks, &error);
+        struct ir *ir = ir_open(&arena, &checks, NULL, &error);
         struct sample samples[INPUTS + STEPS];
         for (int i = 0; i < INPUTS + STEPS; i++) {
             samples[i] = i < INPUTS ? random_input(ir, i)

@@ -47,15 +47,15 @@ static enum status open_attempt(struct spill *spill, const struct job *job,
                                       .column_count = job->columns.count,
                                       .columns = job->columns.ids,
                                       .is_unordered = !job->is_ordered};
-    attempt->plan = (struct plan){.options = query->plan.options,
+    attempt->plan = (struct plan){.options = query->plan->options,
                                   .output_count = 1,
                                   .outputs = &attempt->output,
                                   .column_count = spill->column_count,
                                   .expr_count = spill->expr_count,
                                   .columns = spill->columns,
                                   .watch = &query->watch,
-                                  .host = query->plan.host,
-                                  .owner = query->plan.owner};
+                                  .host = query->plan->host,
+                                  .owner = admission_owner(query->entrant)};
     attempt->memory = (struct batch_memory){
         engine->host_pool, .label = {admission_owner(query->entrant), "spilled rows", "spill"}};
     list_steps(&attempt->plan, job->root);
@@ -65,7 +65,7 @@ static enum status open_attempt(struct spill *spill, const struct job *job,
     enum status status =
         blueprint_lower(&attempt->plan, &target, &attempt->blueprint, spill->error);
     if (status != STATUS_OK) return status;
-    query_prepare(query, &attempt->blueprint, &attempt->execution);
+    query_prepare(query, &attempt->blueprint, &attempt->plan.arena, &attempt->execution);
     attempt->execution.sizes.device_bytes = spill->device_bytes;
     return STATUS_OK;
 }
@@ -191,7 +191,7 @@ static enum status recover(struct spill *spill, struct job *job, const struct sh
     struct error *refusal = heap_allocate(sizeof *refusal);
     error_move(spill->error, refusal);
     enum status status = STATUS_OK;
-    if (!is_rewritten && spill->query->plan.options.spill && spill->depth < DEEPEST_JOB)
+    if (!is_rewritten && spill->query->plan->options.spill && spill->depth < DEEPEST_JOB)
         status = rewrite(spill, job, shortage, &is_rewritten);
     if (status == STATUS_OK && !is_rewritten) status = error_move(refusal, spill->error);
     error_release(refusal);
@@ -205,7 +205,7 @@ enum status job_run(struct spill *spill, struct job job, const struct shortage *
     bool is_short = known;
     spill->depth++;
     enum status status = known ? spill->error->status : try_job(spill, &job, &shortage, &is_short);
-    for (int rewrites = 8 * spill->query->plan.step_count + SPARE_REWRITES; is_short && rewrites;
+    for (int rewrites = 8 * spill->query->plan->step_count + SPARE_REWRITES; is_short && rewrites;
          rewrites--) {
         status = recover(spill, &job, &shortage);
         if (status != STATUS_OK || !job.root) break;

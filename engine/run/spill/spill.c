@@ -31,7 +31,7 @@ static struct step *scan_for(struct spill *spill, const struct step *shared,
 // Jobs are trees. So a sub-plan that several steps read is written out first, unless it is no more
 // than a scan. `copies` gets each step's, by its number.
 static enum status unshare(struct spill *spill, struct step **copies) {
-    const struct plan *plan = &spill->query->plan;
+    const struct plan *plan = spill->query->plan;
     enum status status = STATUS_OK;
     for (int i = 0; i < plan->step_count && status == STATUS_OK; i++) {
         const struct step *step = plan->steps[i];
@@ -58,7 +58,7 @@ static bool has_shared_step(const struct plan *plan) {
 
 static enum status run_outputs(struct spilled *spilled, const struct shortage *shortage) {
     struct spill *spill = &spilled->spill;
-    const struct plan *plan = &spill->query->plan;
+    const struct plan *plan = spill->query->plan;
     bool is_one_job = plan->output_count == 1 && !has_shared_step(plan);
     if (!is_one_job && !plan->options.spill) return spill->error->status;
     if (!is_one_job) error_release(spill->error);
@@ -83,16 +83,16 @@ static void explain_failure(const struct spill *spill, struct error *error) {
     if (spill->query->statistics.spilled_bytes)
         report_add_tried(error, "spilled %s to the host",
                          size_text(spill->query->statistics.spilled_bytes).text);
-    if (spill->query->plan.options.spill) report_rule_out_spilling(error);
+    if (spill->query->plan->options.spill) report_rule_out_spilling(error);
 }
 
 enum status spill_query(struct query *query, const struct shortage *shortage, struct spilled **out,
                         struct error *error) {
-    struct plan *plan = &query->plan;
+    struct plan *plan = query->plan;
     struct spilled *spilled = heap_allocate(sizeof *spilled);
     struct spill *spill = &spilled->spill;
     *spill =
-        (struct spill){query, &plan->arena, error, pool_limit_bytes(query->engine->device_pool),
+        (struct spill){query, &query->arena, error, pool_limit_bytes(query->engine->device_pool),
                        .expr_count = plan->expr_count};
     for (int i = 0; i < plan->column_count; i++)
         ARENA_PUSH(spill->arena, spill->columns, spill->column_count) = plan->columns[i];

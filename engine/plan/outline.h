@@ -1,0 +1,39 @@
+// A request without its values: what requests that may share one plan have in common.
+#pragma once
+
+#include "engine/base/arena.h"
+#include "engine/base/text.h"
+#include "kernels/prelude.h"
+
+// A number or a string of the request's `params`, or one written in an expression.
+struct given {
+    const void *at; // the parameter's JSON, or where the token starts
+    str text;       // a string without its quotes, or a number's digits
+    bool is_string, is_written;
+    bool varies;       // requests with this outline have had other values here
+    int next_position; // of the token after a written one
+
+    // Set by the plan that is built from it.
+    bool is_settled;     // the plan holds only for this very text
+    const char *pointer; // of the expression that a written one was bound in
+};
+
+// Starts zeroed.
+struct outline {
+    struct text bytes;
+    u64 hash;
+    struct given *givens;
+    int given_count;
+};
+
+// False if the request is not worth remembering: it is very long, holds columns, or is malformed.
+// The givens borrow from `request` and lie in `arena`. The caller releases out->bytes in any case.
+bool outline_read(const json_t *request, struct arena *arena, struct outline *out);
+// A copy that lies in `arena` and borrows only from the request.
+struct outline *outline_copy(const struct outline *outline, struct arena *arena);
+bool outline_equal(const struct outline *a, const struct outline *b);
+bool given_equal(const struct given *a, const struct given *b);
+
+// Moves an error's position from the text of the request `built` to that of `asked`.
+void outline_move_position(const struct outline *built, const struct outline *asked,
+                           struct error *error);
