@@ -62,13 +62,20 @@ struct reply_piece {
     bool last;
 };
 
+// What a reply's `stats` say, and their JSON text, which is ASCII.
+struct plan_stats {
+    const char *tier, *graph;
+    int64_t kernels, rows_scanned, queued_us, run_us, to_device_bytes, spilled_bytes;
+    struct text json;
+};
+
 // Takes `result`, and closes it as soon as its rows are read.
 struct reply *reply_open(struct engine *engine, struct result *result, enum reply_format format);
 // After the last piece or a failure, only reply_stats and reply_close may follow.
 MUST_CHECK enum status reply_read(struct reply *reply, struct reply_piece *out,
                                   struct error *error);
 // Borrowed. NULL before the last piece.
-const json_t *reply_stats(const struct reply *reply);
+const struct plan_stats *reply_stats(const struct reply *reply);
 // NULL is fine.
 void reply_close(struct reply *reply);
 

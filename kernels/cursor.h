@@ -21,6 +21,16 @@ INLINE i64 span_stop(const struct launch *launch, const struct span *span) {
     return launch->row_count ? LESSER(stop, (i64)READ(launch->row_count)) : stop;
 }
 
+INLINE bool premises_hold(const struct launch *launch) {
+    bool hold = true;
+    UNROLLED for (u32 i = 0; i < PREMISES; i++) {
+        const struct premise *premise = &launch->premises[i];
+        hold &= !premise->counter || READ(premise->counter) <= premise->room;
+    }
+    if (!hold) launch_halt(launch, HALT_PREMISE);
+    return hold;
+}
+
 INLINE struct cursor cursor_open(const struct launch *launch, u32 block) {
     const struct span *spans = launch->spans;
     u64 units = READ(&spans[launch->span_count - 1].end_unit);
@@ -32,7 +42,7 @@ INLINE struct cursor cursor_open(const struct launch *launch, u32 block) {
     }
     struct cursor cursor = {0, 0, 0, 0, 0, 0, 0, 0};
     cursor.next = (u32)(units * block / launch->blocks) + thread_index() / WARP_LANES;
-    cursor.end = (u32)(units * (block + 1) / launch->blocks);
+    cursor.end = premises_hold(launch) ? (u32)(units * (block + 1) / launch->blocks) : 0;
     for (u32 last = launch->span_count - 1; last > cursor.span;) {
         u32 middle = (cursor.span + last) / 2;
         if (READ(&spans[middle].end_unit) <= cursor.next)
@@ -75,10 +85,14 @@ INLINE i64 span_position(const struct launch *launch, u32 span) {
     return READ(&launch->spans[span].position);
 }
 
+#ifndef USED_NEAR_WORDS
+#define USED_NEAR_WORDS NEAR_WORDS
+#endif
+
 // An argument takes one word, or two for 16 bytes.
 #define ARGUMENT(T)                                                                                \
     INLINE T argument_##T(const struct launch *launch, u32 word) {                                 \
-        if (word >= NEAR_WORDS) return READ((const T *)(launch->arguments + word));                \
+        if ((i32)word >= USED_NEAR_WORDS) return READ((const T *)(launch->arguments + word));      \
         T value;                                                                                   \
         memcpy(&value, launch->near_arguments + word, sizeof value);                               \
         return value;                                                                              \

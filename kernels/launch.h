@@ -5,9 +5,9 @@
 
 // The halt word is 0 while all is well. Otherwise it is one of these, or HALT_FAILED plus the
 // number of the check that failed.
-enum { HALT_STOPPED = 1, HALT_FULL, HALT_FAILED };
+enum { HALT_STOPPED = 1, HALT_FULL, HALT_PREMISE, HALT_FAILED };
 
-enum { CULPRIT_BYTES = 80, NEAR_WORDS = 64 };
+enum { CULPRIT_BYTES = 80, NEAR_WORDS = 64, PREMISES = 3 };
 
 // Memory that a launch takes from, and never gives back. `used_bytes` counts on past the end, which
 // tells the host how much to offer next time.
@@ -34,6 +34,12 @@ struct totals {
     u32 is_tagged;               // there are more groups than lines, which go to the first comers
 };
 
+// That what an earlier launch counted had room, which the host has not waited to see.
+struct premise {
+    const u64 *counter; // or NULL
+    u64 room;
+};
+
 // It has no padding, so that equal launches have equal bytes.
 struct launch {
     // A copy of the first arguments. A GPU's instructions read these in place, without a register.
@@ -49,6 +55,7 @@ struct launch {
     const i64 *arguments;
 
     struct heap scratch, kept;
+    struct premise premises[PREMISES];
 
     struct totals totals;
     const i64 *cells;

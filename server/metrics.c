@@ -14,12 +14,15 @@ static const int64_t bounds_us[] = {50,     100,     250,     500,      1000,   
 
 // Members of a result's stats that are added up.
 static const struct {
-    const char *stat, *name, *help;
+    size_t offset;
+    const char *name, *help;
 } sums[] = {
-    {"rows_scanned", "rows_scanned_total", "Rows that plans scanned."},
-    {"kernels", "kernels_total", "Kernels that plans ran."},
-    {"to_device_bytes", "to_device_bytes_total", "Column data made resident."},
-    {"spilled_bytes", "spilled_bytes_total", "Data that plans spilled to the host."},
+    {offsetof(struct plan_stats, rows_scanned), "rows_scanned_total", "Rows that plans scanned."},
+    {offsetof(struct plan_stats, kernels), "kernels_total", "Kernels that plans ran."},
+    {offsetof(struct plan_stats, to_device_bytes), "to_device_bytes_total",
+     "Column data made resident."},
+    {offsetof(struct plan_stats, spilled_bytes), "spilled_bytes_total",
+     "Data that plans spilled to the host."},
 };
 
 // Members of a result's stats that are counted by value. Rows of one stat are adjacent.
@@ -66,13 +69,15 @@ static bool has_value(const json_t *object, const char *key, const char *value) 
     return found && !strcmp(found, value);
 }
 
-static void count_plan(struct metrics *metrics, const json_t *stats) {
-    for (size_t i = 0; i < COUNT_OF(sums); i++) metrics->sums[i] += integer_at(stats, sums[i].stat);
+static void count_plan(struct metrics *metrics, const struct plan_stats *stats) {
+    for (size_t i = 0; i < COUNT_OF(sums); i++)
+        metrics->sums[i] += *(const int64_t *)((const char *)stats + sums[i].offset);
     for (size_t i = 0; i < COUNT_OF(outcomes); i++)
-        if (has_value(stats, outcomes[i].stat, outcomes[i].value)) metrics->outcomes[i]++;
-    ++*(integer_at(stats, "to_device_bytes") ? &metrics->moving_plans : &metrics->resident_plans);
-    observe(&metrics->queued, integer_at(stats, "queued_us"));
-    observe(&metrics->run, integer_at(stats, "run_us"));
+        if (!strcmp(outcomes[i].value, stats->tier) || !strcmp(outcomes[i].value, stats->graph))
+            metrics->outcomes[i]++;
+    ++*(stats->to_device_bytes ? &metrics->moving_plans : &metrics->resident_plans);
+    observe(&metrics->queued, stats->queued_us);
+    observe(&metrics->run, stats->run_us);
 }
 
 void metrics_count(const struct request *request, bool is_whole) {

@@ -199,11 +199,8 @@ static ssize_t stream(void *context, uint64_t position, char *to, size_t room_by
 static struct MHD_Response *whole_response(const struct request *request) {
     struct MHD_Response *response = MHD_create_response_from_buffer(
         request->piece.size_bytes, (void *)request->piece.data, MHD_RESPMEM_PERSISTENT);
-    if (response && request->format != REPLY_JSON) {
-        char *stats = json_dumps(reply_stats(request->reply), JSON_COMPACT | JSON_ENSURE_ASCII);
-        MHD_add_response_header(response, "Sluice-Stats", stats);
-        free(stats);
-    }
+    if (response && request->format != REPLY_JSON)
+        MHD_add_response_header(response, "Sluice-Stats", reply_stats(request->reply)->json.data);
     return response;
 }
 

@@ -90,7 +90,10 @@ enum status workers_run(struct workers *workers, int64_t count, task_function *t
     pthread_cond_init(&job.ended, NULL);
     pthread_mutex_lock(&workers->lock);
     TAILQ_INSERT_TAIL(&workers->jobs, &job, link);
-    pthread_cond_broadcast(&workers->has_work);
+    if (count >= workers->count)
+        pthread_cond_broadcast(&workers->has_work);
+    else
+        for (int64_t i = 1; i < count; i++) pthread_cond_signal(&workers->has_work);
     while (job.started < job.count) run_one(workers, &job);
     while (job.running) pthread_cond_wait(&job.ended, &workers->lock);
     pthread_mutex_unlock(&workers->lock);

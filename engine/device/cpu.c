@@ -211,6 +211,7 @@ struct device *cpu_open(struct workers *workers) {
         .upload = copy,
         .download = copy,
         .zero = zero,
+        .fill_fresh = copy,
         .launch = launch_blocks,
         .prefix_sum_scratch_bytes = prefix_sum_scratch_bytes,
         .prefix_sum = prefix_sum,

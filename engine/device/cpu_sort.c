@@ -270,6 +270,7 @@ static void sort_part(const struct part *part, bool is_loaded) {
 int64_t cpu_sort_scratch_bytes(int64_t rows) { return 2 * rows * (int64_t)sizeof(struct item); }
 
 void cpu_sort(struct workers *workers, const struct sort_job *job, const bool *is_stopped) {
+    if (job->halt && __atomic_load_n(job->halt, __ATOMIC_RELAXED)) return;
     int64_t rows = job->count ? (int64_t)LESSER(*job->count, (u64)job->rows) : job->rows;
     if (!job->keys.count || !rows) {
         for (int64_t row = 0; row < rows; row++) job->order[row] = (u32)row;

@@ -26,6 +26,9 @@ struct sort_job {
     int64_t rows;     // below 2^32. With `count`, at most SMALL_SORT_ROWS
     u32 *order;       // receives the row numbers, sorted
     void *scratch;    // of sort_scratch_bytes
+    // Or NULL. Once a launch has set this word, the keys may be unwritten, and are not read. A GPU
+    // looks at it only for at most SMALL_SORT_ROWS.
+    const u32 *halt;
 };
 enum { SMALL_SORT_ROWS = 4096 };
 
@@ -82,6 +85,9 @@ struct device {
     // From locked pages. It starts at once, and takes none of the host's time. `batch` is copied.
     void (*upload_locked)(struct stream *stream, const struct upload_batch *batch);
     void (*zero)(struct stream *stream, void *data, int64_t size_bytes);
+    // An upload, or without `from` zeroing, of memory that no work queued since the last wait uses.
+    // So it may run earlier, together with others.
+    void (*fill_fresh)(struct stream *stream, void *to, const void *from, int64_t size_bytes);
     // Runs `kernel`, or the interpreter if it is NULL. `launch` is copied.
     void (*launch)(struct stream *stream, struct kernel *kernel, const struct launch *launch,
                    struct grid grid);

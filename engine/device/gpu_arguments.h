@@ -34,6 +34,7 @@ struct small_sum {
 
 struct small_sort {
     const u64 *count; // or NULL
+    const u32 *halt;  // likewise
     u32 *order;
     u32 rows, capacity; // the next power of two
     struct sort_keys keys;

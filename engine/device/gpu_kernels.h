@@ -106,6 +106,7 @@ INLINE void sort_by_network(const struct small_sort *job, u32 rows, u8 *shared) 
 }
 
 INLINE void run_small_sort(const struct small_sort *job, u8 *shared) {
+    if (job->halt && *job->halt) return;
     u32 rows = job->count ? (u32)LESSER(*job->count, (u64)job->rows) : job->rows;
     if (rows <= WARP_LANES)
         sort_by_rank(job, rows);

@@ -20,6 +20,7 @@ enum {
     SMALL_COPY_BYTES = 256 << 10,
     DONE_FLAGS = 1024, // the start of the staging memory
     ZEROED_BYTES_PER_BLOCK = 32 << 10,
+    EARLY_ZEROED_BYTES = 4 << 20, // more is best zeroed just before its use, while it is cached
     GATHERED_COMMANDS = 96,
     SHIPPED_COPIES = 1024,
     ARRIVALS = 256,
@@ -52,6 +53,7 @@ struct gpu_stream {
     enum graph_use *graph_use; // set while gathering
     int gathered_count;
     struct command gathered[GATHERED_COMMANDS];
+    struct command *last_transfers; // among those, or NULL
     struct replay replay;
 
     struct transfers transfers;
@@ -74,6 +76,7 @@ static void launch_gathered(struct gpu_stream *self) {
                                         self->gathered_count, self->graph_use, failure);
     }
     self->gathered_count = 0;
+    self->last_transfers = NULL;
 }
 
 static void submit(struct gpu_stream *self, const void *function, u64 serial, struct grid grid,
@@ -88,6 +91,7 @@ static void submit(struct gpu_stream *self, const void *function, u64 serial, st
     memcpy(command->argument, argument, argument_bytes);
     if (self->graph_use) {
         self->gathered_count++;
+        if (function == self->driver->transfer) self->last_transfers = command;
     } else {
         self->is_busy = true;
         self->stream.failure.status =
@@ -192,6 +196,18 @@ static void add_shipped(struct gpu_stream *self, enum direction direction, void 
     self->shipment[self->shipped_count++] = (struct link_copy){to, from, size_bytes, 0};
 }
 
+// *blocks counts those of all the batch's items.
+static void append_transfer(const struct gpu_stream *self, struct transfers *batch, u32 *blocks,
+                            struct transfer item) {
+    // A copy crosses the link once for each turn of a thread's loop, so it gets a thread a vector.
+    u64 block_bytes = item.from ? 16 * TRANSFER_THREADS : ZEROED_BYTES_PER_BLOCK;
+    item.first_block = *blocks;
+    item.blocks =
+        (u32)LESSER((item.size_bytes - 1) / block_bytes + 1, 16 * (u64)self->driver->processors);
+    batch->items[batch->count++] = item;
+    *blocks += item.blocks;
+}
+
 static void add_transfer(struct gpu_stream *self, u8 *to, const u8 *from, u64 size_bytes) {
     bool must_wait = self->transfers.count == BATCHED_TRANSFERS;
     for (u64 i = 0; i < self->transfers.count && !must_wait; i++) {
@@ -201,13 +217,8 @@ static void add_transfer(struct gpu_stream *self, u8 *to, const u8 *from, u64 si
                     overlap(other->from, other->size_bytes, to, size_bytes);
     }
     if (must_wait) submit_transfers(self);
-    // A copy crosses the link once for each turn of a thread's loop, so it gets a thread a vector.
-    u64 block_bytes = from ? 16 * TRANSFER_THREADS : ZEROED_BYTES_PER_BLOCK;
-    u32 blocks =
-        (u32)LESSER((size_bytes - 1) / block_bytes + 1, 16 * (u64)self->driver->processors);
-    self->transfers.items[self->transfers.count++] =
-        (struct transfer){to, from, size_bytes, self->transfer_blocks, blocks};
-    self->transfer_blocks += blocks;
+    append_transfer(self, &self->transfers, &self->transfer_blocks,
+                    (struct transfer){to, from, .size_bytes = size_bytes});
 }
 
 // Room for a small copy, aligned as `device_address` is, or NULL.
@@ -245,6 +256,24 @@ static void zero(struct stream *stream, void *data, int64_t size_bytes) {
     if (size_bytes <= 0) return;
     ship(own(stream));
     add_transfer(own(stream), data, NULL, (u64)size_bytes);
+}
+
+// It joins transfers that are already gathered, which saves the graph a node.
+static void fill_fresh(struct stream *stream, void *to, const void *from, int64_t size_bytes) {
+    struct gpu_stream *self = own(stream);
+    struct command *early = self->last_transfers;
+    struct transfers *batch = early ? (struct transfers *)early->argument : NULL;
+    bool joins = batch && batch->count < BATCHED_TRANSFERS && size_bytes > 0 &&
+                 size_bytes <= EARLY_ZEROED_BYTES;
+    u8 *staged = joins && from ? stage(self, to, size_bytes) : NULL;
+    if (staged) memcpy(staged, from, (size_t)size_bytes);
+    if (staged || (joins && !from))
+        append_transfer(self, batch, (u32 *)&early->grid.blocks,
+                        (struct transfer){to, staged, .size_bytes = (u64)size_bytes});
+    else if (from)
+        upload(stream, to, from, size_bytes);
+    else
+        zero(stream, to, size_bytes);
 }
 
 static struct gpu_stream *after_copies(struct stream *stream) {
@@ -304,6 +333,7 @@ static void sort(struct stream *stream, const struct sort_job *job) {
     struct small_sort small;
     memset(&small, 0, sizeof small);
     small.count = job->count;
+    small.halt = job->halt;
     small.order = job->order;
     small.rows = (u32)job->rows;
     for (small.capacity = 8; small.capacity < small.rows;) small.capacity *= 2;
@@ -392,6 +422,7 @@ void gpu_streams_open(struct gpu *gpu) {
     device->download = download;
     device->upload_locked = upload_locked;
     device->zero = zero;
+    device->fill_fresh = fill_fresh;
     device->launch = launch_kernel;
     device->prefix_sum = prefix_sum;
     device->sort = sort;

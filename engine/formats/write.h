@@ -17,8 +17,8 @@ struct writer {
     enum status (*rows)(struct writer *writer, const struct array *columns, int64_t *position,
                         int64_t length, struct error *error);
     enum status (*end)(struct writer *writer, struct error *error);
-    // Formats with a place for `stats` write them. NULL for those without.
-    enum status (*finish)(struct writer *writer, const json_t *stats, struct error *error);
+    // Formats with a place for `stats`, a JSON text, write them. NULL for those without.
+    enum status (*finish)(struct writer *writer, const char *stats, struct error *error);
     void (*close)(struct writer *writer);
 };
 

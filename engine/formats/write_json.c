@@ -101,15 +101,10 @@ static enum status end(struct writer *writer, struct error *error) {
     return write_buffer_check(json->out, error);
 }
 
-static int append_dumped(const char *data, size_t size_bytes, void *out) {
-    write_buffer_append(out, data, size_bytes);
-    return 0;
-}
-
-static enum status finish(struct writer *writer, const json_t *stats, struct error *error) {
+static enum status finish(struct writer *writer, const char *stats, struct error *error) {
     struct json_writer *json = (struct json_writer *)writer;
     write_buffer_string(json->out, json->has_outputs ? "}},\"stats\":" : ",\"stats\":");
-    json_dump_callback(stats, append_dumped, json->out, JSON_COMPACT);
+    write_buffer_string(json->out, stats);
     write_buffer_string(json->out, "}\n");
     return write_buffer_check(json->out, error);
 }

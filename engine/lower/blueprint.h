@@ -75,6 +75,13 @@ struct totals_plan {
     uint32_t entry_bytes, line_bytes, spare_table_offset, spare_local_offset;
 };
 
+// What is worked out from a program when it is first launched.
+struct pipeline_memo {
+    struct assembly assembly;
+    struct form form;
+    bool has_form;
+};
+
 struct pipeline {
     const char *source;
     struct program program;
@@ -87,6 +94,8 @@ struct pipeline {
     struct input *inputs;
     int input_count;
     bool has_whole_blocks, is_windowed, is_export;
+    int64_t estimated_rows;
+    struct pipeline_memo *memo;
     // If not 0, the table is read only until the capacity `collected` has counted this many rows.
     int64_t enough_rows, first_window_rows;
     int collected;

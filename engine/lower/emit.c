@@ -20,24 +20,13 @@ struct emitter {
     int exit;          // the label that ends this row's work
 };
 
-static bool is_light(const struct operation *ops, const struct operation *op) {
-    if (op->opcode >= OP_COUNT) return op->opcode != OP_OPEN_EACH;
-    enum op_trait trait = op_signatures[op->opcode].trait;
-    if (trait == TRAIT_HEAVY || trait == TRAIT_MAKE || op->opcode == OP_scratch) return false;
-    if (op->opcode >= OP_insert_word && op->opcode <= OP_find_str) return false;
-    bool reads_text = false;
-    for (int i = 0; i < OPERANDS; i++)
-        reads_text |= op->operands[i] && ops[op->operands[i]].kind == CLASS_str;
-    return !reads_text || op->opcode == OP_fail || op->opcode == OP_str_length;
-}
-
 static bool all_light(const struct program *program, const bool *marks) {
     const struct ir *ir = program->ir;
     int count = 0;
     for (op_id id = 1; id < ir->op_count; id++) {
         const struct operation *op = &ir->ops[id];
         if (!(marks ? marks[id] : program->numbers[id]) || !op->scope->depth) continue;
-        if (!is_light(ir->ops, op) || ++count > UNROLLED_OPERATION_LIMIT) return false;
+        if (!operation_is_light(ir->ops, op) || ++count > UNROLLED_OPERATION_LIMIT) return false;
     }
     return true;
 }
@@ -168,9 +157,9 @@ static int plain_operations(const struct emitter *emitter, const struct scope *s
     for (op_id id = scope->first; id; id = emitter->ops[id].next) {
         const struct operation *op = &emitter->ops[id];
         if (!emitter->program->numbers[id]) continue;
-        int weight = !is_light(emitter->ops, op) ? 0
-                     : operation_opens(op)       ? plain_operations(emitter, op->scope)
-                                                 : 1;
+        int weight = !operation_is_light(emitter->ops, op) ? 0
+                     : operation_opens(op)                 ? plain_operations(emitter, op->scope)
+                                                           : 1;
         if (!weight) return 0;
         count += weight;
     }
@@ -311,8 +300,8 @@ u128 recipe_key(const struct kernel_recipe *recipe) {
     const struct totals *totals = &recipe->totals;
     u128 key = key_mix(recipe->program->key, (u64)totals->entry_bytes << 32 | totals->line_bytes);
     key = key_mix(key, (u64)totals->lines << 32 | totals->copies);
-    return key_mix(key,
-                   totals->is_private << 2 | totals->is_tagged << 1 | recipe->form.is_unrolled);
+    return key_mix(key, recipe->has_near_arguments << 3 | totals->is_private << 2 |
+                            totals->is_tagged << 1 | recipe->form.is_unrolled);
 }
 
 void recipe_write_source(const void *context, struct text *source) {
@@ -326,9 +315,10 @@ void recipe_write_source(const void *context, struct text *source) {
     bool in_registers =
         cell_count && totals->lines == 1 && totals->is_private && !totals->is_tagged;
     text_print(source,
-               "#define KERNEL_BOUNDS __launch_bounds__(%d)\n#include \"kernels/generated.h\"\n"
+               "#define KERNEL_BOUNDS __launch_bounds__(%d)\n#define USED_NEAR_WORDS %d\n"
+               "#include \"kernels/generated.h\"\n"
                "KERNEL(pipeline) {\nstruct worker worker = worker_open(launch);\nu32 ticks = 0;\n",
-               WIDEST_BLOCK_THREADS);
+               WIDEST_BLOCK_THREADS, recipe->has_near_arguments ? NEAR_WORDS : 0);
     if (cell_count) write_totals(source, "block_totals", "shared", totals);
     if (in_registers)
         write_register_totals(source, totals);

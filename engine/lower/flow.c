@@ -117,6 +117,7 @@ struct flow *flow_new(struct lowering *lowering, const char *source) {
                        &lowering->blueprint->formulas, lowering->error);
     flow->pipeline = ARENA_NEW(lowering->arena, struct pipeline, 1);
     flow->pipeline->source = source;
+    flow->pipeline->memo = ARENA_NEW(lowering->arena, struct pipeline_memo, 1);
     flow->row_place = ir_here(flow->ir);
     flow->is_dense = flow->order_follows_source = true;
     return flow;
@@ -149,6 +150,7 @@ struct task *flow_finish(struct flow *flow, const struct step *step, const char 
     struct lowering *lowering = flow->lowering;
     struct pipeline *pipeline = flow->pipeline;
     pipeline->program = program_finish(flow->ir);
+    pipeline->estimated_rows = lowering->blueprint->capacities[flow->source_rows].estimate;
     if (flow->scan) scan_finish(flow);
     if (pipeline->program.makes_strings)
         pipeline->scratch = heap_add(lowering, step, CAPACITY_SCRATCH, "scratch memory");

@@ -10,6 +10,17 @@ bool operation_acts(const struct operation *op) {
     return op->opcode < OP_COUNT && op_signatures[op->opcode].trait >= TRAIT_TOTAL;
 }
 
+bool operation_is_light(const struct operation *ops, const struct operation *op) {
+    if (op->opcode >= OP_COUNT) return op->opcode != OP_OPEN_EACH;
+    enum op_trait trait = op_signatures[op->opcode].trait;
+    if (trait == TRAIT_HEAVY || trait == TRAIT_MAKE || op->opcode == OP_scratch) return false;
+    if (op->opcode >= OP_insert_word && op->opcode <= OP_find_str) return false;
+    bool reads_text = false;
+    for (int i = 0; i < OPERANDS; i++)
+        reads_text |= op->operands[i] && ops[op->operands[i]].kind == CLASS_str;
+    return !reads_text || op->opcode == OP_fail || op->opcode == OP_str_length;
+}
+
 const char *operation_name(const struct operation *op) {
     static const char *const structural[] = {"argument", "root",  "position", "row",    "tile_row",
                                              "if",       "each",  "close",    "gather", "set",
@@ -70,6 +81,8 @@ static void take_argument(struct program *program, op_id id) {
 static void take_operation(struct program *program, op_id id) {
     const struct operation *op = &program->ir->ops[id];
     program->numbers[id] = ++program->live_count;
+    program->row_operations += op->scope->depth > 0;
+    program->is_heavy |= op->scope->depth && !operation_is_light(program->ir->ops, op);
     if (op->opcode == OP_ARGUMENT && !op->is_fixed) take_argument(program, id);
     if (op->opcode == OP_ROOT) {
         program->slots[id] = (uint32_t)program->root_count;

@@ -11,6 +11,8 @@ struct program {
     // a root's place.
     uint32_t *numbers, *slots;
     uint32_t live_count, word_count;
+    uint32_t row_operations; // of the operations that run for each row
+    bool is_heavy;           // not all of those are light
     int root_count;
     int *roots; // the input that each root is of
     op_id *arguments;
@@ -28,6 +30,8 @@ void program_mark(const struct ir *ir, op_id first, bool *marks);
 op_id program_next(const struct ir *ir, op_id op);
 bool operation_opens(const struct operation *op);
 bool operation_acts(const struct operation *op); // it is an EFFECT or a TOTAL
+// It takes a few instructions, whatever its operands are.
+bool operation_is_light(const struct operation *ops, const struct operation *op);
 const char *operation_name(const struct operation *op);
 u128 key_mix(u128 key, u64 word);
 
@@ -54,6 +58,8 @@ struct form program_form(const struct program *program, struct arena *arena, boo
 struct kernel_recipe {
     const struct program *program;
     struct form form;
+    // Arguments in the launch take no registers, but a graph has to be updated when they change.
+    bool has_near_arguments;
     struct totals totals;
     const i64 *cells;
     int cell_count;

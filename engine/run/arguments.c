@@ -90,9 +90,11 @@ enum status arguments_upload(struct execution *execution, const struct pipeline 
     launch->cells = add(&block, pipeline->totals ? pipeline->totals->cells : NULL, cell_bytes);
     launch->program = add(&block, tables.assembly->instructions, program_bytes);
     status = write_words(execution, program, &block, is_lasting, error);
-    memcpy(launch->near_arguments, block.host, LESSER(word_bytes, sizeof launch->near_arguments));
+    if (tables.has_near_arguments)
+        memcpy(launch->near_arguments, block.host,
+               LESSER(word_bytes, sizeof launch->near_arguments));
     if (status == STATUS_OK)
-        execution->engine->device->upload(execution_stream(execution), block.device, block.host,
-                                          (int64_t)size_bytes);
+        execution->engine->device->fill_fresh(execution_stream(execution), block.device, block.host,
+                                              (int64_t)size_bytes);
     return status;
 }

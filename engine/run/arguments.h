@@ -8,6 +8,7 @@ struct launch_tables {
     int64_t span_count;
     const void **roots;
     const struct assembly *assembly;
+    bool has_near_arguments;
 };
 
 // Queues the block's upload, pins the dictionaries that it names, and points `launch` into it.

@@ -23,6 +23,8 @@ enum status execution_begin(struct execution *execution, struct error *error) {
     sizes_reset(&execution->sizes, 0);
     execution->wanted_bytes = execution->task = execution->first_unchecked_task = 0;
     execution->may_gather = options->graph;
+    execution->has_hoped = false;
+    execution->premise_count = 0;
     enum status status = device->stream_take(device, is_urgent, &execution->copy_stream, error);
     if (status == STATUS_OK)
         status = device->stream_take(device, is_urgent, &execution->stream, error);
@@ -161,8 +163,8 @@ enum status execution_place(struct execution *execution, int number, struct erro
                            BUFFER_ROW_LIMIT);
     if (status != STATUS_OK) return error_locate(error, (struct origin){plan->pointer, 0});
     if (plan->is_zeroed)
-        execution->engine->device->zero(execution_stream(execution), placed->buffer.data,
-                                        placed->buffer.size_bytes);
+        execution->engine->device->fill_fresh(execution_stream(execution), placed->buffer.data,
+                                              NULL, placed->buffer.size_bytes);
     return STATUS_OK;
 }
 

@@ -55,6 +55,12 @@ struct execution {
     struct arena staging;             // what queued copies read
     int64_t held_bytes, wanted_bytes; // the latter is set when the reservation could not grow
     bool is_busy, may_gather;
+    // A hopeful run takes the room that proved enough before to be enough again, and waits less.
+    // Its next launch checks the `premises`. If one fails, the run ends as BUSY and disappointed.
+    int trust; // hopeful if positive; else how many runs it will not be
+    bool has_hoped, is_disappointed;
+    struct premise premises[PREMISES];
+    int premise_count;
     int task, first_unchecked_task;
     int64_t window_start, window_rows; // in the source of the output under way
 };

@@ -54,12 +54,11 @@ static json_t *describe_task(struct explanation *explanation, const struct task 
     add_reads(explanation, pipeline, range);
 
     bool has_warps = execution->engine->device->has_warps;
-    struct assembly assembly = program_assemble(&pipeline->program, has_warps, explanation->arena);
+    struct assembly assembly = pipeline_assembly(execution, pipeline);
     struct kernel_recipe recipe;
     bool is_compiled = has_warps && explanation->query->plan->options.tier == TIER_COMPILED;
     struct geometry geometry =
-        pipeline_geometry(execution, pipeline, range.rows, explanation->arena,
-                          is_compiled ? NULL : &assembly, &recipe);
+        pipeline_geometry(execution, pipeline, range.rows, is_compiled ? NULL : &assembly, &recipe);
     const char **names = ARENA_NEW(explanation->arena, const char *, pipeline->input_count);
     for (int i = 0; i < pipeline->input_count; i++) names[i] = pipeline->inputs[i].name;
     json_object_update_new(out, json_pack("{s:s, s:I, s:I, s:o, s:i, s:i}", "source",

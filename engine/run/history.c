@@ -11,7 +11,7 @@ struct history {
     pthread_mutex_t lock;
     struct shape_sizes {
         u128 key;
-        int count;
+        int count, trust;
         int64_t *sizes;
     } shapes[1 << SHAPE_BITS];
 };
@@ -33,18 +33,20 @@ static struct shape_sizes *lock_shape(struct history *history, u128 key) {
     return &history->shapes[key >> (128 - SHAPE_BITS)];
 }
 
-void history_recall(struct history *history, u128 key, int64_t *sizes, int count) {
+int history_recall(struct history *history, u128 key, int64_t *sizes, int count) {
     const struct shape_sizes *shape = lock_shape(history, key);
-    if (shape->key == key && shape->count == count)
-        memcpy(sizes, shape->sizes, (size_t)count * sizeof *sizes);
+    bool is_known = shape->key == key && shape->count == count;
+    if (is_known) memcpy(sizes, shape->sizes, (size_t)count * sizeof *sizes);
+    int trust = is_known ? shape->trust : 0;
     pthread_mutex_unlock(&history->lock);
+    return trust;
 }
 
-void history_record(struct history *history, u128 key, const int64_t *sizes, int count) {
+void history_record(struct history *history, u128 key, const int64_t *sizes, int count, int trust) {
     if (count > MOST_SIZES) return;
     struct shape_sizes *shape = lock_shape(history, key);
     size_t size_bytes = (size_t)count * sizeof *sizes;
-    *shape = (struct shape_sizes){key, count,
+    *shape = (struct shape_sizes){key, count, trust,
                                   memcpy(heap_resize(shape->sizes, size_bytes), sizes, size_bytes)};
     pthread_mutex_unlock(&history->lock);
 }

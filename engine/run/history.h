@@ -8,6 +8,7 @@ struct history;
 
 struct history *history_open(void);
 void history_close(struct history *history);
-// Leaves `sizes` alone if the shape is not known.
-void history_recall(struct history *history, u128 key, int64_t *sizes, int count);
-void history_record(struct history *history, u128 key, const int64_t *sizes, int count);
+// Returns the `trust` that was recorded with them. If the shape is not known, that is 0 and `sizes`
+// is left alone.
+int history_recall(struct history *history, u128 key, int64_t *sizes, int count);
+void history_record(struct history *history, u128 key, const int64_t *sizes, int count, int trust);

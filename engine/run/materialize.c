@@ -1,22 +1,18 @@
 #include "engine/run/materialize.h"
 
 #include "engine/run/arguments.h"
+#include "engine/run/dealing.h"
 
 enum {
     COMPILED_OPERATION_LIMIT =
         4000, // longer programs take the compiler too long to be worth it unasked
-    SMALLEST_UNIT_SHIFT = 5,
-    INTERPRETED_UNIT_SHIFT = 13, // moving on to a unit is slow there, beside moving on to a tile
-    GPU_UNITS_PER_WARP = 8,
-    CPU_UNITS_PER_BLOCK = 8,
-    CPU_ROWS_PER_MERGED_CELL = 64,
+    NEAR_ARGUMENT_ROWS = 1 << 24, // with fewer, updating a graph costs more than they save
     REGISTERS_BUDGET_SHARE = 8,
 };
 
 // What all of a pipeline's launches share.
 struct prepared {
     const struct pipeline *pipeline;
-    struct arena arena;
     struct kernel *kernel;
     struct assembly assembly;
     struct kernel_recipe recipe;
@@ -32,9 +28,32 @@ int shared_limit_bytes(const struct execution *execution) {
     return asked ? LESSER(asked, own) : own;
 }
 
+struct assembly pipeline_assembly(const struct execution *execution,
+                                  const struct pipeline *pipeline) {
+    struct assembly *kept = &pipeline->memo->assembly;
+    if (kept->instructions) return *kept;
+    struct arena scratch = {0};
+    *kept = program_assemble(&pipeline->program, execution->engine->device->has_warps, &scratch);
+    kept->instructions = arena_copy(&execution->blueprint->plan->arena, kept->instructions,
+                                    sizeof *kept->instructions * kept->count);
+    arena_release(&scratch);
+    return *kept;
+}
+
+static struct form pipeline_form(const struct execution *execution,
+                                 const struct pipeline *pipeline) {
+    struct pipeline_memo *memo = pipeline->memo;
+    if (!memo->has_form)
+        memo->form = program_form(&pipeline->program, &execution->blueprint->plan->arena,
+                                  pipeline->has_whole_blocks &&
+                                      shared_limit_bytes(execution) >= QUEUE_BYTES);
+    memo->has_form = true;
+    return memo->form;
+}
+
 struct geometry pipeline_geometry(struct execution *execution, const struct pipeline *pipeline,
-                                  int64_t rows, struct arena *arena,
-                                  const struct assembly *assembly, struct kernel_recipe *recipe) {
+                                  int64_t rows, const struct assembly *assembly,
+                                  struct kernel_recipe *recipe) {
     struct geometry_request request = {execution->engine->device->has_warps, !assembly,
                                        shared_limit_bytes(execution), .rows = rows};
     const struct totals_plan *totals = pipeline->totals;
@@ -49,10 +68,9 @@ struct geometry pipeline_geometry(struct execution *execution, const struct pipe
             (int64_t)sizeof(struct instruction) * (assembly->count - assembly->row_program);
         return geometry_choose(pipeline, request);
     }
-    *recipe = (struct kernel_recipe){
-        &pipeline->program, .form = program_form(&pipeline->program, arena,
-                                                 pipeline->has_whole_blocks &&
-                                                     request.shared_limit_bytes >= QUEUE_BYTES)};
+    *recipe = (struct kernel_recipe){&pipeline->program, pipeline_form(execution, pipeline),
+                                     .has_near_arguments =
+                                         pipeline->estimated_rows >= NEAR_ARGUMENT_ROWS};
     request.warp_bytes = recipe->form.tail ? QUEUE_BYTES : 0;
     struct geometry geometry = geometry_choose(pipeline, request);
     recipe->totals = geometry.totals;
@@ -71,8 +89,7 @@ static enum status choose_kernel(struct execution *execution, struct prepared *p
     if (device->has_warps &&
         (waits || (plan->options.tier == TIER_AUTO &&
                    pipeline->program.live_count <= COMPILED_OPERATION_LIMIT))) {
-        prepared->geometry =
-            pipeline_geometry(execution, pipeline, rows, &prepared->arena, NULL, &prepared->recipe);
+        prepared->geometry = pipeline_geometry(execution, pipeline, rows, NULL, &prepared->recipe);
         prepared->warp_bytes = QUEUE_BYTES;
         enum status status = device->kernel_take(
             device, recipe_key(&prepared->recipe), recipe_write_source, &prepared->recipe,
@@ -82,18 +99,17 @@ static enum status choose_kernel(struct execution *execution, struct prepared *p
     if (prepared->kernel) {
         execution_lease(execution, true)->kernel = prepared->kernel;
     } else {
-        prepared->assembly =
-            program_assemble(&pipeline->program, device->has_warps, &prepared->arena);
+        prepared->assembly = pipeline_assembly(execution, pipeline);
         prepared->warp_bytes = prepared->assembly.warp_bytes;
-        prepared->geometry = pipeline_geometry(execution, pipeline, rows, &prepared->arena,
-                                               &prepared->assembly, NULL);
+        prepared->geometry =
+            pipeline_geometry(execution, pipeline, rows, &prepared->assembly, NULL);
     }
     prepared->resident_blocks =
         device->has_warps
             ? device->resident_blocks(device, prepared->kernel, prepared->geometry.threads,
                                       prepared->geometry.shared_bytes)
             : device->processors;
-    return STATUS_OK;
+    return plan_charge(execution->blueprint->plan, error);
 }
 
 static struct heap heap_of(struct execution *execution, int buffer) {
@@ -149,64 +165,19 @@ static int64_t affordable_blocks(const struct execution *execution,
     return GREATER(blocks, 1);
 }
 
-// Numbers the spans' units, and chooses how many blocks share them.
-static void deal_out(const struct execution *execution, struct prepared *prepared,
-                     struct span *spans, int64_t count) {
-    const struct geometry *geometry = &prepared->geometry;
-    struct launch *launch = &prepared->launch;
-    bool has_warps = execution->engine->device->has_warps;
-    int64_t rows = 0, warps = has_warps ? geometry->threads / GPU_WARP_LANES : 1;
-    for (int64_t i = 0; i < count; i++) rows += spans[i].stop - spans[i].start;
-    // Few rows go out in small units, so that they still fill the device.
-    u32 shift = has_warps && !prepared->kernel ? INTERPRETED_UNIT_SHIFT : BLOCK_SHIFT, units = 0;
-    bool needs_blocks = !has_warps || (prepared->kernel && prepared->recipe.form.is_unrolled);
-    while (!needs_blocks && shift > SMALLEST_UNIT_SHIFT &&
-           rows >> shift < prepared->resident_blocks * warps * (shift > BLOCK_SHIFT ? 8 : 1))
-        shift--;
-    // The rows of a unit may all hold scratch memory at once.
-    int crowding = crowding_of(execution, prepared->pipeline);
-    if (crowding && prepared->resident_blocks >> (crowding - 2) <= 1 &&
-        !(prepared->kernel && needs_blocks))
-        shift = SMALLEST_UNIT_SHIFT;
-    // Units are numbered in 32 bits.
-    while (rows >> shift > I32_MAX) shift++;
-    for (int64_t i = 0; i < count; i++) {
-        spans[i].first_unit = units;
-        spans[i].end_unit = units +=
-            (u32)(((spans[i].stop - 1) >> shift) - (spans[i].start >> shift) + 1);
-    }
-    int64_t per_block = has_warps ? warps : CPU_UNITS_PER_BLOCK;
-    int64_t waves = geometry->spills_warps || prepared->pipeline->scratch ? 1 : geometry->waves;
-    // A block's start costs a GPU about as much as a unit, so each warp should have many.
-    if (has_warps)
-        waves = GREATER(
-            LESSER(waves, units / (prepared->resident_blocks * warps * GPU_UNITS_PER_WARP)), 1);
-    int64_t blocks = LESSER((units + per_block - 1) / per_block,
-                            prepared->resident_blocks *
-                                (has_warps || geometry->spills_warps ? waves : geometry->waves));
-    blocks = LESSER(blocks, affordable_blocks(execution, prepared));
-    if (launch->cell_count && !has_warps) {
-        // Every block ends with an atomic for each of its cells, on lines that all threads want.
-        int64_t cells = GREATER((int64_t)geometry->totals.lines * launch->cell_count, 1);
-        int64_t rounds = rows / (cells * CPU_ROWS_PER_MERGED_CELL * prepared->resident_blocks);
-        blocks = LESSER(blocks, GREATER(rounds, 1) * prepared->resident_blocks);
-    }
-    if (launch->cell_count) {
-        int64_t least = ((units - 1) >> (BLOCK_ROWS_LIMIT_SHIFT - shift)) + 1;
-        if (least > blocks)
-            blocks = (least + prepared->resident_blocks - 1) / prepared->resident_blocks *
-                     prepared->resident_blocks;
-    }
-    launch->unit_shift = shift;
-    launch->span_count = (u32)count;
-    launch->blocks = (u32)blocks;
-}
-
 static enum status launch_spans(struct execution *execution, struct prepared *prepared,
                                 struct launch_tables tables, bool is_lasting, struct error *error) {
     struct device *device = execution->engine->device;
     struct launch *launch = &prepared->launch;
-    deal_out(execution, prepared, tables.spans, tables.span_count);
+    struct dealing dealing = {prepared->pipeline,
+                              &prepared->geometry,
+                              device->has_warps,
+                              prepared->kernel,
+                              prepared->kernel && prepared->recipe.form.is_unrolled,
+                              prepared->resident_blocks,
+                              crowding_of(execution, prepared->pipeline),
+                              affordable_blocks(execution, prepared)};
+    deal_out(&dealing, tables.spans, tables.span_count, launch);
     if (prepared->geometry.spills_warps) {
         struct buffer *registers = &execution_lease(execution, false)->buffer;
         enum status status =
@@ -216,9 +187,14 @@ static enum status launch_spans(struct execution *execution, struct prepared *pr
         launch->spilled_warps = registers->data;
     }
     tables.assembly = &prepared->assembly;
+    tables.has_near_arguments = !prepared->kernel || prepared->recipe.has_near_arguments;
     enum status status =
         arguments_upload(execution, prepared->pipeline, tables, is_lasting, launch, error);
     if (status != STATUS_OK) return status;
+    memset(launch->premises, 0, sizeof launch->premises);
+    memcpy(launch->premises, execution->premises,
+           sizeof *launch->premises * (size_t)execution->premise_count);
+    execution->premise_count = 0;
     device->launch(execution_stream(execution), prepared->kernel, launch,
                    (struct grid){(int)launch->blocks, prepared->geometry.threads,
                                  prepared->geometry.shared_bytes});
@@ -282,9 +258,6 @@ static enum status launch_over_numbers(struct execution *execution, struct prepa
 enum status pipeline_launch(struct execution *execution, const struct pipeline *pipeline,
                             bool *must_wait, struct error *error) {
     struct prepared prepared = {.pipeline = pipeline};
-    enum status status = pipeline->rows ? launch_over_numbers(execution, &prepared, error)
-                                        : launch_over_table(execution, &prepared, must_wait, error);
-    *must_wait |= prepared.launch.scratch.data || prepared.launch.kept.data;
-    arena_release(&prepared.arena);
-    return status;
+    return pipeline->rows ? launch_over_numbers(execution, &prepared, error)
+                          : launch_over_table(execution, &prepared, must_wait, error);
 }

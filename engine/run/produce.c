@@ -8,6 +8,8 @@
 
 // A result this small is copied whole, in the hope that no second wait is needed.
 enum { HOPEFUL_COPY_BYTES = 256 << 10, WINDOW_GROWTH = 4 };
+// After a run that hoped in vain, and so was repeated.
+enum { WARY_RUNS = 16 };
 
 void production_advance(struct production *production) {
     struct chunk *chunk = production->first;
@@ -128,6 +130,7 @@ static bool economise(struct execution *execution, const struct shortage *shorta
     if (execution->streams_all || shortage->firm_bytes > sizes->device_bytes / 16 * 15)
         return false;
     execution->streams_all = true;
+    execution->trust = -WARY_RUNS;
     sizes_economise(sizes);
     return true;
 }
@@ -143,6 +146,7 @@ enum status produce(struct execution *execution, struct production *outputs,
         int64_t size_bytes = LESSER(GREATER(forecast_of(execution).peak_bytes, least_bytes),
                                     execution->sizes.device_bytes);
         execution->wanted_bytes = 0;
+        execution->is_disappointed = false;
         status = admission_reserve(execution->entrant, size_bytes, NULL, error);
         int64_t start_us = clock_now_us();
         if (status == STATUS_OK) status = run_outputs(execution, outputs, error);
@@ -150,8 +154,10 @@ enum status produce(struct execution *execution, struct production *outputs,
         execution_end(execution);
         admission_release(execution->entrant);
         execution->statistics->run_us += clock_now_us() - start_us;
-        execution->was_requeued |= status == STATUS_BUSY;
-        if (status == STATUS_BUSY && execution->wanted_bytes)
+        execution->was_requeued |= status == STATUS_BUSY && !execution->is_disappointed;
+        if (status == STATUS_BUSY && execution->is_disappointed)
+            execution->trust = -WARY_RUNS;
+        else if (status == STATUS_BUSY && execution->wanted_bytes)
             least_bytes = execution->wanted_bytes + execution->wanted_bytes / 2;
         else if (!ran_out_on_device(error) || !economise(execution, shortage))
             break;
@@ -159,7 +165,7 @@ enum status produce(struct execution *execution, struct production *outputs,
     }
     if (status == STATUS_OK)
         history_record(execution->engine->history, blueprint->key, execution->sizes.learned,
-                       blueprint->capacity_count);
+                       blueprint->capacity_count, LESSER(execution->trust + 1, 1));
     if (execution->streams_all && ran_out_on_device(error))
         report_add_tried(error,
                          "streamed the input through in windows, with the least room to spare");

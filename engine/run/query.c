@@ -26,8 +26,8 @@ struct lowering_target query_target(const struct query *query, int64_t device_by
 void query_prepare(struct query *query, const struct blueprint *blueprint, struct arena *arena,
                    struct execution *out) {
     execution_open(out, query->engine, query->entrant, blueprint, &query->statistics, arena);
-    history_recall(query->engine->history, blueprint->key, out->sizes.learned,
-                   blueprint->capacity_count);
+    out->trust = history_recall(query->engine->history, blueprint->key, out->sizes.learned,
+                                blueprint->capacity_count);
 }
 
 void step_own_pointer(struct arena *arena, struct step *step) {

@@ -13,7 +13,7 @@ struct reply {
     enum reply_format format;
     struct writer *writer;
     struct write_buffer bytes;
-    json_t *stats;
+    struct plan_stats stats;
     int output;
     bool in_output;
     struct batch batch;
@@ -61,7 +61,8 @@ static enum status begin_output(struct reply *reply, struct error *error) {
 static enum status finish(struct reply *reply, struct error *error) {
     struct writer *writer = reply->writer;
     reply->stats = result_stats(reply->result);
-    enum status status = writer->finish ? writer->finish(writer, reply->stats, error) : STATUS_OK;
+    enum status status =
+        writer->finish ? writer->finish(writer, reply->stats.json.data, error) : STATUS_OK;
     close_source(reply);
     return status;
 }
@@ -92,12 +93,14 @@ enum status reply_read(struct reply *reply, struct reply_piece *out, struct erro
     return status;
 }
 
-const json_t *reply_stats(const struct reply *reply) { return reply->stats; }
+const struct plan_stats *reply_stats(const struct reply *reply) {
+    return reply->stats.tier ? &reply->stats : NULL;
+}
 
 void reply_close(struct reply *reply) {
     if (!reply) return;
     close_source(reply);
     write_buffer_release(&reply->bytes);
-    json_decref(reply->stats);
+    text_release(&reply->stats.json);
     free(reply);
 }

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+enum { USUAL_STATS_BYTES = 400 };
+
 struct result {
     struct query query;
     struct production *outputs;
@@ -91,7 +93,7 @@ enum status result_next(struct result *result, int output, struct batch *out, st
     return finally(status, error);
 }
 
-json_t *result_stats(const struct result *result) {
+struct plan_stats result_stats(const struct result *result) {
     static const char *const graphs[] = {[GRAPH_NONE] = "none",
                                          [GRAPH_REPLAYED] = "replayed",
                                          [GRAPH_UPDATED] = "updated",
@@ -100,13 +102,25 @@ json_t *result_stats(const struct result *result) {
     const struct statistics_of_run *run = &query->statistics;
     bool is_compiled = query->engine->device->has_warps && !run->interpreted_kernels &&
                        query->plan->options.tier != TIER_INTERPRETED;
-    return json_pack("{s:s, s:s, s:s, s:b, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:O*}", "backend",
-                     engine_backend(query->engine), "tier",
-                     is_compiled ? "compiled" : "interpreted", "graph", graphs[run->graph],
-                     "plan_cached", query->was_cached, "kernels", (json_int_t)run->kernels,
-                     "rows_scanned", (json_int_t)run->rows_scanned, "queued_us",
-                     (json_int_t)admission_queued_us(query->entrant), "run_us",
-                     (json_int_t)run->run_us, "to_device_bytes", (json_int_t)run->moved_bytes,
-                     "spilled_bytes", (json_int_t)run->spilled_bytes, "peak_device_bytes",
-                     (json_int_t)run->peak_bytes, "tasks", run->tasks);
+    struct plan_stats stats = {is_compiled ? "compiled" : "interpreted",
+                               graphs[run->graph],
+                               run->kernels,
+                               run->rows_scanned,
+                               admission_queued_us(query->entrant),
+                               run->run_us,
+                               run->moved_bytes,
+                               .spilled_bytes = run->spilled_bytes};
+    char *tasks = run->tasks ? json_dumps(run->tasks, JSON_COMPACT | JSON_ENSURE_ASCII) : NULL;
+    text_reserve(&stats.json, USUAL_STATS_BYTES);
+    text_print(
+        &stats.json,
+        "{\"backend\":\"%s\",\"tier\":\"%s\",\"graph\":\"%s\",\"plan_cached\":%s,\"kernels\":%ld,"
+        "\"rows_scanned\":%ld,\"queued_us\":%ld,\"run_us\":%ld,\"to_device_bytes\":%ld,"
+        "\"spilled_bytes\":%ld,\"peak_device_bytes\":%ld%s%s}",
+        engine_backend(query->engine), stats.tier, stats.graph,
+        query->was_cached ? "true" : "false", stats.kernels, stats.rows_scanned, stats.queued_us,
+        stats.run_us, stats.to_device_bytes, stats.spilled_bytes, run->peak_bytes,
+        tasks ? ",\"tasks\":" : "", tasks ? tasks : "");
+    free(tasks);
+    return stats;
 }

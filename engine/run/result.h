@@ -26,5 +26,5 @@ struct batch {
 MUST_CHECK enum status result_next(struct result *result, int output, struct batch *out,
                                    struct error *error);
 
-// The reply's `stats`, final once every row is read.
-json_t *result_stats(const struct result *result);
+// The reply's `stats`, final once every row is read. The caller releases their text.
+struct plan_stats result_stats(const struct result *result);

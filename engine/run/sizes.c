@@ -116,8 +116,10 @@ bool sizes_count(struct sizes *sizes, int number, int64_t counted) {
     struct size *size = &sizes->of[number];
     int64_t needed = LESSER(counted, capacity->bound);
     // Other parameters give other counts, and how threads share a heap differs from run to run.
-    sizes->learned[number] =
-        GREATER(needed + needed / 4, LESSER(sizes->learned[number], 4 * needed)) + FEWEST_ROWS;
+    // Room that stays the same lets a graph be replayed as it is.
+    int64_t *learned = &sizes->learned[number];
+    if (*learned <= needed + needed / 8 || *learned > 4 * (needed + FEWEST_ROWS))
+        *learned = GREATER(needed + needed / 4, LESSER(*learned / 2, 4 * needed)) + FEWEST_ROWS;
     if (needed <= size->room) {
         size->count = needed;
         return size->is_counted = true;

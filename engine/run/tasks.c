@@ -1,5 +1,6 @@
 #include "engine/run/tasks.h"
 
+#include "engine/run/doubt.h"
 #include "engine/run/first_rows.h"
 #include "engine/run/materialize.h"
 
@@ -52,18 +53,17 @@ static enum status launch_primitive(struct execution *execution, const struct ta
         job.keys.key[i].values = execution_address(execution, task->keys[i].column);
     job.count = counter ? execution_counter(execution, counter) : NULL;
     job.order = target;
+    job.halt = &((struct run_state *)execution->state.data)->halt;
     job.scratch = scratch->data;
     if (job.rows) device->sort(execution_stream(execution), &job);
     return STATUS_OK;
 }
 
-// Whether the host must see this capacity's outcome before anything reads its buffers.
-static bool needs_checking(struct execution *execution, int number, int task) {
-    const struct capacity *capacity = &execution->blueprint->capacities[number];
-    int64_t room = sizes_rows(&execution->sizes, number);
-    if (capacity->kind == CAPACITY_SLOTS) return room > LONGEST_SEARCH || !capacity->follows;
-    return capacity->last_counting_task == task + 1 &&
-           (room < capacity->bound || room > SMALL_SORT_ROWS || capacity->must_be_counted);
+// The device's own sort takes its count from the host, and cannot be halted.
+static bool is_large_sort(struct execution *execution, int number) {
+    const struct task *task = &execution->blueprint->tasks[number];
+    return number < execution->blueprint->task_count && task->kind == TASK_SORT &&
+           sort_job_of(execution, task).rows > SMALL_SORT_ROWS;
 }
 
 static enum status launch_task(struct execution *execution, int number, bool *must_wait,
@@ -72,17 +72,9 @@ static enum status launch_task(struct execution *execution, int number, bool *mu
     const struct task *task = &blueprint->tasks[number];
     enum status status = STATUS_OK;
     execution->task = number;
-    for (int i = 0; i < task->made_count && status == STATUS_OK; i++) {
-        const struct buffer_plan *buffer = &blueprint->buffers[task->made[i]];
-        if (!blueprint->capacities[buffer->capacity].is_bytes)
+    for (int i = 0; i < task->made_count && status == STATUS_OK; i++)
+        if (!blueprint->capacities[blueprint->buffers[task->made[i]].capacity].is_bytes)
             status = execution_place(execution, task->made[i], error);
-        *must_wait |= blueprint->capacities[buffer->capacity].kind == CAPACITY_SLOTS &&
-                      task->pipeline && task->pipeline->program.inserts &&
-                      needs_checking(execution, buffer->capacity, number);
-    }
-    for (int i = 0; i < task->counted_count; i++)
-        *must_wait |= !blueprint->capacities[task->counted[i]].is_bytes &&
-                      needs_checking(execution, task->counted[i], number);
     if (status == STATUS_OK && task->pipeline && task->pipeline->enough_rows)
         status = first_rows_launch(execution, task->pipeline, must_wait, error);
     else if (status == STATUS_OK)
@@ -193,6 +185,8 @@ static enum status grow_full_buffer(struct execution *execution, int first, int 
 static enum status check_outcome(struct execution *execution, int first, int end, bool *had_room,
                                  struct error *error) {
     const struct run_state *state = execution->host_state;
+    if (doubt_ends_hope(execution, first))
+        return error_set(error, STATUS_BUSY, "The plan needs more room than it had before.");
     *had_room = state->halt != HALT_FULL;
     for (int number = execution->first_unchecked_task; number < end; number++) {
         const struct task *task = &execution->blueprint->tasks[number];
@@ -248,11 +242,13 @@ static enum status run_group(struct execution *execution, int first, int end, bo
                              struct window_run *window, struct error *error) {
     for (;;) {
         bool is_profiled = execution->blueprint->plan->options.profile;
-        bool must_wait = is_last || is_profiled, had_room;
+        bool must_wait = is_last || is_profiled, had_room = false;
         int64_t start_us = is_profiled ? clock_now_us() : 0;
         enum status status = STATUS_OK;
         for (int number = first; number < end && status == STATUS_OK; number++)
             status = launch_task(execution, number, &must_wait, error);
+        must_wait = must_wait || status != STATUS_OK || doubt_needs_wait(execution, first, end) ||
+                    is_large_sort(execution, end);
         if (status == STATUS_OK && is_last)
             status = window->before_last_wait(window->context, error);
         if (status != STATUS_OK ||

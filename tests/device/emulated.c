@@ -128,6 +128,12 @@ static void upload(struct stream *stream, void *to, const void *from, int64_t si
     state.real.upload(stream, to, from, size_bytes);
 }
 
+static void fill_fresh(struct stream *stream, void *to, const void *from, int64_t size_bytes) {
+    require_on_device("a fill's destination", to, size_bytes);
+    if (from) inject_copy_fault(stream);
+    state.real.fill_fresh(stream, to, from, size_bytes);
+}
+
 struct locking *emulated_locking(struct device *device) {
     return (void)device, &state.locking;
 }
@@ -255,6 +261,7 @@ enum status emulated_open(const struct device_options *options, host_kernel *int
     device->upload = upload;
     device->download = download;
     device->zero = zero;
+    device->fill_fresh = fill_fresh;
     device->launch = launch_kernel;
     device->prefix_sum = prefix_sum;
     device->sort = sort;

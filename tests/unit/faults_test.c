@@ -64,9 +64,9 @@ static struct outcome run(struct engine *engine, const struct scenario *scenario
         for (int64_t i = 0; outcome.status == STATUS_OK && i < batch.rows; i++, outcome.rows++)
             outcome.sum += ((const int64_t *)batch.columns[last].values)[i];
     }
-    json_t *stats = result ? result_stats(result) : NULL;
-    outcome.spilled_bytes = json_integer_value(json_object_get(stats, "spilled_bytes"));
-    json_decref(stats);
+    struct plan_stats stats = result ? result_stats(result) : (struct plan_stats){0};
+    outcome.spilled_bytes = stats.spilled_bytes;
+    text_release(&stats.json);
     result_close(result);
     json_decref(plan);
     assert_true(outcome.status == STATUS_OK || error.detail[0]);

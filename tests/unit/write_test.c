@@ -103,17 +103,17 @@ static void nested_values_and_several_outputs(void **state) {
 
     struct field field = {"n", numbers.type};
     struct array none = flat(TYPE_INT32, 0, NULL);
-    json_t *stats = json_pack("{si}", "kernels", 1);
+
     struct workers *workers = workers_open(1);
     struct writer *writer = writer_open_json(&out, workers);
     assert_int_equal(write_output(writer, "x", &field, &none, 1, &error), STATUS_OK);
     assert_int_equal(write_output(writer, "y", &field, &numbers, 1, &error), STATUS_OK);
-    assert_int_equal(writer->finish(writer, stats, &error), STATUS_OK);
+    assert_int_equal(writer->finish(writer, "{\"kernels\":1}", &error), STATUS_OK);
     expect(&out, "{\"outputs\":{\"x\":{\"columns\":[{\"name\":\"n\",\"type\":\"int32\"}],"
                  "\"rows\":[]},\"y\":{\"columns\":[{\"name\":\"n\",\"type\":\"int32\"}],"
                  "\"rows\":[[7],[8],[9]]}},\"stats\":{\"kernels\":1}}\n");
     writer->close(writer);
-    json_decref(stats);
+
     workers_close(workers);
     close_buffer(&out);
     arena_release(&arena);
