@@ -3,6 +3,7 @@
 
 #include "kernels/cursor.h"
 #include "kernels/ops.h"
+#include "kernels/spread.h"
 #include "kernels/variable.h"
 
 // In a whole block of 32-bit lanes, lane t of a warp has value 32 * step + t at each step, and all

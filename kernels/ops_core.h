@@ -47,6 +47,8 @@ OUTLINE i128 op_divide_i128(i128 a, i128 b) {
     return b == -1 ? op_subtract_i128(0, a) : b ? a / b : 0;
 }
 
+// Whether it is one of `count` integers from `first` on; the count is unsigned.
+INLINE b8 op_inside(i32 a, i32 first, i32 count) { return (u32)a - (u32)first < (u32)count; }
 INLINE i64 op_multiply_wide(i32 a, i32 b) { return (i64)a * b; }
 INLINE b8 op_add_overflows(i128 a, i128 b) { return ((a ^ op_add_i128(a, b)) & ~(a ^ b)) < 0; }
 INLINE b8 op_subtract_overflows(i128 a, i128 b) {
@@ -143,6 +145,7 @@ INLINE i128 op_i128_of_u64(i64 a) { return (u64)a; }
     OP2(PURE, divide_i32, i32, i32, i32)                                                           \
     OP2(PURE, divide_i64, i64, i64, i64)                                                           \
     OP2(HEAVY, divide_i128, i128, i128, i128)                                                      \
+    OP3(FAST, inside, b8, i32, i32, i32)                                                           \
     OP2(FAST, multiply_wide, i64, i32, i32)                                                        \
     OP2(PURE, add_overflows, b8, i128, i128)                                                       \
     OP2(PURE, subtract_overflows, b8, i128, i128)                                                  \

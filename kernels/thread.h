@@ -42,6 +42,14 @@ INLINE u64 warp_exchange(u64 value, u32 lane_xor) { return (void)lane_xor, value
 #endif
 
 INLINE u32 lane_index(void) { return thread_index() % WARP_LANES; }
+// The value that `lane` gives.
+INLINE u32 warp_read(u32 value, u32 lane) {
+#ifdef __CUDACC__
+    return __shfl_sync(~0U, value, (int)lane);
+#else
+    return (u32)warp_exchange(value, lane ^ lane_index());
+#endif
+}
 INLINE bool warp_any(bool vote) { return warp_ballot(vote) != 0; }
 // The sum over the lanes before this one; *total is that over all.
 INLINE u64 warp_prefix_sum(u64 value, u64 *total) {

@@ -55,8 +55,9 @@ static reg slot_on_line(struct ir *ir, struct axis axis, const f64 *edges, reg i
     }
     if (least > most || factor > 1L << shift) return 0;
     // The line rises by at most a slot for each integer, so these two ends are in the outer slots.
-    integer = ir_least(ir, ir_greatest(ir, integer, ir_argument(ir, (i64)ceil(edges[0]) - 1)),
-                       ir_argument(ir, (i64)ceil(edges[axis.bins])));
+    struct range ends = {(i64)ceil(edges[0]) - 1, (i64)ceil(edges[axis.bins])};
+    reg unused = 0;
+    integer = ir_checked(ir, integer, ends, &unused);
     return IR(ir, slot_on_line, integer, ir_argument(ir, factor),
               ir_argument_bits(ir, CLASS_i64, (union bits){.as_i64 = least}),
               ir_argument(ir, shift));
@@ -73,12 +74,10 @@ reg bins_slot(struct flow *flow, const struct step *step, reg value) {
                          IR(ir, search_edges, value, low, real_argument(ir, axis.width), scale,
                             ir_argument(ir, axis.bins)),
                          slots);
-    const struct operation *made = ir_op_of(ir, value);
-    if (made->opcode == OP_f64_of_i32) {
-        reg slot =
-            slot_on_line(ir, axis, edges, ir_view(ir, made->operands[0], class_range(CLASS_i32)));
-        if (slot) return ir_assume(ir, slot, slots);
-    }
+    reg source = ir->views[value].source;
+    reg slot =
+        source && ir_class(ir, source) == CLASS_i32 ? slot_on_line(ir, axis, edges, source) : 0;
+    if (slot) return ir_assume(ir, slot, slots);
     reg nearest = IR(ir, nearest_edge, value, low, scale, real_argument(ir, axis.bins));
     reg table = ir_constant_data(ir, edges, (axis.bins + 1L) * (int64_t)sizeof *edges);
     return ir_assume(

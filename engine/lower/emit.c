@@ -3,87 +3,23 @@
 #include "engine/lower/program.h"
 
 enum {
-    UNROLLED_OPERATION_LIMIT = 160, // past this, 32 copies take seconds to compile
-    SHORT_BODY_OPERATIONS = 20,     // such a loop waits on its loads, unless several turns overlap
-    HELD_WORD_LIMIT = 96,           // and past this, packed words would not stay in registers
+    SHORT_BODY_OPERATIONS = 20, // such a loop waits on its loads, unless several turns overlap
+    SPREAD_EXITS = 10,          // added to the label of a row to give that of its turn
+    HELD_WORD_LIMIT = 96,       // past this, packed words would not stay in registers
 };
 
 struct emitter {
     const struct program *program;
     const struct operation *ops;
     struct text *out;
-    const bool *marks; // the operations to write, or NULL for all
-    bool *held;        // unpacks whose words the lane holds, or NULL
-    op_id entered;     // a scope to write without its condition
-    op_id sieved;      // one to write as its condition alone
-    op_id weighed;     // a value to put in the row's entry of the queue
-    int exit;          // the label that ends this row's work
+    const bool *marks;            // the operations to write, or NULL for all
+    bool *held;                   // unpacks whose words the lane holds, or NULL
+    op_id entered;                // a scope to write without its condition
+    op_id sieved;                 // one to write as its condition alone
+    op_id weighed;                // a value to put in the row's entry of the queue
+    const struct form *spreading; // if its loop is to be written apart
+    int exit;                     // the label that ends this row's work
 };
-
-static bool all_light(const struct program *program, const bool *marks) {
-    const struct ir *ir = program->ir;
-    int count = 0;
-    for (op_id id = 1; id < ir->op_count; id++) {
-        const struct operation *op = &ir->ops[id];
-        if (!(marks ? marks[id] : program->numbers[id]) || !op->scope->depth) continue;
-        if (!operation_is_light(ir->ops, op) || ++count > UNROLLED_OPERATION_LIMIT) return false;
-    }
-    return true;
-}
-
-static bool is_within(const struct operation *op, const struct scope *scope) {
-    const struct scope *around = op->scope;
-    while (around->depth > scope->depth) around = around->outer;
-    return around == scope;
-}
-
-// What computes the rows' weight, if that is light work inside the tail and nothing else.
-static const bool *weight_marks(const struct program *program, struct arena *arena, op_id tail) {
-    const struct ir *ir = program->ir;
-    if (!ir->weight || !program->numbers[ir->weight] || !ir->ops[ir->weight].scope->depth)
-        return NULL;
-    bool *marks = ARENA_NEW(arena, bool, ir->op_count);
-    marks[tail] = true;
-    program_mark(ir, ir->weight, marks);
-    const struct scope *scope = ir->ops[ir->weight].scope;
-    if (scope != &ir->rows && scope != ir->ops[tail].scope) return NULL;
-    for (op_id id = 1; id < ir->op_count; id++)
-        if (marks[id] && operation_acts(&ir->ops[id])) return NULL;
-    return all_light(program, marks) ? marks : NULL;
-}
-
-// Splits the row's work before its last scope, if that is an `if` whose inside can be done apart.
-static bool split_at_tail(const struct program *program, struct arena *arena, struct form *form) {
-    const struct ir *ir = program->ir;
-    op_id tail = 0;
-    for (op_id id = ir->rows.first; id; id = ir->ops[id].next)
-        if (program->numbers[id]) tail = id;
-    if (ir->ops[tail].opcode != OP_OPEN_IF) return false;
-    const struct scope *scope = ir->ops[tail].scope;
-    form->head_marks = ARENA_NEW(arena, bool, ir->op_count);
-    form->tail_marks = ARENA_NEW(arena, bool, ir->op_count);
-    form->tail_marks[tail] = true;
-    program_mark(ir, tail, form->head_marks);
-    for (op_id id = 1; id < ir->op_count; id++)
-        if (operation_acts(&ir->ops[id]))
-            program_mark(ir, id,
-                         is_within(&ir->ops[id], scope) ? form->tail_marks : form->head_marks);
-    for (op_id id = 1; id < ir->op_count; id++)
-        if (form->tail_marks[id] && operation_acts(&ir->ops[id]) && !is_within(&ir->ops[id], scope))
-            return false;
-    if (!all_light(program, form->head_marks)) return false;
-    form->tail = tail;
-    form->weight_marks = weight_marks(program, arena, tail);
-    return true;
-}
-
-struct form program_form(const struct program *program, struct arena *arena,
-                         bool has_whole_blocks) {
-    struct form form = {0};
-    form.is_unrolled =
-        has_whole_blocks && (split_at_tail(program, arena, &form) || all_light(program, NULL));
-    return form;
-}
 
 static void write_fixed(struct text *out, const struct operation *op) {
     u64 low = (u64)op->value.as_i128, high = (u64)(op->value.as_i128 >> 64);
@@ -166,6 +102,16 @@ static int plain_operations(const struct emitter *emitter, const struct scope *s
     return count;
 }
 
+static void write_lending(const struct emitter *emitter) {
+    const struct form *form = emitter->spreading;
+    text_print(emitter->out, "turns = ");
+    write_operand(emitter, emitter->ops[form->spread].operands[0]);
+    text_print(emitter->out, ";\n");
+    for (int i = 0; i < form->borrowed_count; i++)
+        text_print(emitter->out, "lent%d = r%u;\n", i,
+                   emitter->program->numbers[form->borrowed[i]]);
+}
+
 static void write_opening(const struct emitter *emitter, op_id id) {
     const struct operation *op = &emitter->ops[id];
     struct text *out = emitter->out;
@@ -174,6 +120,10 @@ static void write_opening(const struct emitter *emitter, op_id id) {
         text_print(out, "passed |= (u32)");
         write_operand(emitter, op->operands[0]);
         text_print(out, " << step;\n");
+        return;
+    }
+    if (emitter->spreading && id == emitter->spreading->spread) {
+        write_lending(emitter);
         return;
     }
     if (op->opcode == OP_OPEN_EACH) {
@@ -215,16 +165,38 @@ static void write_scope(const struct emitter *emitter, const struct scope *scope
     }
 }
 
+static void write_spread(struct emitter emitter) {
+    const struct form *form = emitter.spreading;
+    const uint32_t *numbers = emitter.program->numbers;
+    emitter.exit += SPREAD_EXITS;
+    text_print(emitter.out, "ROLLED for (struct spread spread = spread_open(turns); "
+                            "spread_next(&spread, launch);) {\n");
+    for (int i = 0; i < form->borrowed_count; i++) {
+        const char *type = class_descriptions[emitter.ops[form->borrowed[i]].kind].name;
+        text_print(emitter.out, "%s r%u = borrow_%s(&spread, lent%d);\n", type,
+                   numbers[form->borrowed[i]], type, i);
+    }
+    text_print(emitter.out, "if (spread.has_turn) {\ni32 r%u = spread.index;\n",
+               numbers[form->spread]);
+    write_scope(&emitter, emitter.ops[form->spread].scope);
+    text_print(emitter.out, "}\nexit%d: warp_sync();\n}\n", emitter.exit);
+}
+
 // Full warps, a row each, through rows [low, high) of the unit or of its queue.
 static void write_rolled(struct emitter emitter, const char *low, const char *high,
                          const char *row) {
-    text_print(emitter.out,
-               "ROLLED for (u32 turn = %s; turn < %s; turn += WARP_LANES) {\n"
-               "if (turn + lane_index() < %s) {\nconst u32 at = %s;\n%s",
-               low, high, high, row,
+    const struct form *form = emitter.spreading;
+    text_print(emitter.out, "ROLLED for (u32 turn = %s; turn < %s; turn += WARP_LANES) {\n%s", low,
+               high, form ? "i32 turns = 0;\n" : "");
+    for (int i = 0; form && i < form->borrowed_count; i++)
+        text_print(emitter.out, "%s lent%d = {0};\n",
+                   class_descriptions[emitter.ops[form->borrowed[i]].kind].name, i);
+    text_print(emitter.out, "if (turn + lane_index() < %s) {\nconst u32 at = %s;\n%s", high, row,
                emitter.program->makes_strings ? "scratch_reset(&worker);\n" : "");
     write_scope(&emitter, &emitter.program->ir->rows);
-    text_print(emitter.out, "}\nexit%d: warp_sync();\n}\n", emitter.exit);
+    text_print(emitter.out, "}\nexit%d: warp_sync();\n", emitter.exit);
+    if (form) write_spread(emitter);
+    text_print(emitter.out, "}\n");
 }
 
 static void write_held_words(struct emitter *emitter) {
@@ -253,6 +225,7 @@ static void write_queue_sort(struct emitter emitter, const struct form *form) {
     emitter.marks = form->weight_marks;
     emitter.entered = form->tail;
     emitter.exit = 2;
+    emitter.spreading = NULL;
     emitter.weighed = emitter.program->ir->weight;
     write_rolled(emitter, "0", "queued", "queue[turn + lane_index()]");
     text_print(emitter.out, "queue_sort(queue, queued);\n");
@@ -311,7 +284,10 @@ void recipe_write_source(const void *context, struct text *source) {
     const struct totals *totals = &recipe->totals;
     const i64 *cells = recipe->cells;
     int cell_count = recipe->cell_count;
-    struct emitter emitter = {.program = program, .ops = program->ir->ops, .out = source};
+    struct emitter emitter = {.program = program,
+                              .ops = program->ir->ops,
+                              .out = source,
+                              .spreading = form->spread ? form : NULL};
     bool in_registers =
         cell_count && totals->lines == 1 && totals->is_private && !totals->is_tagged;
     text_print(source,

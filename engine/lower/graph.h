@@ -30,6 +30,7 @@ struct operation {
     enum register_class kind;
     bool is_known, is_fixed; // arguments whose `value` is set, and those written into kernels
     bool has_few_turns;      // a loop that never runs TICKS_PER_POLL times
+    bool is_short;           // one that runs at most twice
     bool is_variable;        // a copy that updates change
     op_id operands[OPERANDS];
     struct scope *scope; // where its value can be used; an opening's is the scope that it opens
@@ -62,6 +63,7 @@ struct view {
     op_id op;
     struct range range;
     reg base, offset; // if set, it is exactly their sum, and `offset` is the same for every row
+    reg source;       // of a float, if it was converted
 };
 
 // Those of all a plan's pipelines, which kernels name by number.

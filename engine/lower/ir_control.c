@@ -65,6 +65,7 @@ reg ir_open_each(struct ir *ir, reg count, reg until) {
     count = ir_convert(ir, ir_select(ir, ir_mask(ir), bounded, ir_fixed(ir, 0)), CLASS_i32);
     op_id loop = open_scope(ir, OP_OPEN_EACH, count, until ? until : ir_bool(ir, false));
     ir->ops[loop].has_few_turns = indices.high < TICKS_PER_POLL;
+    ir->ops[loop].is_short = indices.high < 2;
     return ir_view(ir, loop, indices);
 }
 

@@ -104,7 +104,11 @@ reg ir_convert(struct ir *ir, reg value, enum register_class kind) {
                   class_descriptions[from].name, class_descriptions[kind].name);
         return ir_zero(ir, kind);
     }
-    if (kind > CLASS_i128) return convert_to_real(ir, value, kind);
+    if (kind > CLASS_i128) {
+        reg real = convert_to_real(ir, value, kind);
+        ir->views[real].source = value;
+        return real;
+    }
     struct view before = ir->views[value];
     for (; from != kind; from = ir_class(ir, value)) value = convert_integer(ir, value, from, kind);
     if (range_holds(class_range(kind), before.range)) {
@@ -135,12 +139,28 @@ static reg negated(struct ir *ir, reg a) {
     return is_negation ? ir_view(ir, op->operands[0], class_range(CLASS_b8)) : 0;
 }
 
+// `low < x` and `x < high` as one test, if they are such and the bounds are every row's; else 0.
+static reg between(struct ir *ir, reg above, reg below) {
+    const struct operation *first = ir_op_of(ir, above), *second = ir_op_of(ir, below);
+    op_id low = first->operands[0], value = first->operands[1], high = second->operands[1];
+    if (first->opcode != OP_less_i32 || second->opcode != OP_less_i32 ||
+        second->operands[0] != value || ir->ops[low].scope->depth || ir->ops[high].scope->depth ||
+        !ir->ops[value].scope->depth)
+        return 0;
+    struct range any = class_range(CLASS_i32);
+    reg start = ir_add(ir, ir_view(ir, low, any), ir_fixed(ir, 1));
+    reg count = ir_greatest(ir, ir_subtract(ir, ir_view(ir, high, any), start), ir_fixed(ir, 0));
+    return IR(ir, inside, ir_view(ir, value, any), start, count);
+}
+
 reg ir_and(struct ir *ir, reg a, reg b) {
     if (!a || ir_is_fixed_at(ir, b, 0)) return b;
     if (!b || ir_is_fixed_at(ir, b, 1) || ir_is_fixed_at(ir, a, 0) ||
         ir->views[a].op == ir->views[b].op)
         return a;
     if (ir_is_fixed_at(ir, a, 1)) return b;
+    reg both = between(ir, a, b) ?: between(ir, b, a);
+    if (both) return both;
     reg not_a = negated(ir, a), not_b = negated(ir, b);
     if (not_a && not_b) return ir_not(ir, IR(ir, or_b8, not_a, not_b));
     return not_b   ? IR(ir, and_not_b8, a, not_b)

@@ -61,8 +61,9 @@ u128 key_mix(u128 key, u64 word) {
 static void add_to_key(struct program *program, op_id id) {
     const struct operation *op = &program->ir->ops[id];
     u128 key =
-        key_mix(program->key, (u64)op->opcode << 32 | (u64)op->scope->depth << 8 | op->kind << 3 |
-                                  op->has_few_turns << 2 | op->is_fixed << 1 | op->is_variable);
+        key_mix(program->key, (u64)op->opcode << 32 | (u64)op->scope->depth << 8 | op->kind << 4 |
+                                  op->is_short << 3 | op->has_few_turns << 2 | op->is_fixed << 1 |
+                                  op->is_variable);
     for (int i = 0; i < OPERANDS && op->operands[i]; i++)
         key = key_mix(key, program->numbers[op->operands[i]]);
     if (op->is_fixed)

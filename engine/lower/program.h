@@ -49,6 +49,9 @@ struct form {
     op_id tail;       // if set, the unrolled steps only find the rows that enter this last scope
     bool *head_marks, *tail_marks;
     const bool *weight_marks; // what gives the order of the queued rows, or NULL
+    // A loop whose turns the warp shares out, or 0, and the values from outside that they read.
+    op_id spread, *borrowed;
+    int borrowed_count;
 };
 // Every kernel is compiled to run in a block this wide, which caps its registers at 128.
 enum { WIDEST_BLOCK_THREADS = 512 };

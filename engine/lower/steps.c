@@ -11,14 +11,36 @@ struct derived {
     const struct expr *expr;
 };
 
+static bool is_bound(const struct expr *condition) {
+    return condition->kind == EXPR_CALL && condition->function >= FUNCTION_LESS &&
+           condition->function <= FUNCTION_GREATER_EQUAL && condition->arguments[1]->is_constant &&
+           !condition->arguments[1]->may_fail;
+}
+
+static struct value tested(struct flow *flow, const struct expr *condition) {
+    scan_skip_segments(flow, condition);
+    return flow_evaluate(flow, condition);
+}
+
 static void filter_by(struct flow *flow, const struct expr *condition) {
-    if (condition->kind == EXPR_CALL && condition->function == FUNCTION_AND) {
-        for (int i = 0; i < condition->argument_count; i++)
-            filter_by(flow, condition->arguments[i]);
+    struct ir *ir = flow->ir;
+    if (condition->kind != EXPR_CALL || condition->function != FUNCTION_AND) {
+        flow_filter(flow, value_is_true(flow, tested(flow, condition)));
         return;
     }
-    scan_skip_segments(flow, condition);
-    flow_filter(flow, value_is_true(flow, flow_evaluate(flow, condition)));
+    const struct expr *const *parts = condition->arguments;
+    for (int i = 0; i < condition->argument_count; i++) {
+        if (i + 1 == condition->argument_count || !is_bound(parts[i]) || !is_bound(parts[i + 1]) ||
+            parts[i]->arguments[0] != parts[i + 1]->arguments[0]) {
+            filter_by(flow, parts[i]);
+            continue;
+        }
+        // Two bounds on one value are joined before the mask, so that they can become one test.
+        struct value first = tested(flow, parts[i++]);
+        struct value second = tested(flow, parts[i]);
+        flow_filter(flow, ir_and(ir, ir_and(ir, first.valid, second.valid),
+                                 ir_and(ir, first.data, second.data)));
+    }
 }
 
 static struct value make_derived(struct flow *flow, struct lazy *lazy) {
