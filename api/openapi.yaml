@@ -386,7 +386,7 @@ components:
         with:
           description: Named plans, which see each other and hide tables. Each runs at most once.
           type: object
-          additionalProperties: {$ref: "#/components/schemas/Plan"}
+          additionalProperties: {$ref: "#/components/schemas/Source"}
         outputs:
           description: In place of `from`, the entries of `with` to reply with.
           type: array
@@ -395,7 +395,7 @@ components:
         params:
           description: Values for $name. Numbers are exact; past 15 digits, send a string.
           type: object
-          additionalProperties: {type: [number, string, boolean, array, "null"]}
+          additionalProperties: {type: [number, string, boolean, array, object, "null"]}
         options:
           type: object
           additionalProperties: false

@@ -1,7 +1,9 @@
 """The Python client."""
 
 import datetime
+import os
 import pickle
+import re
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -62,6 +64,14 @@ def test_frames_come_out(db):
     assert pa.Table.from_batches(query.batches()).to_pydict() == ROWS
 
 
+def test_several_outputs_come_out(db):
+    entries = {name: {"from": {"columns": {name: ROWS[name]}}} for name in "kv"}
+    outputs = db.collect_outputs({"with": entries, "outputs": ["v", "k"]})
+    assert {name: table[name].to_pylist() for name, table in outputs.items()} == {
+        name: ROWS[name] for name in "kv"
+    }
+
+
 def test_files_appends_and_views(db, tmp_path):
     pq.write_table(pa.table({"k": ["a"], "v": [1]}), tmp_path / "t.parquet")
     (tmp_path / "t.csv").write_text("k|v\nb|2\n")
@@ -115,6 +125,16 @@ def test_a_long_plan_shows_progress(server, capsys):
     with sluice.connect(server.url, progress=True) as db, pytest.raises(sluice.PlanTimeoutError):
         db.columns(x=ENDLESS).aggregate("sum(sin(x))").options(timeout_ms=2000).collect()
     assert "\rrunning   [" in capsys.readouterr().err
+
+
+def test_a_slow_upload_shows_progress(server, capsys, tmp_path):
+    os.mkfifo(pipe := tmp_path / "slow.csv")
+    writer = threading.Timer(1.2, pipe.write_text, ["x\n1\n"])
+    writer.start()
+    with sluice.connect(server.url, progress=True) as db:
+        assert db.upload("slow", pipe).collect().to_pydict() == {"x": [1]}
+        db.delete_table("slow")
+    assert re.search(r"\ruploading \[.*\r +\r$", capsys.readouterr().err)
 
 
 def test_a_busy_server_is_tried_again(start_server):

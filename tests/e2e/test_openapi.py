@@ -70,18 +70,26 @@ def test_replies_match(start_server, tmp_path):
         validator(schema).validate(json.loads(reply.body))
 
 
-@pytest.mark.parametrize(
-    "phase",
-    [
-        "examples",
-        # The generator takes minutes over the recursive schema of plans, so `make fuzz` has those.
-        "fuzzing --max-examples 30 --exclude-method-regex POST|PUT",
-    ],
-)
-def test_generated_requests_get_documented_replies(start_server, tmp_path, phase):
+def without_recursion():
+    """The generator takes minutes over plans and arrays that hold others; `make fuzz` has those."""
+    spec = json.loads(json.dumps(SPEC))
+    schemas = spec["components"]["schemas"]
+    schemas["Array"] = {"type": "array", "maxItems": 3, "items": {"type": ["integer", "null"]}}
+    schemas["Source"]["anyOf"][:2] = [{"const": "trips"}]
+    schemas["Plan"]["properties"]["with"]["additionalProperties"] = {"const": {"from": "trips"}}
+    # Replies still hold any plan.
+    schemas["Split"] = {"required": schemas["Split"]["required"]}
+    del schemas["View"]["properties"]["plan"]
+    return spec
+
+
+def test_generated_requests_get_documented_replies(start_server, tmp_path):
+    server = start_server("--data", ROOT / "api/examples/data")
+    (tmp_path / "openapi.json").write_text(json.dumps(without_recursion()))
     checks = "not_a_server_error,content_type_conformance,response_schema_conformance"
     command = [Path(sys.executable).with_name("schemathesis"), "run", "--checks", checks]
-    command += ["--seed", "1", f"{start_server().url}/openapi.json", "--phases", *phase.split()]
+    command += ["--seed", "1", "--phases", "examples,fuzzing", "--max-examples", "20"]
+    command += ["openapi.json", "--url", server.url]
     ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
     assert ended.returncode == 0, ended.stdout
 

@@ -129,6 +129,7 @@ EVERY_AGGREGATE = [
     *(f"avg({x})" for x in ("t", "day", "t::time", "none", "distinct day")),
     *("count(*)", "count(l)", "count(distinct k)", "count(distinct odd)", "count_if(n > 0)"),
     *("bool_and(n > -5)", "bool_or(n > 8)", "min(k)", "max(t)", "max(odd)", "min(none)"),
+    *("max(l)", "min(s)", "count(distinct s)", "arg_max(s, [far])"),
     *("arg_min(k, far)", "max_by(price, id)", "approx_count_distinct(day)", "sum(n > 0)"),
 ]
 FILTERED = [f"{call} filter (where id % 7 = 1 or id < 0)" for call in EVERY_AGGREGATE]
@@ -198,6 +199,7 @@ IN_ANY_ORDER = {
         by=["year(day) as y", "id::hugeint % 2"],
     ),
     "struct keys": grouped('s."b ""c" || count(*)', "stddev(x)", "count(distinct n)", by=["s"]),
+    "list keys": grouped("var_pop(x)", "count(distinct n)", by=["[k, null]", "l[:0]"]),
     "names": grouped(
         'sum("it\'s ""q"", as x") as "state_3"',
         "state_3 + key_1 as result_4",

@@ -5,7 +5,7 @@ import json
 import os
 import sys
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, Self
 from urllib.parse import quote, urlencode
@@ -13,7 +13,7 @@ from urllib.parse import quote, urlencode
 import pyarrow as pa
 
 from sluice.encode import Upload, plain_value, plan_body
-from sluice.progress import progress_bar
+from sluice.progress import ProgressBar
 from sluice.query import Query
 from sluice.transport import Body, Transport
 
@@ -71,16 +71,27 @@ class Client:
         return json.loads(self._fetch_result("POST", "/plan", plan), parse_float=Decimal)
 
     def collect(self, plan: Plan) -> pa.Table:
-        body = self._fetch_result("POST", "/plan?format=arrow", _single(plan))
+        body = self._fetch_result("POST", "/plan?format=arrow", only_output(plan))
         return pa.ipc.open_stream(body).read_all()
 
+    def collect_outputs(self, plan: Plan) -> dict[str, pa.Table]:
+        """Each of the plan's `outputs` by name. A plan with `from` has one, with an empty name."""
+        body = pa.BufferReader(self._fetch_result("POST", "/plan?format=arrow", plan))
+        return {name: pa.ipc.open_stream(body).read_all() for name in plan.get("outputs", [""])}
+
     def batches(self, plan: Plan) -> Iterator[pa.RecordBatch]:
-        with self._transport.open("POST", "/plan?format=arrow", plan_body(_single(plan))) as reply:
+        with self._transport.open(
+            "POST", "/plan?format=arrow", plan_body(only_output(plan))
+        ) as reply:
             yield from pa.ipc.open_stream(reply)
             reply.read()  # raises unless the reply ended as a whole one does
 
     def explain(self, plan: Plan) -> Any:
         return self._json("POST", "/explain", plan_body(plan))
+
+    def split(self, plan: Plan, sharded: Sequence[str]) -> Any:
+        """The plans for servers that each hold a shard of these tables, and for their results."""
+        return self._json("POST", "/split", plan_body({"plan": plan, "sharded": list(sharded)}))
 
     def upload(self, name: str, data: Any, **csv_options: str | bool) -> Query:
         """Creates or replaces a table, and gives a query that starts from it.
@@ -127,7 +138,7 @@ class Client:
     def _watching(
         self, measure: Callable[[], tuple[str, float]]
     ) -> contextlib.AbstractContextManager[None]:
-        return progress_bar(measure) if self._shows_progress else contextlib.nullcontext()
+        return ProgressBar(measure) if self._shows_progress else contextlib.nullcontext()
 
     def _fetch_result(
         self, method: str, path: str, plan: Plan, headers: Mapping[str, str] | None = None
@@ -163,7 +174,7 @@ class Client:
         return self.table(json.loads(reply)["name"])
 
 
-def _single(plan: Plan) -> Plan:
+def only_output(plan: Plan) -> Plan:
     if len(plan.get("outputs", ())) > 1:
-        raise ValueError("This plan has several outputs. Use Client.run.")
+        raise ValueError("This plan has several outputs. Use collect_outputs.")
     return plan

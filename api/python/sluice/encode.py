@@ -55,7 +55,7 @@ class Upload:
             if self._source.suffix.lower() in (".csv", ".tsv"):
                 self.headers["Content-Type"] = "text/csv"
         else:
-            table = _table_of(data)
+            table = table_of(data)
             self._source, self._size_bytes = table, table.nbytes
 
     def __call__(self) -> Iterator[bytes]:
@@ -75,7 +75,7 @@ class Upload:
                 yield chunk
 
 
-def _table_of(data: Any) -> pa.Table:
+def table_of(data: Any) -> pa.Table:
     if type(data).__module__.startswith("awkward"):
         import awkward
 

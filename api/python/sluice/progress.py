@@ -4,35 +4,62 @@ import contextlib
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from sluice.errors import SluiceError
 
 DELAY_S = 0.5
+POLL_S = 0.25
 WIDTH = 30
 
 
-@contextlib.contextmanager
-def progress_bar(measure: Callable[[], tuple[str, float]]) -> Iterator[None]:
-    """`measure` gives a word for the work's state, and the share that is done."""
-    ended, started = threading.Event(), time.monotonic()
+class ProgressBar:
+    """Shown while its `with` block runs. `measure` gives a word for the work's state, and the share
+    that is done.
 
-    def draw() -> None:
-        line = ""
-        while not ended.wait(DELAY_S):
+    One thread draws for all bars, since starting one would take longer than a small plan does.
+    """
+
+    _lock = threading.Lock()
+    _open: list["ProgressBar"] = []
+    _painter: threading.Thread | None = None
+
+    def __init__(self, measure: Callable[[], tuple[str, float]]) -> None:
+        self._measure = measure
+        self._started = time.monotonic()
+        self._line = ""
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._open.append(self)
+            if not (self._painter and self._painter.is_alive()):
+                ProgressBar._painter = painter = threading.Thread(target=self._paint, daemon=True)
+                painter.start()
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._open.remove(self)
+            if self._line:
+                print(f"\r{' ' * len(self._line)}\r", end="", file=sys.stderr, flush=True)
+
+    @classmethod
+    def _paint(cls) -> None:
+        while True:
+            time.sleep(POLL_S)
+            with cls._lock:
+                if not cls._open:
+                    cls._painter = None
+                    return
+                oldest = cls._open[0]
             with contextlib.suppress(SluiceError):  # the work itself will report it
-                state, share = measure()
-                bar = "#" * round(WIDTH * min(share, 1))
-                elapsed_s = time.monotonic() - started
-                line = f"{state:10}[{bar:{WIDTH}}] {min(share, 1):4.0%} {elapsed_s:4.0f} s"
-                print(f"\r{line}", end="", file=sys.stderr, flush=True)
-        if line:
-            print(f"\r{' ' * len(line)}\r", end="", file=sys.stderr, flush=True)
+                oldest._draw()
 
-    thread = threading.Thread(target=draw, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        ended.set()
-        thread.join()
+    def _draw(self) -> None:
+        if (elapsed_s := time.monotonic() - self._started) < DELAY_S:
+            return
+        state, share = self._measure()
+        bar = "#" * round(WIDTH * min(share, 1))
+        with self._lock:
+            if self in self._open:
+                self._line = f"{state:10}[{bar:{WIDTH}}] {min(share, 1):4.0%} {elapsed_s:4.0f} s"
+                print(f"\r{self._line}", end="", file=sys.stderr, flush=True)

@@ -3,16 +3,22 @@
 import copy
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import pyarrow as pa
 
 from sluice.encode import plain_value
 
-if TYPE_CHECKING:
-    from sluice.client import Client
-
 Texts = str | Sequence[str]
+
+
+class Runner(Protocol):
+    """One server, or a cluster."""
+
+    def collect(self, plan: Mapping[str, Any]) -> pa.Table: ...
+    def batches(self, plan: Mapping[str, Any]) -> Iterator[pa.RecordBatch]: ...
+    def explain(self, plan: Mapping[str, Any]) -> Any: ...
+    def put_view(self, name: str, plan: Mapping[str, Any]) -> Any: ...
 
 
 def _listed(texts: Texts | None) -> list[str] | None:
@@ -24,7 +30,7 @@ class Query:
     """A plan that is being built. Each method gives a new one; nothing is sent until a result is
     asked for."""
 
-    _client: "Client" = field(repr=False)
+    _client: Runner = field(repr=False)
     _source: Any
     _steps: tuple[Mapping[str, Any], ...] = ()
     _params: Mapping[str, Any] = field(default_factory=dict)

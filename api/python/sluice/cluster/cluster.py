@@ -1,0 +1,348 @@
+"""The client's side: which worker holds which shard, and a plan as Dask tasks."""
+
+import concurrent.futures
+import contextlib
+import math
+import threading
+import time
+import uuid
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeVar
+
+import distributed
+import pyarrow as pa
+from distributed.comm.core import CommClosedError
+
+from sluice.client import Plan, only_output
+from sluice.cluster.shards import Source, divide, source_of
+from sluice.cluster.worker import Server, Tasks
+from sluice.errors import (
+    BusyError,
+    NotFoundError,
+    OutOfMemoryError,
+    PlanTimeoutError,
+    RunError,
+    TransportError,
+)
+from sluice.query import Query
+
+T = TypeVar("T")
+
+POLL_S = 0.25
+WORKER_WAIT_S = 60
+# How the loss of a worker or of its server shows.
+LOSSES = (
+    TransportError,
+    BusyError,
+    CommClosedError,
+    TimeoutError,
+    distributed.KilledWorker,
+    concurrent.futures.CancelledError,
+)
+
+
+def connect(
+    dask: distributed.Client,
+    command: str | Sequence[str] = "sluice",
+    *,
+    gpus_per_host: int = 1,
+    shards: int | None = None,
+    fan_in: int = 8,
+    retries: int = 3,
+) -> "Cluster":
+    """Starts a server beside each of `dask`'s workers, and beside those that join later.
+
+    `command` is the server's path on the workers, or that and flags. A worker takes the GPU whose
+    number ends its name, modulo `gpus_per_host`. `shards` defaults to the number of workers. One
+    task merges at most `fan_in` results. Work that loses a worker is tried again `retries` times.
+    """
+    if gpus_per_host < 1 or fan_in < 2 or (shards is not None and shards < 1):
+        raise ValueError("gpus_per_host and shards must be at least 1, and fan_in at least 2.")
+    server = Server([command] if isinstance(command, str) else list(command), gpus_per_host)
+    return Cluster(dask, server, shards, fan_in, retries)
+
+
+@dataclass(frozen=True)
+class _Table:
+    sources: Sequence[Source]  # one for each shard, or one in all
+    is_sharded: bool
+    csv_options: Mapping[str, str | bool]
+    version: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    def stored_name(self, name: str, shard: int) -> str:
+        """The first shard has the table's own name, so that its server can split plans."""
+        return f"{self.version}-{shard}" if self.is_sharded and shard else name
+
+
+@dataclass(frozen=True)
+class _Layout:
+    tasks: Tasks
+    workers: Collection[str]
+    homes: Sequence[str]  # the worker of each shard
+    tables: Mapping[str, _Table]
+
+
+class Cluster:
+    """Made by `connect`. Any thread may call."""
+
+    def __init__(
+        self,
+        dask: distributed.Client,
+        server: Server,
+        shards: int | None,
+        fan_in: int,
+        retries: int,
+    ) -> None:
+        self._dask: Any = dask
+        self._fan_in, self._retries = fan_in, retries
+        self._plugin = f"sluice-{uuid.uuid4().hex}"
+        self._lock = threading.RLock()
+        self._tables: dict[str, _Table] = {}
+        self._views: dict[str, Plan] = {}
+        self._layout: _Layout | None = None
+        self._shard_count = shards or len(self._workers())
+        self._dask.register_plugin(server, name=self._plugin)
+        try:
+            self._attempt(lambda _: None)
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Stops the servers, and removes their stores."""
+        self._dask.unregister_worker_plugin(self._plugin)
+
+    def shard(self, name: str, data: Any, **csv_options: str | bool) -> Query:
+        """Creates or replaces a table of which each worker holds a run of rows.
+
+        `data` is a frame, a `Query`, or the path of a file or a folder, or a list of paths. It is
+        kept, so that a lost shard can be loaded again: files must stay as they are, where the
+        client and each worker can read them.
+        """
+        sources = divide(_source_of(data), self._shard_count)
+        return self._set_table(name, _Table(sources, True, csv_options))
+
+    def copy(self, name: str, data: Any, **csv_options: str | bool) -> Query:
+        """The same for a table of which each worker holds all."""
+        return self._set_table(name, _Table([_source_of(data)], False, csv_options))
+
+    def table(self, name: str) -> Query:
+        """A query that starts from a table or a view."""
+        return Query(self, name)
+
+    def delete_table(self, name: str) -> None:
+        self._forget(self._tables, name)
+
+    def put_view(self, name: str, plan: Plan) -> Any:
+        with self._lock:
+            view = self._attempt(lambda layout: self._ask(layout, Tasks.put_view, name, plan))
+            self._views[name] = view["plan"]
+        return view
+
+    def delete_view(self, name: str) -> None:
+        self._forget(self._views, name)
+
+    def homes(self) -> list[str]:
+        """The address of the worker that holds each shard."""
+        return self._attempt(lambda layout: list(layout.homes))
+
+    def explain(self, plan: Plan) -> Any:
+        """The plans for the shards and the merge."""
+        return self._attempt(lambda layout: self._split(layout, plan))
+
+    def collect(self, plan: Plan) -> pa.Table:
+        return next(iter(self.collect_outputs(only_output(plan)).values()))
+
+    def collect_outputs(self, plan: Plan) -> dict[str, pa.Table]:
+        tables = self._attempt(lambda layout: self._run(layout, plan))
+        return dict(zip(plan.get("outputs", [""]), tables, strict=True))
+
+    def batches(self, plan: Plan) -> Iterator[pa.RecordBatch]:
+        """Unlike one server's, this holds the whole result."""
+        yield from self.collect(plan).to_batches()
+
+    def _split(self, layout: _Layout, plan: Plan) -> Any:
+        sharded = [name for name, table in layout.tables.items() if table.is_sharded]
+        return self._ask(layout, Tasks.split, plan, sharded)
+
+    def _run(self, layout: _Layout, plan: Plan) -> Any:
+        split = self._split(layout, plan)
+        layout = replace(layout, tasks=replace(layout.tasks, run_id=uuid.uuid4().hex))
+        try:
+            return self._run_parts(layout, split)
+        except (KeyboardInterrupt, RunError, PlanTimeoutError, OutOfMemoryError):
+            # Dask does not stop a task that has started.
+            self._dask.run(layout.tasks.cancel, on_error="ignore")
+            raise
+
+    def _run_parts(self, layout: _Layout, split: Any) -> Any:
+        tasks, results = layout.tasks, []
+        for shard, home in enumerate(layout.homes if split["partials"] else ()):
+            stored = {n: layout.tables[n].stored_name(n, shard) for n in split["tables"]}
+            results.append((home, self._submit(home, tasks.run, split["shard"], stored)))
+        while len(results) > self._fan_in:
+            runs = [results[n : n + self._fan_in] for n in range(0, len(results), self._fan_in)]
+            results = [self._combine(tasks, split, run) for run in runs]
+        futures = [future for _, future in results]
+        return self._ask(layout, Tasks.merge, split["merge"], split["partials"], *futures)
+
+    def _combine(self, tasks: Tasks, split: Any, run: Sequence[tuple[str, Any]]) -> tuple[str, Any]:
+        home, futures = run[0][0], [future for _, future in run]
+        if len(run) == 1:
+            return run[0]
+        return home, self._submit(home, tasks.merge, split["combine"], split["partials"], *futures)
+
+    def _ask(self, layout: _Layout, task: Callable[..., Any], *arguments: Any) -> Any:
+        """Runs a task where the first shard and the views are."""
+        future = self._submit(layout.homes[0], task, layout.tasks, *arguments)
+        return self._results([future], layout.workers)[0]
+
+    def _submit(self, worker: str, task: Callable[..., Any], *arguments: Any) -> Any:
+        # Dask would search plain containers for futures and keys of its own.
+        wrapped = [a if isinstance(a, distributed.Future) else _Opaque(a) for a in arguments]
+        key = f"sluice-{task.__name__}-{uuid.uuid4().hex}"
+        return self._dask.submit(_call, _Opaque(task), *wrapped, key=key, workers=[worker])
+
+    def _results(self, futures: Sequence[Any], workers: Collection[str]) -> list[Any]:
+        """A task is tied to its worker, so Dask would wait for a lost one for ever."""
+        with concurrent.futures.ThreadPoolExecutor(1) as thread:
+            # Not with a timeout, which would also cut the transfer of a large result short.
+            results: concurrent.futures.Future[list[Any]] = thread.submit(
+                self._dask.gather, futures
+            )
+            try:
+                while concurrent.futures.wait([results], POLL_S).not_done:
+                    if lost := set(workers) - self._dask.nthreads().keys():
+                        detail = f"The worker {min(lost)} was lost. Dask's log may say why."
+                        raise TransportError({"detail": detail})
+            except BaseException:
+                self._dask.cancel(futures)
+                raise
+        return results.result()
+
+    def _attempt(self, work: Callable[[_Layout], T]) -> T:
+        """Does `work` on one layout from start to end, and again if a worker is lost."""
+        losses = 0
+        while True:
+            layout = None
+            try:
+                layout = self._current_layout()
+                result = work(layout)
+                if layout is self._layout:
+                    return result
+            except Exception as error:
+                with self._lock:
+                    if layout and layout is not self._layout:
+                        continue
+                    if not isinstance(error, LOSSES) or losses == self._retries:
+                        raise
+                    self._layout = None
+                time.sleep(POLL_S * 2**losses)
+                losses += 1
+
+    def _workers(self) -> list[str]:
+        if not (workers := self._dask.nthreads()):
+            self._dask.wait_for_workers(1, timeout=WORKER_WAIT_S)
+        return sorted(workers or self._dask.nthreads())
+
+    def _current_layout(self) -> _Layout:
+        with self._lock:
+            workers = self._workers()
+            if not self._layout or self._layout.workers != workers:
+                self._layout = None
+                self._layout = self._arrange(workers)
+            return self._layout
+
+    def _arrange(self, workers: list[str]) -> _Layout:
+        """Asks each worker what it has, gives it what it lacks, and lets it drop the rest."""
+        tasks = Tasks(self._plugin, uuid.uuid4().hex)
+        held = self._results([self._submit(worker, tasks.holdings) for worker in workers], workers)
+        homes = _homes(self._shard_count, {w: h.shards for w, h in zip(workers, held, strict=True)})
+        loads, arrangements = [], []
+        for worker, holdings in zip(workers, held, strict=True):
+            shards, versions = [n for n, home in enumerate(homes) if home == worker], {}
+            for name, table in self._tables.items():
+                for shard in shards if table.is_sharded else [0]:
+                    stored = table.stored_name(name, shard)
+                    versions[stored] = table.version
+                    if holdings.versions.get(stored) != table.version:
+                        loads.append(self._load(tasks, worker, stored, table, shard))
+            arrangements.append((worker, shards, versions, self._views if 0 in shards else {}))
+        self._finish(loads, workers)
+        futures = [self._submit(worker, tasks.arrange, *rest) for worker, *rest in arrangements]
+        columns = {k: v for found in self._finish(futures, workers) for k, v in found.items()}
+        self._check_columns(columns)
+        return _Layout(tasks, workers, homes, dict(self._tables))
+
+    def _load(self, tasks: Tasks, worker: str, name: str, table: _Table, shard: int) -> Any:
+        source = table.sources[shard]
+        if not isinstance(source, list):
+            source = self._dask.scatter(source, workers=[worker], hash=False)
+        return self._submit(worker, tasks.load, name, table.version, source, table.csv_options)
+
+    def _finish(self, futures: Sequence[Any], workers: Collection[str]) -> list[Any]:
+        """Waits even after a failure, so that no change is still under way when the next begins."""
+        for future in futures:
+            with contextlib.suppress(Exception):
+                self._results([future], workers)
+        return self._results(futures, workers)
+
+    def _check_columns(self, columns: Mapping[str, list[tuple[str, str]]]) -> None:
+        for name, table in self._tables.items():
+            for shard in range(len(table.sources)):
+                own = columns[table.stored_name(name, shard)]
+                if differing := sorted(set(own) ^ set(columns[name])):
+                    raise ValueError(
+                        f"Shards 0 and {shard} of {name!r} differ in the columns {differing}. Give "
+                        "all its files the same columns and types; for CSV, pass `types`."
+                    )
+
+    def _set_table(self, name: str, table: _Table) -> Query:
+        with self._lock:
+            before = dict(self._tables)
+            self._tables, self._layout = before | {name: table}, None
+            try:
+                self._attempt(lambda _: None)
+            except BaseException:
+                # The next use loads again whatever was replaced.
+                self._tables, self._layout = before, None
+                raise
+        return self.table(name)
+
+    def _forget(self, named: dict[str, Any], name: str) -> None:
+        with self._lock:
+            if named.pop(name, None) is None:
+                detail = f"The cluster has nothing of that kind named {name!r}."
+                raise NotFoundError({"status": 404, "code": "unknown_table", "detail": detail})
+            self._layout = None
+            self._attempt(lambda _: None)
+
+
+@dataclass(frozen=True)
+class _Opaque:
+    value: Any
+
+
+def _call(task: _Opaque, *arguments: Any) -> Any:
+    return task.value(*(a.value if isinstance(a, _Opaque) else a for a in arguments))
+
+
+def _source_of(data: Any) -> Source:
+    return source_of(data.collect() if isinstance(data, Query) else data)
+
+
+def _homes(shard_count: int, held: Mapping[str, Collection[int]]) -> list[str]:
+    """A shard stays where it is, unless its worker would have more than its share."""
+    share = math.ceil(shard_count / len(held))
+    homes = {shard: worker for worker, shards in held.items() for shard in sorted(shards)[:share]}
+    for shard in range(shard_count):
+        if shard not in homes:
+            homes[shard] = min(held, key=list(homes.values()).count)
+    return [homes[shard] for shard in range(shard_count)]

@@ -1,0 +1,203 @@
+"""What runs on a Dask worker: its own server, and the tasks that use it."""
+
+import asyncio
+import contextlib
+import os
+import re
+import secrets
+import shutil
+import subprocess
+import tempfile
+import threading
+import uuid
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import distributed
+import pyarrow as pa
+
+from sluice.client import Client, Plan, connect
+from sluice.cluster.shards import Source, bodies
+from sluice.errors import NotFoundError, SluiceError, TransportError
+
+HOST_MEMORY_PERCENT = 80
+
+
+@dataclass
+class Holdings:
+    """What a worker's server has been given."""
+
+    layout: str | None = None  # the arrangement of the cluster that it is ready for
+    shards: Collection[int] = ()
+    versions: dict[str, str] = field(default_factory=dict)  # by table
+
+
+class Server(distributed.WorkerPlugin):
+    """Starts when first needed, and again on the same store if it has exited."""
+
+    def __init__(self, command: Sequence[str], gpus_per_host: int) -> None:
+        self._command, self._gpus_per_host = command, gpus_per_host
+
+    def setup(self, worker: distributed.Worker) -> None:
+        self.holdings = Holdings()
+        self._worker_name = str(worker.name)
+        self._store = tempfile.mkdtemp(prefix="sluice-", dir=worker.local_directory)
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[str] | None = None
+
+    def teardown(self, worker: distributed.Worker) -> None:
+        if self._process:
+            self._process.terminate()
+            self._process.communicate()
+        shutil.rmtree(self._store, ignore_errors=True)
+
+    def client(self) -> Client:
+        with self._lock:
+            if not self._process or self._process.poll() is not None:
+                self._client = self._start()
+            return self._client
+
+    def cancel(self, run: str) -> None:
+        if self._process:
+            for plan in self._client.plans():
+                if plan["id"].startswith(run):
+                    with contextlib.suppress(NotFoundError):  # it has just ended
+                        self._client.cancel(plan["id"])
+
+    def _device(self) -> int:
+        if self._gpus_per_host == 1:
+            return 0
+        if number := re.search(r"(?:^|-)(\d+)$", self._worker_name):
+            return int(number[1]) % self._gpus_per_host
+        raise ValueError(
+            f"The worker {self._worker_name} has no number to pick a GPU by. Start a host's "
+            f"workers with --name HOST --nworkers {self._gpus_per_host}."
+        )
+
+    def _start(self) -> Client:
+        token = secrets.token_hex()
+        share = {"SLUICE_HOST_MEMORY": f"{HOST_MEMORY_PERCENT // self._gpus_per_host}%"}
+        flags = ["--listen", "127.0.0.1:0", "--store", self._store, "--device", str(self._device())]
+        self._process = process = subprocess.Popen(
+            # A worker that is killed must not leave its GPU taken.
+            ["setpriv", "--pdeathsig", "KILL", *self._command, *flags],
+            env=share | os.environ | {"SLUICE_TOKEN": token},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        for line in process.stdout or ():
+            if line.startswith("listening on "):
+                return connect(line.split()[-1], token=token, progress=False)
+        raise RuntimeError(
+            f"{self._command[0]} exited with status {process.wait()} on the worker "
+            f"{self._worker_name}, whose log says why. Give the server's path as `command`."
+        )
+
+
+@dataclass(frozen=True)
+class Tasks:
+    """Each method is a task for the worker that runs it."""
+
+    plugin: str
+    layout: str
+    run_id: str = ""  # starts the id of each plan that they run
+
+    async def cancel(self, dask_worker: distributed.Worker) -> None:
+        """For Client.run, since a task would queue behind those that it is to stop."""
+        server = dask_worker.plugins.get(self.plugin)
+        if isinstance(server, Server):
+            await asyncio.to_thread(server.cancel, self.run_id)
+
+    def holdings(self) -> Holdings:
+        self._server().client()
+        return self._server().holdings
+
+    def load(self, name: str, version: str, source: Source, csv_options: Mapping[str, Any]) -> None:
+        server = self._server()
+        client, holdings = server.client(), server.holdings
+        holdings.layout, holdings.versions[name] = None, "unfinished"
+        for place, body in enumerate(bodies(source)):
+            (client.append if place else client.upload)(name, body, **csv_options)
+        holdings.versions[name] = version
+
+    def arrange(
+        self, shards: Collection[int], versions: Mapping[str, str], views: Mapping[str, Plan]
+    ) -> dict[str, list[tuple[str, str]]]:
+        """Drops all but the tables of `versions`, and gives those tables' columns."""
+        server = self._server()
+        client, holdings = server.client(), server.holdings
+        if not versions.items() <= holdings.versions.items():
+            raise _restarted()
+        for name in holdings.versions.keys() - versions.keys():
+            with contextlib.suppress(SluiceError):  # its upload may have failed
+                client.delete_table(name)
+            del holdings.versions[name]
+        _set_views(client, views)
+        holdings.layout, holdings.shards = self.layout, shards
+        return {
+            name: [(column["name"], column["type"]) for column in client.describe(name)["columns"]]
+            for name in versions
+        }
+
+    def put_view(self, name: str, plan: Plan) -> Any:
+        return self._ready().put_view(name, plan)
+
+    def split(self, plan: Plan, sharded: Sequence[str]) -> Any:
+        return self._ready().split(plan, sharded)
+
+    def run(self, plan: Plan, tables: Mapping[str, str]) -> list[pa.Table]:
+        """Each of the plan's outputs. `tables` has the table to read in place of each key."""
+        entries = {name: {"from": table} for name, table in tables.items()}
+        plan = {
+            **plan,
+            "with": plan.get("with", {}) | entries,
+            "options": plan.get("options", {}) | {"id": self.run_id + uuid.uuid4().hex},
+        }
+        try:
+            outputs = self._ready().collect_outputs(plan)
+        except SluiceError as error:
+            # It would point into a plan that the user has never seen.
+            problem = {k: v for k, v in error.problem.items() if k not in ("pointer", "position")}
+            raise type(error)(problem) from None
+        return list(outputs.values())
+
+    def merge(
+        self, plan: Plan, partials: Sequence[str], *shards: Sequence[pa.Table]
+    ) -> list[pa.Table]:
+        client, tables = self._ready(), {name: uuid.uuid4().hex for name in partials}
+        with contextlib.ExitStack() as stack:
+            for place, table in enumerate(tables.values()):
+                client.upload(table, pa.concat_tables(shard[place] for shard in shards))
+                stack.callback(client.delete_table, table)
+            return self.run(plan, tables)
+
+    def _server(self) -> Server:
+        server = distributed.get_worker().plugins.get(self.plugin)
+        if not isinstance(server, Server):
+            raise _restarted()
+        return server
+
+    def _ready(self) -> Client:
+        if self._server().holdings.layout != self.layout:
+            raise _restarted()
+        return self._server().client()
+
+
+def _restarted() -> TransportError:
+    return TransportError({"detail": "A worker no longer holds the tables that it was given."})
+
+
+def _set_views(client: Client, views: Mapping[str, Plan]) -> None:
+    """A view waits for those that it reads. One whose table is gone is left out."""
+    held = {view["name"] for view in client.views()}
+    for name in held - views.keys():
+        client.delete_view(name)
+    count = None
+    while count != len(held):
+        count = len(held)
+        for name in views.keys() - held:
+            with contextlib.suppress(SluiceError):
+                client.put_view(name, views[name])
+                held.add(name)
