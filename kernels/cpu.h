@@ -31,8 +31,8 @@ bool cpu_run_memory(struct tile tile, const struct instruction *instruction);
 bool cpu_run_totals(struct tile tile, const struct instruction *instruction,
                     const struct totals *totals);
 bool cpu_run_search(struct tile tile, const struct instruction *instruction, struct worker *worker);
-// Tests of many strings against one.
-bool cpu_run_text(struct tile tile, const struct instruction *instruction);
+// Work on many strings with the same other operands.
+bool cpu_run_text(struct tile tile, const struct instruction *instruction, struct worker *worker);
 // Division, copies and checks.
 bool cpu_run_shortcut(struct tile tile, const struct instruction *instruction);
 // Gathers, updates of variables and work on scratch memory.

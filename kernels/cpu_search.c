@@ -40,6 +40,57 @@ enum { AHEAD = 32 };
     }
 // NOLINTEND(bugprone-macro-parentheses)
 
+// Each round looks at one entry for every row that is still searching, with no branch on what it
+// holds. A row that meets a free entry gets -1.
+INLINE void find_words(const u64 *table, i32 shift, const i64 *hashes, const i64 *keys, u32 rows,
+                       i32 *slots) {
+    u16 searching[TILE_ROWS];
+    for (u32 row = 0; row < rows; row++) {
+        searching[row] = (u16)row;
+        slots[row] = (i32)slot_first(shift, hashes[row]);
+    }
+    for (u32 row = 0; row < LESSER(rows, (u32)AHEAD); row++) __builtin_prefetch(table + slots[row]);
+    for (int step = 0; rows && step < LONGEST_SEARCH; step++) {
+        u32 kept = 0;
+        for (u32 at = 0; at < rows; at++) {
+            if (!step && at + AHEAD < rows) __builtin_prefetch(table + slots[at + AHEAD]);
+            u32 row = searching[kept] = searching[at], slot = (u32)slots[row];
+            u64 held = atomic_peek_u64(table + slot);
+            u32 goes_on = (held != 0) & (held != (u64)keys[row]);
+            slots[row] = (i32)(slot_next(shift, slot + goes_on - 1) | -(u32)(held == 0));
+            kept += goes_on;
+        }
+        rows = kept;
+    }
+    for (u32 at = 0; at < rows; at++) slots[searching[at]] = -1;
+}
+
+INLINE bool search_words(struct tile tile, const struct instruction *instruction,
+                         struct worker *worker) {
+    BIND_RESULT(i32)
+    BIND(0, i64)
+    BIND(1, i32)
+    BIND(2, i64)
+    BIND(3, i64)
+    if (mask0 || mask1 || !mask2 || !mask3) return false;
+    find_words((const u64 *)*operand0, *operand1, operand2, operand3, tile.rows, result);
+    if (instruction->opcode == OP_find_word) return true;
+    BIND(4, b8)
+    u16 missing[TILE_ROWS];
+    u32 count = 0;
+    for (u32 row = 0; row < tile.rows; row++) {
+        missing[count] = (u16)row;
+        count += result[row] < 0;
+        result[row] *= 2;
+    }
+    for (u32 at = 0; at < count; at++) {
+        u32 row = missing[at];
+        result[row] =
+            op_insert_word(worker, *operand0, *operand1, operand2[row], operand3[row], AT(4, row));
+    }
+    return true;
+}
+
 // From the last row back, so that strings that keep getting better replace the best once a tile.
 INLINE bool offer_texts(struct tile tile, const struct instruction *instruction,
                         struct worker *worker) {
@@ -60,15 +111,8 @@ VECTORISED bool cpu_run_search(struct tile tile, const struct instruction *instr
     switch (instruction->opcode) {
         WIDE_CASES(i128)
         WIDE_CASES(str)
-    case OP_insert_word: {
-        BIND(3, i64)
-        BIND(4, b8)
-        EACH_SEARCH(u64, op_insert_word(worker, table, shift, hash, AT(3, row), AT(4, row)))
-    }
-    case OP_find_word: {
-        BIND(3, i64)
-        EACH_SEARCH(u64, op_find_word(table, shift, hash, AT(3, row)))
-    }
+    case OP_insert_word:
+    case OP_find_word: return search_words(tile, instruction, worker);
     case OP_offer_text: return offer_texts(tile, instruction, worker);
     default: return false;
     }

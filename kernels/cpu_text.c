@@ -131,17 +131,186 @@ WIDE static bool compare(struct tile tile, const struct instruction *instruction
     return true;
 }
 
-// A short ASCII string has as many characters as bytes.
-WIDE static bool measure(struct tile tile, const struct instruction *instruction) {
+// One vector settles a part of up to 16 bytes.
+WIDE static bool match_at(struct tile tile, const struct instruction *instruction) {
+    BIND_RESULT(b8)
+    BIND(0, str)
+    BIND(1, str)
+    BIND(2, i32)
+    if (!mask0 || mask1 || operand1->length > 16) return false;
+    const i64 length = operand1->length;
+    const __mmask16 lanes = (__mmask16)first_lanes(length);
+    const __m128i wanted = _mm_maskz_loadu_epi8(lanes, operand1->data);
+    for (u32 row = 0; row < tile.rows; row++) {
+        str text = operand0[row];
+        i64 at = AT(2, row);
+        bool fits = (at >= 0) & (at + length <= text.length);
+        fetch_after(text.data);
+        __m128i bytes = _mm_maskz_loadu_epi8(lanes & -fits, (const void *)((u64)text.data + at));
+        result[row] = fits & !_mm_cmpneq_epi8_mask(bytes, wanted);
+    }
+    return true;
+}
+
+WIDE static bool rank(struct tile tile, const struct instruction *instruction) {
+    BIND_RESULT(i64)
+    BIND(0, str)
+    BIND(1, i32)
+    if (!mask0 || mask1 || *operand1) return false;
+    for (u32 row = 0; row < tile.rows; row++)
+        result[row] = (i64)__builtin_bswap64(leading_word(operand0[row])) ^ I64_MIN;
+    return true;
+}
+
+// The rest see a short string as one vector, and its places as the bits of a word.
+WIDE INLINE bool is_short(str text) { return text.length < VECTOR_BYTES; }
+
+WIDE INLINE __m512i load_short(str text) {
+    fetch_after(text.data);
+    return _mm512_maskz_loadu_epi8(first_lanes(text.length), text.data);
+}
+
+WIDE INLINE u64 character_starts(str text) {
+    return _mm512_mask_cmpge_epi8_mask(first_lanes(text.length), load_short(text),
+                                       _mm512_set1_epi8((char)0xC0));
+}
+
+// The place of the bit that has `skipped` others below it, or else `end`.
+WIDE INLINE i64 place_after(u64 bits, i64 skipped, i64 end) {
+    i64 place = (i64)_tzcnt_u64(_pdep_u64(1UL << LESSER(skipped, 63), bits));
+    return LESSER(place, end);
+}
+
+// Where the part starts. It is not empty, and its matches may overlap.
+WIDE INLINE u64 matches_in(str text, str part) {
+    __m512i bytes = load_short(text);
+    u64 matches = first_lanes(text.length) >> (part.length - 1);
+    for (i64 i = 0; i < part.length; i++)
+        matches &= _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8((char)part.data[i])) >> i;
+    return matches;
+}
+
+// Whether operand 1 is one short part, no two of whose matches can overlap.
+static bool has_simple_part(struct tile tile, const struct instruction *instruction) {
+    enum { LONGEST_PART_BYTES = 8 };
+    BIND(1, str)
+    const str part = *operand1;
+    return !mask1 && part.length && part.length <= LONGEST_PART_BYTES &&
+           !memchr(part.data + 1, part.data[0], (size_t)part.length - 1);
+}
+
+#define EACH_TEXT(quick, otherwise)                                                                \
+    for (u32 row = 0; row < tile.rows; row++) {                                                    \
+        const str text = operand0[row];                                                            \
+        result[row] = is_short(text) ? (quick) : (otherwise);                                      \
+    }
+
+WIDE static bool count(struct tile tile, const struct instruction *instruction) {
     BIND_RESULT(i32)
     BIND(0, str)
     if (!mask0) return false;
-    for (u32 row = 0; row < tile.rows; row++) {
-        str text = operand0[row];
-        fetch_after(text.data);
-        __m512i bytes = _mm512_maskz_loadu_epi8(first_lanes(text.length), text.data);
-        bool is_plain = text.length <= VECTOR_BYTES && !_mm512_movepi8_mask(bytes);
-        result[row] = is_plain ? op_str_length(text) : op_count_characters(text);
+    if (instruction->opcode == OP_count_characters) {
+        EACH_TEXT(count_ones(character_starts(text)), op_count_characters(text))
+        return true;
+    }
+    BIND(1, str)
+    if (!has_simple_part(tile, instruction)) return false;
+    const str part = *operand1;
+    EACH_TEXT(count_ones(matches_in(text, part)), op_count_matches(text, part))
+    return true;
+}
+
+WIDE INLINE str take_characters(str text, i64 skipped, i64 count) {
+    u64 starts = character_starts(text);
+    i64 start = place_after(starts, skipped, text.length);
+    return str_of((const u8 *)((u64)text.data + start),
+                  place_after(starts, skipped + count, text.length) - start);
+}
+
+WIDE INLINE str take_part(str text, str separator, i64 skipped) {
+    u64 matches = matches_in(text, separator);
+    i64 start = skipped ? place_after(matches, skipped - 1, text.length) + separator.length : 0;
+    start = LESSER(start, text.length);
+    return str_of((const u8 *)((u64)text.data + start),
+                  place_after(matches, skipped, text.length) - start);
+}
+
+WIDE static bool cut(struct tile tile, const struct instruction *instruction) {
+    BIND_RESULT(str)
+    BIND(0, str)
+    BIND(2, i64)
+    const i64 last = *operand2, most = LESSER(last, VECTOR_BYTES);
+    if (!mask0 || mask2 || last < 1) return false;
+    if (instruction->opcode == OP_substring) {
+        BIND(1, i64)
+        const i64 start = *operand1;
+        if (mask1 || start < 1 || start > VECTOR_BYTES) return false;
+        EACH_TEXT(take_characters(text, start - 1, most), op_substring(text, start, last))
+        return true;
+    }
+    BIND(1, str)
+    if (!has_simple_part(tile, instruction)) return false;
+    const str separator = *operand1;
+    EACH_TEXT(take_part(text, separator, most - 1), op_split_part(text, separator, last))
+    return true;
+}
+
+WIDE INLINE str change_short(struct worker *worker, str text, bool upper) {
+    __m512i bytes = load_short(text);
+    u64 letters = _mm512_cmplt_epu8_mask(
+        _mm512_sub_epi8(bytes, _mm512_set1_epi8(upper ? 'a' : 'A')), _mm512_set1_epi8(26));
+    u8 *out = room_to_change(worker, text);
+    if (!out) return str_of(0, 0);
+    _mm512_mask_storeu_epi8(out, first_lanes(text.length),
+                            _mm512_xor_si512(bytes, _mm512_maskz_set1_epi8(letters, 32)));
+    u64 leads = _mm512_cmpge_epu8_mask(bytes, _mm512_set1_epi8((char)0xC0));
+    for (; leads; leads &= leads - 1)
+        if (!change_in_place(out, text, trailing_zeros(leads), upper))
+            return change_each_character(out, text, upper);
+    return str_of(out, text.length);
+}
+
+WIDE static bool change_case(struct tile tile, const struct instruction *instruction,
+                             struct worker *worker) {
+    BIND_RESULT(str)
+    BIND(0, str)
+    BIND(1, b8)
+    if (!mask0 || mask1) return false;
+    const b8 upper = *operand1;
+    EACH_TEXT(change_short(worker, text, upper), op_change_case(worker, text, upper))
+    return true;
+}
+
+WIDE INLINE str join_short(struct worker *worker, str a, str b) {
+    u8 *out = scratch_take(worker, a.length + b.length);
+    if (!out) return str_of(0, 0);
+    _mm512_mask_storeu_epi8(out, first_lanes(a.length), load_short(a));
+    _mm512_mask_storeu_epi8(out + a.length, first_lanes(b.length), load_short(b));
+    return str_of(out, a.length + b.length);
+}
+
+WIDE static bool concatenate(struct tile tile, const struct instruction *instruction,
+                             struct worker *worker) {
+    BIND_RESULT(str)
+    BIND(0, str)
+    BIND(1, str)
+    RUN_PURE(str, is_short(IN(0)) && is_short(IN(1)) ? join_short(worker, IN(0), IN(1))
+                                                     : op_concatenate(worker, IN(0), IN(1)))
+    return true;
+}
+
+// The compiler would branch on each row.
+WIDE static bool choose(struct tile tile, const struct instruction *instruction) {
+    BIND_RESULT(str)
+    BIND(0, b8)
+    BIND(1, str)
+    BIND(2, str)
+    EACH_GROUP for (u64 i = 0; i < GROUP_ROWS; i += 4) {
+        u32 conditions;
+        memcpy(&conditions, &IN(0), sizeof conditions);
+        __mmask8 halves = (__mmask8)_pext_u32(conditions * 3, 0x03030303);
+        _mm512_storeu_si512(&OUT, _mm512_mask_blend_epi64(halves, _mm512_loadu_si512(&IN(2)),
+                                                          _mm512_loadu_si512(&IN(1))));
     }
     return true;
 }
@@ -163,15 +332,22 @@ WIDE static bool pair(struct tile tile, const struct instruction *instruction) {
     return true;
 }
 
-bool cpu_run_text(struct tile tile, const struct instruction *instruction) {
+bool cpu_run_text(struct tile tile, const struct instruction *instruction, struct worker *worker) {
     if (!has_wide_vectors()) return false;
     switch (instruction->opcode) {
     case OP_like:
-    case OP_contains:
-    case OP_has_at: return match(tile, instruction);
+    case OP_contains: return match(tile, instruction);
+    case OP_has_at: return match_at(tile, instruction) || match(tile, instruction);
+    case OP_str_rank: return rank(tile, instruction);
+    case OP_substring:
+    case OP_split_part: return cut(tile, instruction);
+    case OP_change_case: return change_case(tile, instruction, worker);
     case OP_less_str:
     case OP_greater_str: return compare(tile, instruction);
-    case OP_count_characters: return measure(tile, instruction);
+    case OP_count_characters:
+    case OP_count_matches: return count(tile, instruction);
+    case OP_concatenate: return concatenate(tile, instruction, worker);
+    case OP_select_str: return choose(tile, instruction);
     case OP_str_of: return pair(tile, instruction);
     default: return false;
     }

@@ -157,10 +157,22 @@ INLINE bool run_local(struct tile tile, const struct instruction *instruction,
         BIND(1, i32)
         BIND(2, i64)
         BIND(3, b8)
-        if (has_lane_copies)
+        if (has_lane_copies) {
             ADD_TO_COPIES(max)
-        else
-            RUN_PURE(b8, op_total_max(totals, cell, IN(1), IN(2), IN(3)))
+            return true;
+        }
+        // A cell is seldom raised, so its rows need not wait for one another's stores.
+        u64 *cells = (u64 *)local_cells(totals, cell);
+        _Alignas(64) u64 offered[TILE_ROWS];
+        EACH_GROUP for (u64 i = 0; i < GROUP_ROWS; i++) offered[group + i] =
+            kept_if_u64(IN(2), IN(3));
+        if (!mask1) return false;
+        _Pragma("GCC unroll 4") for (u64 i = 0; i < tile.rows; i++) {
+            u64 known = cells[operand1[i]];
+            result[i] = offered[i] >= known;
+            if (__builtin_expect(offered[i] > known, 0)) cells[operand1[i]] = offered[i];
+        }
+        RUN_FAST(b8, OUT & IN(3))
         return true;
     }
     default: return false;

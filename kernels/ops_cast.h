@@ -2,9 +2,8 @@
 // its type cannot hold.
 #pragma once
 
-#include "kernels/text_format.h"
+#include "kernels/cast_words.h"
 #include "kernels/text_parse.h"
-#include "kernels/text_search.h"
 #include "kernels/worker.h"
 
 enum moment_form { FORM_DATE, FORM_TIME, FORM_TIMESTAMP, FORM_ZONED_TIMESTAMP };
@@ -17,6 +16,11 @@ OUTLINE i32 op_parse_bool(str text) {
 
 // A decimal of that scale, or an integer if the scale is negative; else I128_MIN.
 OUTLINE i128 op_parse_exact(str text, i32 scale) {
+    struct plain_number plain;
+    if (read_plain_number(text, &plain) && (u32)(GREATER(scale, 0) - plain.scale) <= 19) {
+        u128 magnitude = (u128)plain.digits * small_powers_of_ten[GREATER(scale, 0) - plain.scale];
+        return plain.is_negative ? -(i128)magnitude : (i128)magnitude;
+    }
     i128 value = 0;
     bool parsed = scale < 0 ? parse_integer(text, &value, 0) : parse_exact(text, scale, &value, 0);
     return parsed ? value : I128_MIN;
@@ -24,19 +28,24 @@ OUTLINE i128 op_parse_exact(str text, i32 scale) {
 
 // The float's bits; else -1, a NaN that no text gives.
 OUTLINE i64 op_parse_real(str text, b8 is_single) {
+    struct plain_number plain;
+    // Both numbers are exact as floats, so the quotient is rounded only once.
+    if (!is_single && read_plain_number(text, &plain) && plain.digits >> 53 == 0) {
+        f64 magnitude = (f64)(i64)plain.digits / (f64)(i64)small_powers_of_ten[plain.scale];
+        return (i64)(f64_bits(magnitude) | (u64)plain.is_negative << 63);
+    }
     u64 bits = 0;
     return parse_float_bits(text, is_single ? 23 : 52, is_single ? 8 : 11, &bits) ? (i64)bits : -1;
 }
 
 // Days or ticks; else I64_MIN.
 OUTLINE i64 op_parse_moment(str text, i32 form, i32 scale) {
-    i32 days = 0;
     i64 ticks = 0;
     struct moment moment;
-    if (form == FORM_DATE) return parse_date(text, &days) ? days : I64_MIN;
-    if (form == FORM_TIME) return parse_time(text, scale, &ticks) ? ticks : I64_MIN;
-    bool parsed = parse_moment(text, &moment) &&
-                  moment_ticks(moment, scale, form == FORM_ZONED_TIMESTAMP, &ticks);
+    if (!read_plain_moment(text, &moment) && !parse_moment(text, &moment)) return I64_MIN;
+    if (form == FORM_DATE) return moment.has_date ? moment.days : I64_MIN;
+    if (form == FORM_TIME) return ticks_of_nanoseconds(moment.nanoseconds, scale);
+    bool parsed = moment_ticks(moment, scale, form == FORM_ZONED_TIMESTAMP, &ticks);
     return parsed ? ticks : I64_MIN;
 }
 
@@ -44,6 +53,8 @@ OUTLINE i64 op_parse_moment(str text, i32 form, i32 scale) {
 OUTLINE str op_format_exact(struct worker *worker, i128 value, i32 scale, b8 is_all_fraction) {
     u8 *out = scratch_take(worker, FORMAT_BYTES);
     if (!out || (u32)scale > 38) return str_of(0, 0);
+    if (value == (i64)value && scale <= 18 && !is_all_fraction)
+        return write_plain_number(out, (u64)(value < 0 ? -value : value), value < 0, scale);
     int length = format_decimal((char *)out, value, scale);
     if (is_all_fraction && value < 0) out[1] = '-';
     return str_of(out + is_all_fraction, length - is_all_fraction);
@@ -58,6 +69,14 @@ OUTLINE str op_format_real(struct worker *worker, f64 value, b8 is_single) {
 OUTLINE str op_format_moment(struct worker *worker, i64 value, i32 form, i32 scale) {
     char *out = (char *)scratch_take(worker, FORMAT_BYTES);
     if (!out || (u32)scale > 9) return str_of(0, 0);
+    const i64 per_day = SECONDS_PER_DAY * 1000000L;
+    i64 days = form == FORM_DATE ? value : floor_divide(value, per_day);
+    if ((form == FORM_DATE || (form == FORM_TIMESTAMP && scale == 6)) && is_plain_date(days)) {
+        struct text_writer writer = writer_open((u8 *)out);
+        write_plain_date(&writer, (i32)days);
+        if (form == FORM_TIMESTAMP) write_plain_clock(&writer, value - days * per_day);
+        return writer_close(&writer);
+    }
     int length = form == FORM_DATE   ? put_date(out, (i32)value, true)
                  : form == FORM_TIME ? format_time(out, value, scale)
                                      : format_timestamp(out, value, scale, ' ');

@@ -4,6 +4,7 @@
 
 #include "kernels/letter_case.h"
 #include "kernels/text_search.h"
+#include "kernels/text_writer.h"
 #include "kernels/worker.h"
 
 INLINE b8 op_has_at(str text, str part, i32 at) { return text_has_at(text, part, at); }
@@ -84,7 +85,11 @@ INLINE u8 *string_room(struct worker *worker, i64 length) {
 OUTLINE str op_concatenate(struct worker *worker, str a, str b) {
     if (a.length == 0 || b.length == 0) return a.length ? a : b;
     u8 *out = string_room(worker, a.length + b.length);
-    return str_of(out, out ? put_text(put_text(out, a), b) - out : 0);
+    if (!out) return str_of(0, 0);
+    struct text_writer writer = writer_open(out);
+    writer_add(&writer, a);
+    writer_add(&writer, b);
+    return writer_close(&writer);
 }
 
 OUTLINE i32 op_count_matches(str text, str part) {
@@ -95,60 +100,80 @@ OUTLINE i32 op_count_matches(str text, str part) {
 OUTLINE str op_replace(struct worker *worker, str text, str part, str replacement, i32 count) {
     if (count <= 0 || part.length == 0) return text;
     i64 length = text.length + count * (replacement.length - part.length);
-    u8 *start = length >= 0 ? string_room(worker, length) : 0, *out = start;
-    if (!start) return str_of(0, 0);
+    struct text_writer writer = writer_open(length >= 0 ? string_room(worker, length) : 0);
+    if (!writer.start) return str_of(0, 0);
     i64 at = 0;
     for (; count > 0; count--) {
         i64 found = text_find(text, part, at);
-        if (found < 0 || found - at + replacement.length > start + length - out)
+        if (found < 0 || found - at + replacement.length > length - writer.length)
             return str_of(0, 0);
-        out = put_text(put_text(out, text_slice(text, at, found)), replacement);
+        writer_add(&writer, text_slice(text, at, found));
+        writer_add(&writer, replacement);
         at = found + part.length;
     }
-    return str_of(start, put_text(out, text_slice(text, at, text.length)) - start);
+    writer_add(&writer, text_slice(text, at, text.length));
+    return writer_close(&writer);
 }
 
 INLINE u32 change_character(u32 code, bool upper) {
     if (code < 0x80) return code - (upper ? 'a' : 'A') < 26 ? code ^ 32 : code;
-    const struct case_run *run = upper ? upper_runs : lower_runs;
-    u32 count = (upper ? sizeof upper_runs : sizeof lower_runs) / sizeof *run;
+    const u8 *block = (upper ? upper_blocks : lower_blocks) +
+                      LESSER(code / CASE_BLOCK_CODES, (u32)LAST_CASE_BLOCK);
+    const struct case_run *run = (upper ? upper_runs : lower_runs) + block[0];
+    u32 count = block[1] - block[0] + 1U;
     for (; count > 1; count -= count / 2)
         if (run[count / 2].first <= code) run += count / 2;
     u32 offset = code - run->first;
     return offset <= run->span && (offset & (run->step - 1)) == 0 ? code + run->shift : code;
 }
 
-// The top bit of each byte that is an ASCII letter of the other case. No byte has its own set.
+// The top bit of each byte that is an ASCII letter of the other case.
 INLINE u64 letters_to_change(u64 word, bool upper) {
-    u64 to_top = 0x80 - (upper ? 'a' : 'A');
-    return (word + EACH_BYTE(to_top)) & ~(word + EACH_BYTE(to_top - 26)) & EACH_BYTE(0x80);
+    u64 to_top = 0x80 - (upper ? 'a' : 'A'), low = word & EACH_BYTE(0x7F);
+    return (low + EACH_BYTE(to_top)) & ~(low + EACH_BYTE(to_top - 26)) & ~word & EACH_BYTE(0x80);
 }
 
-// A character's other case is at most half as long again. That may pass the limit, so that lowering
-// can tell; the next call gives nothing.
-OUTLINE str op_change_case(struct worker *worker, str text, b8 upper) {
-    if (text.length > LONGEST_STRING_BYTES) return str_of(0, 0);
-    u64 seen = 0, changes = 0;
-    for (i64 at = 0; at < text.length; at += 8) {
-        u64 word = text_word_at(text, at);
-        seen |= word;
-        changes |= letters_to_change(word, upper);
-    }
-    bool is_ascii = (seen & EACH_BYTE(0x80)) == 0;
-    if (is_ascii && !changes) return text;
-    u8 *out = scratch_take(worker, is_ascii ? text.length : text.length + text.length / 2);
-    if (!out) return str_of(0, 0);
-    if (is_ascii) {
-        for (i64 at = 0; at < text.length; at += 8) {
-            u64 word = text_word_at(text, at);
-            *(text_word *)(out + at) = word ^ letters_to_change(word, upper) >> 2;
-        }
-        return str_of(out, text.length);
-    }
+// Changes the character at `at` in a copy of the text. False if that would change its length.
+INLINE bool change_in_place(u8 *copy, str text, i64 at, bool upper) {
+    i64 stop = at;
+    u32 code = read_character(text, &stop), changed = change_character(code, upper);
+    if (changed == code) return true;
+    if (character_bytes(changed) != stop - at) return false;
+    write_character(copy + at, changed);
+    return true;
+}
+
+OUTLINE str change_each_character(u8 *out, str text, bool upper) {
     i64 length = 0;
     for (i64 at = 0; at < text.length;)
         length += write_character(out + length, change_character(read_character(text, &at), upper));
     return str_of(out, length);
+}
+
+// A character's other case is at most half as long again. That may pass the limit, so that lowering
+// can tell; the next call gives nothing.
+INLINE u8 *room_to_change(struct worker *worker, str text) {
+    return text.length <= LONGEST_STRING_BYTES ? scratch_take(worker, text.length + text.length / 2)
+                                               : 0;
+}
+
+// ASCII is changed a word at a time, and then the other characters are visited, 64 bytes at a time.
+OUTLINE str op_change_case(struct worker *worker, str text, b8 upper) {
+    u8 *out = room_to_change(worker, text);
+    if (!out) return str_of(0, 0);
+    // From the end, since a character may reach into the next stretch.
+    for (i64 start = (text.length - 1) & -64; start >= 0; start -= 64) {
+        u64 leads = 0;
+        for (i64 at = start; at < LESSER(start + 64, text.length); at += 8) {
+            u64 word = text_word_at(text, at);
+            *(text_word *)(out + at) = word ^ letters_to_change(word, upper) >> 2;
+            leads |= top_bits_of(word & word << 1) << (at - start);
+        }
+        for (; leads; leads &= leads - 1)
+            if (!change_in_place(out, text, start + trailing_zeros(leads), upper))
+                return change_each_character(out, text, upper);
+    }
+    return str_of(out, text.length);
 }
 
 #define TEXT_OPS                                                                                   \

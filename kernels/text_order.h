@@ -34,8 +34,15 @@ INLINE int text_compare(str a, str b) {
     return (a.length > b.length) - (a.length < b.length);
 }
 
+// Of strings of one length.
+INLINE bool text_same_bytes(str a, str b) {
+    for (i64 at = 0; at < a.length; at += 8)
+        if (text_word_at(a, at) != text_word_at(str_of(b.data, a.length), at)) return false;
+    return true;
+}
+
 INLINE bool text_equal(str a, str b) {
-    return a.length == b.length && (a.data == b.data || text_compare(a, b) == 0);
+    return a.length == b.length && (a.data == b.data || text_same_bytes(a, b));
 }
 
 INLINE u64 hash_word(u64 word) {

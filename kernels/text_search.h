@@ -13,8 +13,11 @@ INLINE str text_slice(str text, i64 start, i64 stop) {
 
 INLINE bool text_has_at(str text, str part, i64 at) {
     return at >= 0 && at + part.length <= text.length &&
-           text_compare(text_slice(text, at, at + part.length), part) == 0;
+           text_same_bytes(text_slice(text, at, at + part.length), part);
 }
+
+// The top bit of each byte, as the bits of one.
+INLINE u64 top_bits_of(u64 word) { return (word & EACH_BYTE(0x80)) * 0x0002040810204081UL >> 56; }
 
 // Where the part's last suffix in byte order starts, or its first if `reversed`, and its period.
 INLINE i32 extreme_suffix(str part, bool reversed, i32 *period) {
@@ -73,9 +76,10 @@ INLINE i64 text_find(str text, str part, i64 from) {
         u64 differs = (word ^ third) | (((word << 8 | before >> 56) ^ second) & has_second) |
                       (((word << 16 | before >> 48) ^ first) & has_first);
         before = word;
-        u64 hits = (differs - EACH_BYTE(1)) & ~differs & EACH_BYTE(0x80);
+        u64 hits = ~(((differs & EACH_BYTE(0x7F)) + EACH_BYTE(0x7F)) | differs) & EACH_BYTE(0x80);
         for (; hits; hits &= hits - 1) {
             i32 start = at + trailing_zeros(hits) / 8;
+            if (start >= from && part.length <= 3) return start <= last ? start : -1;
             if (start >= from && text_has_at(text, part, start)) return start;
             if (part.length > LONGEST_RETRIED_BYTES) return find_two_way(text, part, from);
         }
@@ -110,11 +114,17 @@ INLINE i64 count_characters(str text) {
 // The place `count` characters after `at`, or the text's end.
 INLINE i64 skip_characters(str text, i64 at, i64 count) {
     if (count >= text.length - at) return text.length;
-    for (; count >= 8 && at + 8 <= text.length; at += 8)
-        count -= 8 - count_continuations(text_word_at(text, at));
-    for (; at < text.length && (count > 0 || is_continuation(text.data[at])); at++)
-        count -= !is_continuation(text.data[at]);
-    return at;
+    for (; at < text.length; at += 8) {
+        // Each byte counts the characters that start up to it. Padding is taken for characters.
+        u64 word = text_word_at(text, at);
+        u64 starts = ((~word | word << 1) >> 7 & EACH_BYTE(1)) * EACH_BYTE(1);
+        if (count < (i64)(starts >> 56)) {
+            at += trailing_zeros((starts + EACH_BYTE(0x7F - (u64)count)) & EACH_BYTE(0x80)) / 8;
+            break;
+        }
+        count -= (i64)(starts >> 56);
+    }
+    return LESSER(at, text.length);
 }
 
 // The start of the character before `at`, which is above 0.
@@ -134,9 +144,13 @@ INLINE u32 read_character(str text, i64 *at) {
     return code;
 }
 
+INLINE int character_bytes(u32 code) {
+    return 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+}
+
 // Returns how many bytes it wrote.
 INLINE int write_character(u8 *out, u32 code) {
-    int length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+    int length = character_bytes(code);
     for (int i = length - 1; i > 0; i--, code >>= 6) out[i] = (u8)(0x80 | (code & 0x3F));
     out[0] = (u8)(length == 1 ? code : 0xFF00U >> length | code);
     return length;

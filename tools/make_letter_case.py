@@ -1,7 +1,10 @@
 """Writes kernels/letter_case.h to standard output, from DuckDB's lower() and upper()."""
 
+import sys
+
 import duckdb
 
+BLOCK_CODES = 128
 CHANGES = """
 select i, unicode({0}(chr(i::int))) - i as shift from range(128, 1114112) t(i)
 where case when i not between 55296 and 57343 then shift <> 0 end order by i
@@ -21,14 +24,22 @@ def runs(function: str) -> list[list[int]]:
     return found
 
 
-def table(function: str) -> str:
+def array(declaration: str, entries: list[str]) -> str:
     lines = ["   "]
-    for first, last, step, shift in runs(function):
-        entry = f" {{0x{first:X}, {last - first}, {step}, {shift}}},"
-        if len(lines[-1] + entry) > 100:
+    for entry in entries:
+        if len(f"{lines[-1]} {entry},") > 100:
             lines.append("   ")
-        lines[-1] += entry
-    return f"TABLE struct case_run {function}_runs[] = {{\n" + "\n".join(lines) + "\n};"
+        lines[-1] += f" {entry},"
+    return f"TABLE {declaration}[] = {{\n" + "\n".join(lines) + "\n};"
+
+
+def tables(function: str) -> str:
+    found = runs(function)
+    entries = [f"{{0x{first:X}, {last - first}, {step}, {by}}}" for first, last, step, by in found]
+    starts = [*range(0, 2**16 + 1, BLOCK_CODES), sys.maxunicode]
+    places = [max(sum(run[0] <= start for run in found) - 1, 0) for start in starts]
+    index = array(f"u8 {function}_blocks", [str(place) for place in places])
+    return f"{array(f'struct case_run {function}_runs', entries)}\n{index}"
 
 
 if __name__ == "__main__":
@@ -45,7 +56,10 @@ struct case_run {{
     i32 shift;
 }};
 
+// For each block of characters, the last run that starts by its start. The last block has the rest.
+enum {{ CASE_BLOCK_CODES = {BLOCK_CODES}, LAST_CASE_BLOCK = {2**16 // BLOCK_CODES} }};
+
 // clang-format off
-{table("lower")}
-{table("upper")}
+{tables("lower")}
+{tables("upper")}
 // clang-format on""")

@@ -1,5 +1,5 @@
 // Groups rows. The groups are never compacted: the next pipeline runs over the table's slots.
-#include "engine/lower/measure.h"
+#include "engine/lower/quantile.h"
 #include "engine/lower/sharing.h"
 
 enum {
@@ -73,11 +73,20 @@ static bool suits_direct_index(const struct flow *flow, const struct step *step,
             slots * entry_bytes <= lowering->target.device_bytes / DIRECT_BUDGET_SHARE);
 }
 
+// The input once more, and each row's group.
+static struct flow *read_again(struct lowering *lowering, const struct step *step,
+                               struct sieve *sieves, reg *group) {
+    const struct aggregation *aggregation = lowering->built[step->number];
+    struct flow *flow = lower_step(lowering, step->input, (struct request){.sieves = sieves});
+    reg found;
+    *group = key_table_find(flow, aggregation->keys, evaluate_keys(flow, step), &found);
+    return flow;
+}
+
 static void add_second_pass(struct lowering *lowering, const struct step *step,
                             struct sieve *sieves, struct aggregation *aggregation) {
-    struct flow *flow = lower_step(lowering, step->input, (struct request){.sieves = sieves});
-    struct value *keys = evaluate_keys(flow, step);
-    reg found, group = key_table_find(flow, aggregation->keys, keys, &found);
+    reg group;
+    struct flow *flow = read_again(lowering, step, sieves, &group);
     struct sums *sums = NULL;
     for (int i = 0; i < step->aggregate_count; i++)
         if (measure_has_second_pass(&aggregation->measures[i]))
@@ -116,6 +125,11 @@ void aggregate_finish(struct lowering *lowering, const struct step *step, struct
     struct aggregation *aggregation = lowering->built[step->number];
     bool reads_again = false;
     for (int i = 0; i < step->aggregate_count; i++) {
+        while (quantile_wants_pass(&aggregation->measures[i])) {
+            reg group;
+            struct flow *flow = read_again(lowering, step, sieves, &group);
+            quantile_add_pass(&aggregation->measures[i], flow, group);
+        }
         measure_finish(&aggregation->measures[i], lowering, aggregation->keys->slots);
         reads_again |= measure_has_second_pass(&aggregation->measures[i]);
     }

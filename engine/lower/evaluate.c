@@ -100,8 +100,32 @@ static struct value evaluate_literal(struct flow *flow, const struct expr *expr)
                           .data = ir_literal(flow->ir, expr, flow->lowering->plan->outline)};
 }
 
-// Work on the text of one coded column is done for each of its strings, and null, by a pipeline of
-// its own; rows then look the answer up. False if that does not apply.
+struct flow *flow_over_dictionary(struct flow *flow, struct value column, f64 rows,
+                                  struct value *string) {
+    struct lowering *lowering = flow->lowering;
+    int64_t count = column.coded ? column.coded->dictionary->strings.length : 0;
+    // The dictionary's own flow has count + 1 rows, and must not come this way again.
+    if (!count || 2 * (f64)count >= rows) return NULL;
+    struct flow *strings = flow_over(lowering, capacity_fixed(lowering, count + 1), "a dictionary");
+    struct ir *ir = strings->ir;
+    *string = (struct value){
+        column.type, column.valid ? ir_less(ir, strings->row, ir_argument(ir, count)) : 0,
+        ir_least(ir, strings->row, ir_argument(ir, count - 1)), .coded = column.coded};
+    return strings;
+}
+
+struct value flow_answer_by_code(struct flow *flow, struct value column, struct flow *strings,
+                                 struct value answer) {
+    struct relation *answers =
+        relation_collect(strings, NULL, "answers by dictionary code", &answer, 1);
+    flow_finish(strings, NULL, "evaluate for each distinct string");
+    reg null_code = ir_argument(flow->ir, column.coded->dictionary->strings.length);
+    return stored_load(flow, answers->columns,
+                       ir_select(flow->ir, column.valid, column.data, null_code), 0);
+}
+
+// Work on the text of one coded column is done for each of its strings. False if that does not
+// apply.
 static bool evaluate_by_dictionary(struct flow *flow, const struct expr *expr, struct value *out) {
     struct lowering *lowering = flow->lowering;
     const struct expr_facts *facts = expr_facts(lowering, expr);
@@ -109,27 +133,12 @@ static bool evaluate_by_dictionary(struct flow *flow, const struct expr *expr, s
         type_is_nested(expr->type) || !is_text(lowering->plan->columns[facts->only_column].type) ||
         !flow_binding(flow, facts->only_column))
         return false;
-    struct value column = flow_column(flow, facts->only_column);
-    int64_t count = column.coded ? column.coded->dictionary->strings.length : 0;
-    // The dictionary's own flow has count + 1 rows, and must not come this way again.
-    if (!count ||
-        2 * (f64)count >= (f64)lowering->blueprint->capacities[flow->source_rows].estimate)
-        return false;
-
-    struct flow *strings = flow_over(lowering, capacity_fixed(lowering, count + 1), "a dictionary");
-    struct value string = {
-        column.type,
-        column.valid ? ir_less(strings->ir, strings->row, ir_argument(strings->ir, count)) : 0,
-        ir_least(strings->ir, strings->row, ir_argument(strings->ir, count - 1)),
-        .coded = column.coded};
+    struct value column = flow_column(flow, facts->only_column), string;
+    struct flow *strings = flow_over_dictionary(
+        flow, column, (f64)lowering->blueprint->capacities[flow->source_rows].estimate, &string);
+    if (!strings) return false;
     flow_bind(strings, facts->only_column, lazy_of(strings, string));
-    struct value answer = evaluate(strings, NULL, expr);
-    struct relation *answers =
-        relation_collect(strings, NULL, "answers by dictionary code", &answer, 1);
-    flow_finish(strings, NULL, "evaluate for each distinct string");
-    *out = stored_load(flow, answers->columns,
-                       ir_select(flow->ir, column.valid, column.data, ir_argument(flow->ir, count)),
-                       0);
+    *out = flow_answer_by_code(flow, column, strings, evaluate(strings, NULL, expr));
     return true;
 }
 

@@ -121,6 +121,13 @@ void flow_enter_loop(struct flow *flow, int64_t fan_out);
 void flow_offer_sieves(struct flow *flow, struct columns columns, struct sieve *sieves);
 reg sieve_test(struct flow *flow, const struct sieve *sieve, struct value key);
 
+// A flow with a row for each string of a coded value's dictionary, and one for null; or NULL if
+// that saves little on `rows`. The second call ends it, and looks its answer up for this row.
+struct flow *flow_over_dictionary(struct flow *flow, struct value column, f64 rows,
+                                  struct value *string);
+struct value flow_answer_by_code(struct flow *flow, struct value column, struct flow *strings,
+                                 struct value answer);
+
 struct expr_facts {
     bool is_known, is_costly, works_on_text;
     column_id only_column; // the one that it reads, or one of these:

@@ -25,8 +25,10 @@ static const struct expr *key_of(const struct step *step, int key, bool of_left)
 
 struct value *join_keys(struct flow *flow, const struct step *step, bool of_left) {
     struct value *keys = ARENA_NEW(flow->lowering->arena, struct value, step->key_count);
-    for (int i = 0; i < step->key_count; i++)
-        keys[i] = value_plain(flow, flow_evaluate(flow, key_of(step, i, of_left)));
+    for (int i = 0; i < step->key_count; i++) {
+        keys[i] = flow_evaluate(flow, key_of(step, i, of_left));
+        if (of_left == step->builds_left) keys[i] = value_plain(flow, keys[i]);
+    }
     return keys;
 }
 
@@ -250,11 +252,30 @@ struct join_table *join_table_build(struct lowering *lowering, const struct step
     return table;
 }
 
+// A lone key with a dictionary is looked up once for each of its strings.
+static reg find_slot(struct flow *flow, const struct key_table *table, const struct value *keys,
+                     reg *found) {
+    struct value string;
+    struct flow *strings = table->key_count == 1
+                               ? flow_over_dictionary(flow, *keys, flow->estimated_rows, &string)
+                               : NULL;
+    if (!strings) {
+        struct value *plain = ARENA_NEW(flow->lowering->arena, struct value, table->key_count);
+        for (int i = 0; i < table->key_count; i++) plain[i] = value_plain(flow, keys[i]);
+        return key_table_find(flow, table, plain, found);
+    }
+    reg slot = find_slot(strings, table, (struct value[]){value_plain(strings, string)}, found);
+    slot = ir_select(strings->ir, *found, slot, ir_fixed(strings->ir, -1));
+    slot = flow_answer_by_code(flow, *keys, strings, value_of_integer(slot)).data;
+    *found = ir_less(flow->ir, ir_fixed(flow->ir, -1), slot);
+    return ir_greatest(flow->ir, slot, ir_fixed(flow->ir, 0));
+}
+
 struct matches join_table_find(struct flow *flow, const struct join_table *table,
                                const struct value *keys) {
     struct ir *ir = flow->ir;
     struct matches matches = {0};
-    matches.slot = key_table_find(flow, table->keys, keys, &matches.found);
+    matches.slot = find_slot(flow, table->keys, keys, &matches.found);
     if (table->is_sieved) matches.found = 0;
     if (!table->relation) return matches;
     if (table->is_unique) {

@@ -35,7 +35,7 @@ struct value *join_table_keys(struct flow *flow, const struct step *step,
 // Sets an entry of `needed` for each column that is read. `seen` holds the parts that were walked.
 void expr_mark_columns(struct lowering *lowering, const struct expr *expr, struct lookup *seen,
                        struct lookup *needed);
-// The keys of one side, as they are compared.
+// The keys of one side. Only those of the probing side may be coded.
 struct value *join_keys(struct flow *flow, const struct step *step, bool of_left);
 
 struct matches {

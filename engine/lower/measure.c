@@ -1,12 +1,13 @@
 #include "engine/lower/measure.h"
 
+#include "engine/lower/quantile.h"
+
 #include <stddef.h>
 
 enum { PICK_GROUP, PICK_VALUE, PICK_COLUMNS };
 
-// Opens guards on the rows that the function takes, and gives its arguments for them.
-static void open_arguments(const struct measure *measure, struct flow *flow, reg group,
-                           struct value *argument, struct value *order) {
+void measure_open_arguments(const struct measure *measure, struct flow *flow, reg group,
+                            struct value *argument, struct value *order) {
     const struct aggregate *aggregate = measure->aggregate;
     struct ir *ir = flow->ir;
     if (aggregate->filter)
@@ -26,16 +27,16 @@ static void open_arguments(const struct measure *measure, struct flow *flow, reg
     ir_open_guard(ir, is_new);
 }
 
-static void collect_picks(struct measure *measure, struct flow *flow, reg group,
-                          struct sort_field key, struct value value) {
+void measure_collect_picks(struct measure *measure, struct flow *flow, reg group,
+                           struct sort_field key, struct value value) {
     struct sort_field fields[] = {{.value = value_of_integer(group)}, key};
     struct value payload[PICK_COLUMNS] = {value_of_integer(group), value};
     measure->picks =
         sorted_collect(flow, measure->step, fields, COUNT_OF(fields), payload, PICK_COLUMNS);
 }
 
-static int add_group_buffer(const struct measure *measure, struct lowering *lowering,
-                            const char *what, int64_t size_bytes) {
+int measure_add_buffer(const struct measure *measure, struct lowering *lowering, const char *what,
+                       int64_t size_bytes) {
     return buffer_add(lowering,
                       (struct buffer_plan){step_label(lowering, measure->step, what), "totals",
                                            measure->step->pointer, measure->sums->groups,
@@ -51,8 +52,11 @@ static void add_extreme(struct measure *measure, struct flow *flow, reg group, s
     bool is_greatest = function == AGGREGATE_MAX || function == AGGREGATE_ARG_MAX;
     measure->extreme = limb_format_of(ir, key, !is_greatest, false);
     if (measure->extreme.limb_count == 1) {
-        measure->cell = sums_raise(measure->sums,
-                                   limbs_encode(ir, &measure->extreme, key, NULL).limb[0], 0, NULL);
+        reg limb = limbs_encode(ir, &measure->extreme, key, NULL).limb[0];
+        measure->is_raised = measure->extreme.most[0] != ~0UL;
+        if (measure->is_raised) limb = IR(ir, add_i64, limb, ir_fixed(ir, 1));
+        if (!measure->is_raised) measure->count = sums_count(measure->sums, 0);
+        measure->cell = sums_raise(measure->sums, limb, 0, NULL);
         return;
     }
     struct sort_field field = {key, is_greatest, false};
@@ -60,18 +64,43 @@ static void add_extreme(struct measure *measure, struct flow *flow, reg group, s
     sums_raise(measure->sums, sort_priority(ir, &field, 1), 0, &may_win);
     if (measure->extreme.kind == CLASS_str) {
         measure->best_texts =
-            add_group_buffer(measure, flow->lowering, "best strings", sizeof(struct best_text));
+            measure_add_buffer(measure, flow->lowering, "best strings", sizeof(struct best_text));
         IR(ir, offer_text, buffer_start(flow, measure->best_texts), group, key.data,
            ir_bool(ir, is_greatest), may_win);
         return;
     }
+    measure->count = sums_count(measure->sums, 0);
     ir_open_if(ir, may_win);
     struct flow few = *flow;
     flow->is_dense = false;
     flow->estimated_rows = LESSER(flow->estimated_rows, 16 * measure->step->estimated_rows);
-    collect_picks(measure, flow, group, field, value);
+    measure_collect_picks(measure, flow, group, field, value);
     flow->is_dense = few.is_dense;
     flow->estimated_rows = few.estimated_rows;
+}
+
+const struct expr *measure_exact_argument(const struct measure *measure) {
+    const struct expr *argument = measure->aggregate->argument;
+    bool is_cast = argument->kind == EXPR_CALL && argument->function == FUNCTION_CAST &&
+                   argument->type->kind == TYPE_FLOAT64;
+    return is_cast && type_is_exact(argument->arguments[0]->type) ? argument->arguments[0] : NULL;
+}
+
+// Exact sums of the values and their squares give a variance in one pass. False if they might not
+// fit.
+static bool add_exact_moments(struct measure *measure, struct flow *flow) {
+    enum { MOST_BITS = 31, MOST_SUM_BITS = 63 };
+    struct ir *ir = flow->ir;
+    const struct expr *exact = measure_exact_argument(measure);
+    if (!exact) return false;
+    reg value = evaluate(flow, NULL, exact).data;
+    struct range range = ir_range(ir, value);
+    int bits = range_bits(range);
+    if (bits > MOST_BITS || bits + limb_bits((u64)flow->row_bound) > MOST_SUM_BITS) return false;
+    value = ir_subtract(ir, value, ir_argument(ir, range.low));
+    measure->exact = sums_add_exact(measure->sums, value, 0);
+    measure->squares = sums_add_exact(measure->sums, ir_multiply(ir, value, value), 0);
+    return true;
 }
 
 void measure_add(struct measure *measure, struct flow *flow, struct sums *sums, reg group) {
@@ -79,15 +108,20 @@ void measure_add(struct measure *measure, struct flow *flow, struct sums *sums, 
     struct region *here = ir_here(ir);
     reg all_rows = ir_mask(ir);
     struct value argument = {0}, order = {0};
-    open_arguments(measure, flow, group, &argument, &order);
+    measure_open_arguments(measure, flow, group, &argument, &order);
     measure->sums = sums;
     measure->takes_all = ir_mask(ir) == all_rows && measure->step->definition_count;
-    measure->count = sums_count(sums, 0);
+    bool is_extreme = measure->aggregate->order || measure->aggregate->function == AGGREGATE_MIN ||
+                      measure->aggregate->function == AGGREGATE_MAX;
+    if (!is_extreme) measure->count = sums_count(sums, 0);
     switch (measure->aggregate->function) {
     case AGGREGATE_COUNT: break;
+    case AGGREGATE_VAR_SAMP:
+        if (!add_exact_moments(measure, flow))
+            measure->cell = sums_add_real(sums, argument.data, 0);
+        break;
     case AGGREGATE_SUM:
     case AGGREGATE_AVG:
-    case AGGREGATE_VAR_SAMP:
         if (type_is_float(argument.type))
             measure->cell = sums_add_real(sums, argument.data, 0);
         else
@@ -97,9 +131,7 @@ void measure_add(struct measure *measure, struct flow *flow, struct sums *sums, 
     case AGGREGATE_MAX: add_extreme(measure, flow, group, argument, argument); break;
     case AGGREGATE_ARG_MIN:
     case AGGREGATE_ARG_MAX: add_extreme(measure, flow, group, order, argument); break;
-    case AGGREGATE_QUANTILE:
-        collect_picks(measure, flow, group, (struct sort_field){.value = argument}, argument);
-        break;
+    case AGGREGATE_QUANTILE: quantile_add(measure, flow, group); break;
     }
     ir_close_to(ir, here);
 }
@@ -139,27 +171,37 @@ static void add_deviations(struct measure *measure, struct flow *flow, struct su
                            reg group) {
     struct ir *ir = flow->ir;
     struct value argument = {0}, order = {0};
-    open_arguments(measure, flow, group, &argument, &order);
+    measure_open_arguments(measure, flow, group, &argument, &order);
     reg deviation = IR(ir, subtract_f64, argument.data, mean_of(measure, flow, group));
     measure->deviations = sums;
     measure->deviation_cell = sums_add_real(sums, IR(ir, multiply_f64, deviation, deviation), 0);
 }
 
-// Harmless where the group has none.
+// Harmless where the group has none. It is null there, unless that takes the count.
 static struct value read_extreme(const struct measure *measure, struct flow *flow, reg group) {
     struct ir *ir = flow->ir;
     struct limbs limbs = {0};
+    reg exists = 0;
     if (measure->best_texts) {
         reg entries = buffer_start(flow, measure->best_texts),
             stride_bytes = ir_fixed(ir, sizeof(struct best_text));
         reg addresses = ir_add(ir, entries, ir_fixed(ir, offsetof(struct best_text, address)));
+        exists =
+            ir_not(ir, ir_equal(ir, ir_load_strided(ir, STORAGE_I64, entries, stride_bytes, group),
+                                ir_fixed(ir, 0)));
         limbs.string =
             IR(ir, str_of, ir_load_strided(ir, STORAGE_I64, addresses, stride_bytes, group),
                ir_load_strided(ir, STORAGE_I32, entries, stride_bytes, group));
     } else {
         limbs.limb[0] = sums_read(flow, measure->sums, measure->cell, STORAGE_I64, group);
     }
-    return limbs_decode(ir, &measure->extreme, limbs);
+    if (measure->is_raised) {
+        exists = ir_not(ir, ir_equal(ir, limbs.limb[0], ir_fixed(ir, 0)));
+        limbs.limb[0] = IR(ir, subtract_i64, limbs.limb[0], exists);
+    }
+    struct value extreme = limbs_decode(ir, &measure->extreme, limbs);
+    extreme.valid = exists;
+    return extreme;
 }
 
 // The first row to come with its group's extreme writes its value down. No other row reads it.
@@ -176,7 +218,7 @@ static void add_winners(struct measure *measure, struct flow *flow, reg group) {
     flow->row_place = ir_here(ir);
     struct value value = evaluate(flow, NULL, aggregate->argument);
     measure->has_winner =
-        add_group_buffer(measure, lowering, "groups with a best row", sizeof(u32));
+        measure_add_buffer(measure, lowering, "groups with a best row", sizeof(u32));
     ir_open_guard(ir, IR(ir, come_first, buffer_start(flow, measure->has_winner), group,
                          ir_acting(ir, value.valid)));
     value.valid = 0;
@@ -187,7 +229,7 @@ static void add_winners(struct measure *measure, struct flow *flow, reg group) {
 }
 
 bool measure_has_second_pass(const struct measure *measure) {
-    return measure->aggregate->function == AGGREGATE_VAR_SAMP ||
+    return (measure->aggregate->function == AGGREGATE_VAR_SAMP && !measure->squares.limb_count) ||
            (measure->aggregate->order && !measure->picks);
 }
 
@@ -203,9 +245,8 @@ void measure_add_again(struct measure *measure, struct flow *flow, struct sums *
     flow->row_place = row_place;
 }
 
-// The value `skipped` places into the group's picks, or null where it has none.
-static struct value pick(const struct measure *measure, struct flow *flow, reg group, reg skipped,
-                         reg exists) {
+struct value measure_pick(const struct measure *measure, struct flow *flow, reg group, reg skipped,
+                          reg exists) {
     struct ir *ir = flow->ir;
     reg row = ir_variable(ir, ir_fixed(ir, 0), class_range(CLASS_i32));
     ir_open_if(ir, exists);
@@ -214,53 +255,6 @@ static struct value pick(const struct measure *measure, struct flow *flow, reg g
     ir_close(ir);
     return stored_load(flow, &measure->picks->relation->columns[PICK_VALUE], ir_read(ir, row),
                        ir_truth(ir, exists));
-}
-
-static reg nearest_integer(struct flow *flow, reg real) {
-    const struct type *wide = type_decimal(flow->lowering->arena, DECIMAL_DIGITS, 0);
-    return value_cast(flow, (struct value){type_of(TYPE_FLOAT64), .data = real}, wide, true,
-                      (struct origin){0})
-        .data;
-}
-
-static struct value read_quantile(const struct measure *measure, struct flow *flow, reg group,
-                                  reg count, reg exists) {
-    struct ir *ir = flow->ir;
-    reg last = ir_greatest(ir, ir_subtract(ir, count, ir_fixed(ir, 1)), ir_fixed(ir, 0));
-    reg place =
-        IR(ir, multiply_f64, last,
-           ir_argument_bits(ir, CLASS_f64, (union bits){.as_f64 = measure->aggregate->fraction}));
-    reg below = ir_convert(ir, nearest_integer(flow, place), CLASS_i32);
-    below = IR(ir, subtract_i32, below, IR(ir, less_f64, place, below));
-    reg share = IR(ir, subtract_f64, place, below),
-        is_between = IR(ir, less_f64, ir_zero(ir, CLASS_f64), share);
-    struct value low = pick(measure, flow, group, below, exists);
-    if (low.coded || ir_class(ir, low.data) == CLASS_str || ir_class(ir, low.data) == CLASS_b8)
-        return low;
-    reg high = pick(measure, flow, group, IR(ir, add_i32, below, is_between), exists).data;
-    if (type_is_float(low.type)) {
-        reg rest = IR(ir, subtract_f64, ir_fixed_real(ir, CLASS_f64, 1), share);
-        reg mixed = IR(ir, add_f64, IR(ir, multiply_f64, low.data, rest),
-                       IR(ir, multiply_f64, high, share));
-        low.data = ir_select(ir, ir_equal(ir, low.data, high), low.data,
-                             ir_convert(ir, mixed, ir_class(ir, low.data)));
-        return low;
-    }
-    reg gap = IR(ir, multiply_f64, IR(ir, subtract_f64, high, low.data), share);
-    if (class_of_range(range_add(ir_range(ir, high), ir_range(ir, high))) != CLASS_i128)
-        gap = IR(ir, multiply_f64, ir_subtract(ir, high, low.data), share);
-    reg step = nearest_integer(flow, gap);
-    // A decimal is cut toward zero, and a time is rounded.
-    if (low.type->kind == TYPE_DECIMAL) {
-        step = IR(ir, subtract_i128, step, IR(ir, less_f64, gap, step));
-        reg is_cut_up = ir_and(ir, IR(ir, less_f64, step, gap),
-                               ir_less(ir, IR(ir, add_i128, low.data, step), ir_fixed(ir, 0)));
-        step = IR(ir, add_i128, step, is_cut_up);
-    }
-    low.data = ir_assume(
-        ir, ir_least(ir, ir_greatest(ir, IR(ir, add_i128, low.data, step), low.data), high),
-        ir_range(ir, high));
-    return low;
 }
 
 static reg read_exact(const struct measure *measure, struct flow *flow, reg group, reg count,
@@ -284,21 +278,39 @@ static reg read_exact(const struct measure *measure, struct flow *flow, reg grou
                      bounds);
 }
 
+// The sum of squares about the mean.
+static reg read_deviations(const struct measure *measure, struct flow *flow, reg group, reg count) {
+    struct ir *ir = flow->ir;
+    if (measure->deviations)
+        return sums_read(flow, measure->deviations, measure->deviation_cell, STORAGE_F64, group);
+    reg sum = sums_read_count(flow, measure->sums, measure->exact.limbs[0], group),
+        squares = sums_read_count(flow, measure->sums, measure->squares.limbs[0], group);
+    reg spread = ir_subtract(ir, ir_multiply(ir, count, squares), ir_multiply(ir, sum, sum));
+    f64 unit = (f64)power_of_ten(measure_exact_argument(measure)->type->scale);
+    return IR(ir, divide_f64, spread,
+              IR(ir, multiply_f64, count, ir_fixed_real(ir, CLASS_f64, unit * unit)));
+}
+
 struct value measure_read(const struct measure *measure, struct flow *flow, reg group) {
     struct ir *ir = flow->ir;
     const struct aggregate *aggregate = measure->aggregate;
-    reg count = sums_read_count(flow, measure->sums, measure->count, group);
-    struct value value = {flow->lowering->plan->columns[aggregate->column].type,
-                          .valid = measure->takes_all ? 0 : ir_less(ir, ir_fixed(ir, 0), count)};
-    if (aggregate->function == AGGREGATE_COUNT) return (struct value){value.type, .data = count};
-    if (aggregate->function == AGGREGATE_QUANTILE)
-        return read_quantile(measure, flow, group, count, value.valid);
-    if (measure->picks) return pick(measure, flow, group, ir_fixed(ir, 0), value.valid);
     if (measure->winners) {
         reg flag = ir_load(ir, STORAGE_I32, buffer_start(flow, measure->has_winner), group);
         return stored_load(flow, measure->winners->columns, group,
                            ir_less(ir, ir_fixed(ir, 0), flag));
     }
+    if (measure->is_raised || measure->best_texts) {
+        struct value extreme = read_extreme(measure, flow, group);
+        if (measure->takes_all) extreme.valid = 0;
+        return extreme;
+    }
+    reg count = sums_read_count(flow, measure->sums, measure->count, group);
+    struct value value = {flow->lowering->plan->columns[aggregate->column].type,
+                          .valid = measure->takes_all ? 0 : ir_less(ir, ir_fixed(ir, 0), count)};
+    if (aggregate->function == AGGREGATE_COUNT) return (struct value){value.type, .data = count};
+    if (aggregate->function == AGGREGATE_QUANTILE)
+        return quantile_read(measure, flow, group, count, value.valid);
+    if (measure->picks) return measure_pick(measure, flow, group, ir_fixed(ir, 0), value.valid);
     if (aggregate->function == AGGREGATE_MIN || aggregate->function == AGGREGATE_MAX) {
         struct value extreme = read_extreme(measure, flow, group);
         extreme.valid = value.valid;
@@ -306,10 +318,8 @@ struct value measure_read(const struct measure *measure, struct flow *flow, reg 
     }
     if (aggregate->function == AGGREGATE_VAR_SAMP) {
         value.valid = ir_less(ir, ir_fixed(ir, 1), count);
-        value.data =
-            IR(ir, divide_f64,
-               sums_read(flow, measure->deviations, measure->deviation_cell, STORAGE_F64, group),
-               ir_subtract(ir, count, ir_fixed(ir, 1)));
+        value.data = IR(ir, divide_f64, read_deviations(measure, flow, group, count),
+                        ir_subtract(ir, count, ir_fixed(ir, 1)));
     } else if (measure->exact.limb_count) {
         value.data = read_exact(measure, flow, group, count, value.type);
     } else {

@@ -2,21 +2,12 @@
 #include "engine/lower/sort.h"
 
 #include "engine/lower/limbs.h"
-#include "engine/lower/sums.h"
+#include "engine/lower/top.h"
 #include "kernels/sort_key.h"
 
 enum {
-    PRIORITY_BITS = 63,
     TOP_K_LEAST_ROWS = 1 << 16, // fewer are sorted sooner than they are read twice
     TOP_K_MOST_SHARE = 16,
-    FEWEST_BUCKETS = 64,
-};
-
-struct key_words {
-    struct arena *arena;
-    int count;
-    struct value *values;
-    struct sort_column *keys;
 };
 
 static void push_key(struct key_words *words, struct value value, struct sort_column key) {
@@ -45,13 +36,18 @@ static void add_field(struct ir *ir, struct key_words *words, struct sort_field 
                  (struct sort_column){.descending = field.descending});
 }
 
+struct key_words sort_words_of(struct ir *ir, const struct sort_field *fields, int field_count) {
+    struct key_words words = {.arena = ir_arena(ir)};
+    for (int i = 0; i < field_count; i++) add_field(ir, &words, fields[i]);
+    return words;
+}
+
 struct sorted *sorted_collect(struct flow *flow, const struct step *step,
                               const struct sort_field *fields, int field_count,
                               const struct value *payload, int payload_count) {
     struct lowering *lowering = flow->lowering;
     struct ir *ir = flow->ir;
-    struct key_words words = {.arena = lowering->arena};
-    for (int i = 0; i < field_count; i++) add_field(ir, &words, fields[i]);
+    struct key_words words = sort_words_of(ir, fields, field_count);
     if (words.count > SORT_KEYS)
         ir_refuse(ir, STATUS_LIMIT_EXCEEDED, (struct origin){step->pointer, 0},
                   "This sort's keys take more than the limit of %d words.", SORT_KEYS);
@@ -124,9 +120,8 @@ bool flow_is_in_order(const struct flow *flow) {
     return !flow->order || (flow->is_dense && flow->order == flow->position);
 }
 
-// The step's keys, then the flow's own order to settle ties.
-static struct sort_field *fields_of(struct flow *flow, const struct step *step, bool keeps_position,
-                                    int *count) {
+struct sort_field *sort_fields_of(struct flow *flow, const struct step *step, bool keeps_position,
+                                  int *count) {
     struct sort_field *fields =
         ARENA_NEW(flow->lowering->arena, struct sort_field, step->order_count + 1);
     for (*count = 0; *count < step->order_count; ++*count) {
@@ -137,48 +132,6 @@ static struct sort_field *fields_of(struct flow *flow, const struct step *step, 
     if (flow->order && (keeps_position || !flow_is_in_order(flow)))
         fields[(*count)++].value = value_of_integer(flow->order);
     return fields;
-}
-
-// Top-k reads its input twice. First the rows are dealt into buckets, which each keep their best
-// priority. At least k rows are as good as the k-th best of those, so no worse row is needed.
-static struct flow *keep_candidates(struct flow *flow, const struct step *step, int64_t wanted) {
-    struct lowering *lowering = flow->lowering;
-    struct ir *ir = flow->ir;
-    int count, bucket_bits = limb_bits((u64)GREATER(4 * wanted, FEWEST_BUCKETS) - 1);
-    int buckets = capacity_fixed(lowering, 1L << bucket_bits);
-    if (flow->estimated_rows < (f64)flow->row_bound / 2) flow_commit(flow);
-    struct sort_field *fields = fields_of(flow, step, true, &count);
-    reg priority = sort_priority(ir, fields, count);
-    reg mixed = IR(ir, multiply_i32, flow->position, ir_fixed(ir, (i32)0x9E3779B1));
-    struct sums *best =
-        sums_open(flow, step, buckets,
-                  ir_low_bits(ir, ir_shift_right(ir, mixed, 32 - bucket_bits), bucket_bits));
-    i64 cell = sums_raise(best, priority, 0, NULL);
-    flow_finish(flow, step, "find a bound for the first rows");
-
-    struct sort_column *key = arena_copy(
-        lowering->arena, &(struct sort_column){{best->plan->buffer, 0}, .bits = PRIORITY_BITS},
-        sizeof *key);
-    struct buffer_plan order = {step_label(lowering, step, "order of buckets"), "sort",
-                                step->pointer, buckets, .row_bytes = sizeof(u32)};
-    struct sorted ranking = {NULL, buffer_add(lowering, order), 1, key};
-    sorted_finish(lowering, step, &ranking);
-
-    flow = lower_step(lowering, step->input, (struct request){.wants_order = true});
-    ir = flow->ir;
-    if (flow->estimated_rows < (f64)flow->row_bound / 2) flow_commit(flow);
-    reg bucket = ir_operation_anywhere(
-        ir, OP_load_i32,
-        (reg[OPERANDS]){buffer_start(flow, ranking.order), ir_fixed(ir, sizeof(u32)),
-                        ir_argument(ir, (1L << bucket_bits) - wanted)});
-    reg bound =
-        ir_operation_anywhere(ir, OP_load_i64,
-                              (reg[OPERANDS]){buffer_address(flow, key->column),
-                                              ir_fixed(ir, cell_table_bytes(cell)), bucket});
-    fields = fields_of(flow, step, true, &count);
-    flow_filter(flow, ir_less_equal(ir, bound, sort_priority(ir, fields, count)));
-    flow->estimated_rows = 2 * (f64)wanted;
-    return flow;
 }
 
 static void plan_to_stop_early(struct flow *flow, int64_t wanted) {
@@ -207,11 +160,11 @@ static const struct sorted *sort_input(struct lowering *lowering, const struct s
         plan_to_stop_early(flow, wanted);
     else if (is_sorted && is_large && wanted &&
              wanted < LESSER(flow->row_bound, SLOT_LIMIT) / TOP_K_MOST_SHARE)
-        flow = keep_candidates(flow, step, wanted);
+        flow = top_candidates(flow, step, wanted);
     flow_commit(flow);
     if (is_sorted) {
         int count;
-        struct sort_field *fields = fields_of(flow, step, false, &count);
+        struct sort_field *fields = sort_fields_of(flow, step, false, &count);
         sorted = sorted_collect(flow, step, fields, count, flow_columns(flow, step->outputs),
                                 step->outputs.count);
     } else {

@@ -15,6 +15,19 @@ struct sorted {
     struct sort_column *keys;
 };
 
+// The step's keys, then the flow's own order to settle ties.
+struct sort_field *sort_fields_of(struct flow *flow, const struct step *step, bool keeps_position,
+                                  int *count);
+
+// Fields as the unsigned words and strings that a sort compares.
+struct key_words {
+    struct arena *arena;
+    int count;
+    struct value *values;
+    struct sort_column *keys;
+};
+struct key_words sort_words_of(struct ir *ir, const struct sort_field *fields, int field_count);
+
 // Writes the flow's rows down. Once its pipeline is finished, sorted_finish adds the sort.
 struct sorted *sorted_collect(struct flow *flow, const struct step *step,
                               const struct sort_field *fields, int field_count,
@@ -23,7 +36,8 @@ void sorted_finish(struct lowering *lowering, const struct step *step, const str
 // The row at this place in the order.
 reg sorted_row(struct flow *flow, const struct sorted *sorted, reg place);
 
-// 63 bits that fall as the row comes later in the order, and may be equal for different rows.
+// Bits that fall as the row comes later in the order, and may be equal for different rows.
+enum { PRIORITY_BITS = 63 };
 reg sort_priority(struct ir *ir, const struct sort_field *fields, int field_count);
 
 // Whether the flow's rows can be written down as they come, by their position.

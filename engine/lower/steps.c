@@ -5,6 +5,7 @@
 // Derived columns are built when first read, which recurses through those that they read. Building
 // them in batches of this many bounds that depth.
 enum { UNBUILT_COLUMN_LIMIT = 64 };
+enum { SELECTIVE_CHOICES = 128 };
 
 struct derived {
     struct lazy lazy;
@@ -22,6 +23,17 @@ static struct value tested(struct flow *flow, const struct expr *condition) {
     return flow_evaluate(flow, condition);
 }
 
+// How many values the condition picks one of, as far as a range tells.
+static f64 choices_of(struct flow *flow, const struct expr *condition) {
+    if (condition->kind != EXPR_CALL || condition->function != FUNCTION_EQUAL ||
+        condition->arguments[0]->kind != EXPR_COLUMN || !condition->arguments[1]->is_constant ||
+        type_is_nested(condition->arguments[0]->type))
+        return 1;
+    reg data = flow_column(flow, condition->arguments[0]->column).data;
+    struct range range = ir_range(flow->ir, data);
+    return ir_class(flow->ir, data) <= CLASS_i128 ? (f64)range.high - (f64)range.low + 1 : 1;
+}
+
 static void filter_by(struct flow *flow, const struct expr *condition) {
     struct ir *ir = flow->ir;
     if (condition->kind != EXPR_CALL || condition->function != FUNCTION_AND) {
@@ -29,10 +41,14 @@ static void filter_by(struct flow *flow, const struct expr *condition) {
         return;
     }
     const struct expr *const *parts = condition->arguments;
+    f64 choices = 1;
     for (int i = 0; i < condition->argument_count; i++) {
+        // So few rows are left that the later columns are best read for them alone.
+        if (choices >= SELECTIVE_CHOICES) flow_commit(flow), choices = 1;
         if (i + 1 == condition->argument_count || !is_bound(parts[i]) || !is_bound(parts[i + 1]) ||
             parts[i]->arguments[0] != parts[i + 1]->arguments[0]) {
             filter_by(flow, parts[i]);
+            choices *= choices_of(flow, parts[i]);
             continue;
         }
         // Two bounds on one value are joined before the mask, so that they can become one test.

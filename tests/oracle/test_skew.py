@@ -3,10 +3,12 @@
 import json
 from random import Random
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from oracle.compare import difference
 from oracle.referee import Referee, fault, ways_of
 
 
@@ -136,3 +138,90 @@ def test_a_union_of_very_many_sides(server):
     assert server.rows({"with": {"one": numbers("i", 2)}, "from": "one", "steps": steps}) == [
         [7503]
     ]
+
+
+@pytest.fixture(scope="module")
+def many_rows(tmp_path_factory):
+    random, rows = np.random.default_rng(0), 150_000
+    reals = random.choice([-1, 1], rows) * random.lognormal(0, 2, rows)
+    reals[:3] = [np.nan, np.inf, -np.inf]
+    columns = {
+        "small": random.integers(-9, 200, rows),
+        "wide": random.integers(-(2**62), 2**62, rows),
+        "far": 10**15 + random.integers(1000, size=rows),
+        "real": reals,
+        "text": [f"https://example.com/{n}" for n in random.integers(10**6, size=rows)],
+        "word": [f"word {n}" for n in random.integers(50, size=rows)],
+    }
+    table = pa.table({k: pa.array(v, mask=random.random(rows) < 0.1) for k, v in columns.items()})
+    table = table.append_column("id", pa.array(range(rows)))
+    folder = tmp_path_factory.mktemp("many")
+    pq.write_table(table, folder / "t.parquet")
+    return folder, Referee({"t": table})
+
+
+def tasks_to_agree(shared_server, many_rows, steps, ordered=False):
+    """Checks the answer, and gives the names of the tasks that ran."""
+    server, plan = shared_server("--data", many_rows[0]), {"from": "t", "steps": steps}
+    assert difference(server.arrow(plan), many_rows[1].answer(plan), ordered) is None, steps
+    return [task["name"] for task in server.plan(plan, profile=True).json["stats"]["tasks"]]
+
+
+@pytest.mark.parametrize(
+    "value, keys, sorts",
+    [
+        ("small", ["id % 5 as k"], False),
+        ("small * 0.01", [], False),
+        ("wide", ["id % 5 as k"], True),
+        ("real", [], True),
+        ("case when id % 5 > 0 then id end", ["id % 5 as k"], True),
+    ],
+)
+def test_quantiles_of_few_groups(shared_server, many_rows, value, keys, sorts):
+    values = [f"median({value}) as m", f"quantile_cont({value}, 0.37) filter (where id > 9) as q"]
+    values += [
+        f"quantile_cont({value}, 0.001) as low",
+        f"median({value}) filter (where id < 2) as two",
+    ]
+    tasks = tasks_to_agree(shared_server, many_rows, [{"aggregate": values, "by": keys}])
+    assert "count values by bucket" in tasks
+    assert ("sort" in tasks) == sorts
+
+
+def test_variances_of_exact_numbers_take_one_pass(shared_server, many_rows):
+    values = [
+        "var_samp(small) as a",
+        "stddev_pop(small * 0.01) as b",
+        "var_samp(id // 999999) as c",
+    ]
+    tasks = tasks_to_agree(shared_server, many_rows, [{"aggregate": values, "by": ["word"]}])
+    assert "sum squared deviations" not in tasks
+    values = ["var_samp(far) = var_samp(far - 1000000000000000)"]
+    plan = {"from": "t", "steps": [{"aggregate": values}]}
+    assert shared_server("--data", many_rows[0]).rows(plan) == [[True]]
+
+
+@pytest.mark.parametrize(
+    "keys", [["text"], ["text desc nulls first", "wide"], ["word", "text desc"], ["text[:9]"]]
+)
+@pytest.mark.parametrize("condition", ["true", "wide % 9999 + id % 2 < -9990"])
+def test_top_rows_by_strings(shared_server, many_rows, keys, condition):
+    steps = [{"filter": condition}, {"sort": keys}, {"limit": 20, "offset": 2}, {"select": ["id"]}]
+    tasks = tasks_to_agree(shared_server, many_rows, steps, ordered=True)
+    assert "sample the rows" in tasks or condition != "true"
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("key, first", [("i desc", 2**21 - 1), ("i % 1000 desc", 999)])
+def test_top_rows_from_a_sample_of_blocks(server, key, first):
+    plan = {"from": numbers("i", 2**21), "steps": [{"sort": [key]}, {"limit": 1}]}
+    assert server.rows(plan) == [[first]]
+
+
+@pytest.mark.parametrize("how", ["inner", "left", "semi", "anti"])
+@pytest.mark.parametrize("equals", ["=", "is not distinct from"])
+def test_a_coded_key_is_looked_up_once(shared_server, many_rows, how, equals):
+    right = {"from": "t", "steps": [{"limit": 30}, {"select": ["word as other"]}]}
+    steps = [{"join": right, "on": f"word {equals} other", "how": how}]
+    steps.append({"aggregate": ["count(*) as n", "sum(id) as total"]})
+    assert "evaluate for each distinct string" in tasks_to_agree(shared_server, many_rows, steps)

@@ -148,6 +148,57 @@ static void new_strings_have_their_bytes(void **state) {
     assert_int_equal(halt, 0);
 }
 
+static void numbers_by_words_agree_with_those_by_bytes(void **state) {
+    (void)state;
+    static const char *const characters[] = {"0",     "1", "5", "9", "9", "307",
+                                             "86420", ".", "-", ":", "/"};
+    for (int i = 0; i < TRIALS; i++) {
+        struct worker worker = fresh_worker();
+        i64 value = (i64)hash_word(i) >> random_below(64);
+        int scale = (int)random_below(20);
+        char want[FORMAT_BYTES + 1] = {0};
+        format_decimal(want, value, scale);
+        assert_text(op_format_exact(&worker, value, scale, false), want);
+
+        struct room room;
+        str text = random_text(&room, characters, i % 2 ? 8 : 11, 8);
+        i128 exact = I128_MIN;
+        u64 bits = ~0UL;
+        parse_exact(text, scale, &exact, NULL);
+        parse_float_bits(text, 52, 11, &bits);
+        assert_true(op_parse_exact(text, scale) == exact);
+        assert_int_equal(op_parse_real(text, false), bits);
+    }
+}
+
+static void times_by_words_agree_with_those_by_bytes(void **state) {
+    (void)state;
+    for (int i = 0; i < TRIALS; i++) {
+        struct worker worker = fresh_worker();
+        i64 ticks = (i64)hash_word(i) >> 4, parsed = I64_MIN;
+        ticks -= ticks % (i64)small_powers_of_ten[random_below(12)];
+        char want[FORMAT_BYTES + 1] = {0};
+        want[format_timestamp(want, ticks, 6, ' ')] = 0;
+        assert_text(op_format_moment(&worker, ticks, FORM_TIMESTAMP, 6), want);
+
+        want[i % 3 ? 19 : 10] = 0;
+        if (i % 2) want[random_below(19)] = "0123469:-T /"[random_below(12)];
+        struct moment moment;
+        if (parse_moment(TEXT(want), &moment)) moment_ticks(moment, 6, false, &parsed);
+        assert_int_equal(op_parse_moment(TEXT(want), FORM_TIMESTAMP, 6), parsed);
+    }
+}
+
+static void every_character_changes_case_as_its_run_says(void **state) {
+    (void)state;
+    const struct case_run *run = lower_runs, *last = run + sizeof lower_runs / sizeof *run - 1;
+    for (u32 code = 0x80; code < 0x20000; code++) {
+        run += run < last && run[1].first == code;
+        bool is_in_run = code - run->first <= run->span && (code - run->first) % run->step == 0;
+        assert_int_equal(change_character(code, false), is_in_run ? code + run->shift : code);
+    }
+}
+
 static void a_full_heap_halts_and_gives_empty_strings(void **state) {
     (void)state;
     struct worker worker = fresh_worker();
@@ -186,6 +237,9 @@ int main(void) {
         cmocka_unit_test(like_agrees_with_backtracking),
         cmocka_unit_test(substring_counts_characters),
         cmocka_unit_test(new_strings_have_their_bytes),
+        cmocka_unit_test(numbers_by_words_agree_with_those_by_bytes),
+        cmocka_unit_test(times_by_words_agree_with_those_by_bytes),
+        cmocka_unit_test(every_character_changes_case_as_its_run_says),
         cmocka_unit_test(a_full_heap_halts_and_gives_empty_strings),
         cmocka_unit_test(decimals_become_the_nearest_float),
         cmocka_unit_test(halves_round_away_from_zero),
