@@ -20,7 +20,7 @@ from bench.sweep_interfaces import interfaces
 # Either engine repeats a case until it has had this long, so a slow case runs once.
 BRIEF_S = 0.05
 # Either engine's run of a case is stopped after this long.
-LONGEST_S = 15
+LONGEST_S = 8
 
 
 def _load(subject: Subject, queries: Sequence[Query]) -> None:
@@ -38,7 +38,7 @@ def _load(subject: Subject, queries: Sequence[Query]) -> None:
 
 def _own(subject: Subject, query: Query) -> tuple[dict[str, Any], pa.Table]:
     plan, times_s = query.plans[0], list[float]()
-    answer = subject.arrow(plan, timeout_ms=LONGEST_S * 1000)
+    answer = subject.arrow(plan, timeout_ms=2 * LONGEST_S * 1000)  # which may compile
     request = subject.request(plan, timeout_ms=LONGEST_S * 1000)
     with subject.connect() as connection:
         while sum(times_s) < BRIEF_S:
@@ -79,17 +79,26 @@ def _case(subject: Subject, database: Any, query: Query) -> dict[str, Any]:
 
 
 def _contest(subject: Subject, folder: Path, queries: Sequence[Query]) -> None:
-    run, rows, start = subject.run, {}, time.monotonic()
+    run, rows, marks_s = subject.run, {}, [time.monotonic()]
+    _load(subject, queries)
+    marks_s.append(time.monotonic())
     with ThreadPoolExecutor(1) as thread:
         opening = None
         if not run.settings.no_peer:
             opening = thread.submit(open_duckdb, run, folder, queries, True)
-        _load(subject, queries)
         if subject.backend != "cpu":
             subject.warm_up([query.plans[0] for query in queries], timeout_ms=LONGEST_S * 1000)
+        marks_s.append(time.monotonic())
     database = opening.result() if opening else None
-    facts = {"tier": subject.tiers[0], "warm-up s": time.monotonic() - start}
-    run.report.facts(subject.backend, facts)
+    run.report.facts(
+        subject.backend,
+        {
+            "tier": subject.tiers[0],
+            "load s": marks_s[1] - marks_s[0],
+            "compile s": marks_s[2] - marks_s[1],
+            "then DuckDB's load s": time.monotonic() - marks_s[2],
+        },
+    )
     for query in queries:
         with run.attempt(query.name):
             rows[query.name] = _case(subject, database, query)

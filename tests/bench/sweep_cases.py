@@ -135,7 +135,7 @@ def _groupings() -> list[Query]:
         _groups("arg_max groups", ["product"], "arg_max(id, weight)"),
         _whole("count distinct", "count(distinct customer)"),
         _groups("distinct groups", store, "count(distinct product)", "count(distinct city)"),
-        _whole("median", "median(weight)"),
+        _steps("median", {"filter": "quantity < 40"}, _totals("median(weight)")),
         _groups("quantile groups", store, "quantile_cont(quantity, 0.9)"),
         _whole(
             "filtered totals", "sum(price) filter (where paid)", "count(*) filter (where id > 9)"
@@ -171,9 +171,9 @@ def _orders(rows: int) -> list[Query]:
         return _steps(name, {"select": columns}, *steps, table=table, sql=f"from ({sql}) limit 3")
 
     return [
-        middle("sort number", ["weight"], "sales", rows // 2),
-        middle("sort composite", ["city", "due desc", "id"], "sales", rows // 4),
-        middle("sort text", ["note"], "sales", rows // 4),
+        middle("sort number", ["weight"], "sales", rows // 4),
+        middle("sort composite", ["city", "due desc", "id"], "sales", rows // 10),
+        middle("sort text", ["note"], "sales", rows // 25),
         _ordered("top number", ["weight desc", "id"], 10),
         _ordered("top text", ["note desc", "id"], 10),
         _ordered("top ties", ["store", "paid", "id desc"], 100),

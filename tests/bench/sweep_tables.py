@@ -17,7 +17,6 @@ WORDS = pa.array(
     "ΑΘΗΝΑ Москва 東京 서울 pallet spare".split()
 )
 CITIES, STORES, BANDS = 800, 500, 8
-DISTINCT_FILES = 16
 START_S, PERIOD_S = 1_500_000_000, 8 * 365 * 86_400
 
 Numbers = NDArray[np.int64]
@@ -130,8 +129,8 @@ def _make_bands(_random: Generator, _first: int, rows: int) -> pa.Table:
 def prepare(settings: argparse.Namespace, size: float) -> Path:
     rows = int(size)
     folder: Path = settings.data / f"sweep-{rows}"
-    data.write(folder / "sales", rows, functools.partial(_make_sales, rows), DISTINCT_FILES)
-    data.write(folder / "baskets", rows // 4 + 1, _make_baskets, DISTINCT_FILES)
+    data.write(folder / "sales", rows, functools.partial(_make_sales, rows))
+    data.write(folder / "baskets", rows // 4 + 1, _make_baskets)
     data.write(folder / "customers", rows // 10 + 1, _make_customers)
     data.write(folder / "products", rows // 100 + 1, _make_products)
     data.write(folder / "cities", CITIES, _make_cities)
