@@ -344,6 +344,15 @@ def test_a_long_plan(served):
     assert len(ask(served, plan, SHARDED).ok().json["partials"]) == 1
 
 
+@pytest.mark.large
+def test_many_distinct_counts(served):
+    counts = [f"count(distinct id + {n})" for n in range(2000)]
+    assert len(ask(served, grouped(*counts), SHARDED).ok().json["partials"]) == 2000
+    # Each would repeat every key.
+    keys = [f"id * {n}" for n in range(2000)]
+    ask(served, grouped(*counts, by=keys), SHARDED).problem(413, "limit_exceeded")
+
+
 @pytest.fixture(scope="module")
 def tpch_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tpch-shards")

@@ -15,13 +15,14 @@ static struct groups groups_open(struct splitter *splitter) {
                             .over_values = split_list(splitter),
                             .results = split_list(splitter)};
     groups.keys = ARENA_NEW(arena, struct group_key, groups.key_count);
+    groups.has_key_of_depth = ARENA_NEW(arena, bool, MOST_EXPRESSION_DEPTH + 1);
     for (int i = 0; i < groups.key_count; i++) {
         const struct syntax *key =
             written_item(clause->written, "by", (size_t)i, ITEM_NAMED).syntax;
         groups.keys[i] =
             (struct group_key){bind_expr(&groups.binder, key), split_text_of(splitter, key),
                                split_name(splitter, "key")};
-        groups.key_depth = GREATER(groups.key_depth, key->depth);
+        groups.has_key_of_depth[key->depth] = true;
         lookup_add(arena, &groups.keys_by_expr,
                    lookup_mix(0, (uint64_t)groups.keys[i].expr->number), &groups.keys[i]);
     }
@@ -92,6 +93,14 @@ static struct piece *centred(const struct groups *groups, struct piece *states) 
                : piece_step(splitter, states, centres, "{snss}", "join", "how", "cross");
 }
 
+// By halves, since each union lists all its columns.
+static struct piece *united(struct splitter *splitter, struct piece *const *parts, int count) {
+    if (count == 1) return parts[0];
+    struct piece *first = united(splitter, parts, count / 2);
+    struct piece *second = united(splitter, parts + count / 2, count - count / 2);
+    return piece_step(splitter, first, second, "{sn}", "union");
+}
+
 // All partial results in one relation. A row is null in the others' columns, which aggregates skip.
 static struct piece *partial_rows(struct groups *groups) {
     struct splitter *splitter = groups->splitter;
@@ -105,10 +114,9 @@ static struct piece *partial_rows(struct groups *groups) {
         partial_combine(splitter, piece_step(splitter, rows, NULL, "{sOsO}", "aggregate",
                                              groups->combined, "by", key_names(groups)));
     }
-    for (int i = 0; i < groups->value_count; i++)
-        rows = rows ? piece_step(splitter, rows, groups->values[i], "{sn}", "union")
-                    : groups->values[i];
-    return rows;
+    if (!groups->value_count) return rows;
+    struct piece *values = united(splitter, groups->values, groups->value_count);
+    return rows ? piece_step(splitter, rows, values, "{sn}", "union") : values;
 }
 
 struct piece *split_aggregate(struct splitter *splitter) {

@@ -10,7 +10,8 @@ struct groups {
     const struct clause *clause;
     struct binder binder; // over the step's input
 
-    int key_count, key_depth; // that of the deepest key's syntax
+    int key_count;
+    bool *has_key_of_depth; // of syntax; binding every part of an entry would take quadratic time
     struct group_key {
         const struct expr *expr;
         const char *text, *name;

@@ -10,6 +10,7 @@ json_t *split_list(struct splitter *splitter) { return split_keep(splitter, json
 
 void split_append(struct splitter *splitter, json_t *list, const char *text) {
     planner_poll(splitter->planner);
+    planner_count_nodes(splitter->planner, 1);
     json_array_append_new(list, json_string_nocheck(text));
 }
 
