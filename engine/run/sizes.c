@@ -6,6 +6,7 @@ enum {
     FEWEST_SLOTS = 64,
     MOST_GUESSED_SLOTS = 1 << 24, // a table that is too small halts early, so guessing low is cheap
     FEWEST_ROWS = 1024,
+    UNSHRUNK_ROWS = 1 << 16,
     GUESS_BUDGET_SHARE = 8,
     SPARING_BUDGET_SHARE = 128,
     SCRATCH_BUDGET_SHARE = 4,
@@ -115,11 +116,13 @@ bool sizes_count(struct sizes *sizes, int number, int64_t counted) {
     const struct capacity *capacity = &sizes->blueprint->capacities[number];
     struct size *size = &sizes->of[number];
     int64_t needed = LESSER(counted, capacity->bound);
-    // Other parameters give other counts, and how threads share a heap differs from run to run.
-    // Room that stays the same lets a graph be replayed as it is.
+    // Other parameters give other counts, and how threads share a heap differs from run to run. So
+    // room shrinks slowly, and not while it is small: if it stays the same, so does a graph.
     int64_t *learned = &sizes->learned[number];
-    if (*learned <= needed + needed / 8 || *learned > 4 * (needed + FEWEST_ROWS))
-        *learned = GREATER(needed + needed / 4, LESSER(*learned / 2, 4 * needed)) + FEWEST_ROWS;
+    if (*learned <= needed + needed / 8)
+        *learned = needed + needed / 4 + FEWEST_ROWS;
+    else if (*learned > GREATER(4 * needed, UNSHRUNK_ROWS))
+        *learned -= *learned / 4;
     if (needed <= size->room) {
         size->count = needed;
         return size->is_counted = true;

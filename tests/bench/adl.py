@@ -23,8 +23,8 @@ KINDS = {
     "Electron": ("electrons", 5, 18, 2.5),
     "Jet": ("jets", 15, 18, 4.0),
 }
-# Awkward writes out every combination, so it gets fewer events, and is compared by the event.
-PEER_EVENTS = {"cpu": 100_000, "cuda": data.PART_ROWS}
+# Awkward writes out every combination, so it gets at most these, and is compared by the event.
+PEER_EVENTS = {"cpu": 500_000, "cuda": 10_000_000}
 # Single floats that round another way move a few events to the next bin.
 MISPLACED_FRACTION = 0.002
 
@@ -80,7 +80,8 @@ class Peer:
 
         self.awkward, self.run = adl_awkward, run
         backend = run.settings.awkward_backend
-        table = pq.read_table(folder / "events/0000.parquet").slice(0, PEER_EVENTS[backend])
+        files = sorted((folder / "events").iterdir())[: PEER_EVENTS[backend] // data.PART_ROWS + 1]
+        table = pa.concat_tables(map(pq.read_table, files)).slice(0, PEER_EVENTS[backend])
         self.rows, self.events = table.num_rows, adl_awkward.load(table, backend)
 
     def cells(self, subject: Subject, name: str, plan: Plan) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from oracle import tpch
 
 from bench.contest import Query, contest
-from bench.run import MIB, Run, Subject
+from bench.run import MIB, Run, Subject, stats_of
 
 SCANS = ["q01", "q06"]
 Q1_COLUMNS = ["l_quantity", "l_extendedprice", "l_discount", "l_tax", "l_returnflag"]
@@ -96,10 +96,22 @@ def stream(run: Run, scale: float, folder: Path) -> None:
         contest(subject, folder, queries, peer=False, scanned_table="lineitem")
 
 
+def _in_turn(subject: Subject, queries: Sequence[Query]) -> None:
+    """Each query follows another, which has evicted its columns. The first rounds lock pages."""
+    with subject.connect() as connection, subject.run.quiet():
+        for variant in range(3):
+            replies = [connection.time(subject.request(each.plans[variant])) for each in queries]
+    moved_bytes = sum(stats_of(body)["to_device_bytes"] for _, body in replies)
+    facts = {"ms": sum(seconds for seconds, _ in replies) * 1e3, "moved MiB": moved_bytes / MIB}
+    subject.run.report.facts(f"all {len(queries)} in turn", facts)
+
+
 def memory(run: Run, scale: float, folder: Path) -> None:
     """the 22 queries on a device budget of 8 GiB for each 100 of SIZE, the scale factor"""
     flags = budget(8192 * scale / 100)
     with Subject(run, folder, *flags) as subject:
-        contest(subject, folder, [query(name, scale) for name in tpch.QUERIES], peer=False)
+        queries = [query(name, scale) for name in tpch.QUERIES]
+        answered = contest(subject, folder, queries, peer=False)
+        _in_turn(subject, [each for each in queries if each.name in answered])
         peak_mib = subject.get("/memory")["peak_bytes"] / MIB
         run.report.facts("budget", {"device": flags[1], "peak MiB": peak_mib})
