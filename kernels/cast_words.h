@@ -53,6 +53,22 @@ INLINE bool read_plain_number(str text, struct plain_number *out) {
     return at == text.length;
 }
 
+// False if it would have to be rounded. A negative scale is an integer's.
+INLINE bool plain_as_exact(struct plain_number number, i32 scale, i128 *out) {
+    u32 zeros = (u32)(GREATER(scale, 0) - number.scale);
+    if (zeros > 19) return false;
+    i128 magnitude = (i128)((u128)number.digits * small_powers_of_ten[zeros]);
+    *out = number.is_negative ? -magnitude : magnitude;
+    return true;
+}
+
+// Where both numbers are exact as floats, their quotient is rounded only once.
+INLINE bool plain_as_f64(struct plain_number number, u64 *bits) {
+    f64 magnitude = (f64)(i64)number.digits / (f64)(i64)small_powers_of_ten[number.scale];
+    *bits = f64_bits(magnitude) | (u64)number.is_negative << 63;
+    return number.digits >> 53 == 0;
+}
+
 // The two-digit numbers of a word that has `pattern`'s marks, and digits where that has '0'.
 INLINE bool read_pairs(u64 word, u64 pattern, u64 marks, u64 *pairs) {
     word ^= pattern;

@@ -33,6 +33,8 @@ bool cpu_run_totals(struct tile tile, const struct instruction *instruction,
 bool cpu_run_search(struct tile tile, const struct instruction *instruction, struct worker *worker);
 // Work on many strings with the same other operands.
 bool cpu_run_text(struct tile tile, const struct instruction *instruction, struct worker *worker);
+// OP_parse_exact and OP_parse_real, where has_wide_vectors.
+bool cpu_parse_wide(struct tile tile, const struct instruction *instruction);
 // Division, copies and checks.
 bool cpu_run_shortcut(struct tile tile, const struct instruction *instruction);
 // Gathers, updates of variables and work on scratch memory.

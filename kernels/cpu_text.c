@@ -348,6 +348,8 @@ bool cpu_run_text(struct tile tile, const struct instruction *instruction, struc
     case OP_count_matches: return count(tile, instruction);
     case OP_concatenate: return concatenate(tile, instruction, worker);
     case OP_select_str: return choose(tile, instruction);
+    case OP_parse_exact:
+    case OP_parse_real: return cpu_parse_wide(tile, instruction);
     case OP_str_of: return pair(tile, instruction);
     default: return false;
     }

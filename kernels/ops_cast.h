@@ -17,11 +17,8 @@ OUTLINE i32 op_parse_bool(str text) {
 // A decimal of that scale, or an integer if the scale is negative; else I128_MIN.
 OUTLINE i128 op_parse_exact(str text, i32 scale) {
     struct plain_number plain;
-    if (read_plain_number(text, &plain) && (u32)(GREATER(scale, 0) - plain.scale) <= 19) {
-        u128 magnitude = (u128)plain.digits * small_powers_of_ten[GREATER(scale, 0) - plain.scale];
-        return plain.is_negative ? -(i128)magnitude : (i128)magnitude;
-    }
     i128 value = 0;
+    if (read_plain_number(text, &plain) && plain_as_exact(plain, scale, &value)) return value;
     bool parsed = scale < 0 ? parse_integer(text, &value, 0) : parse_exact(text, scale, &value, 0);
     return parsed ? value : I128_MIN;
 }
@@ -29,12 +26,9 @@ OUTLINE i128 op_parse_exact(str text, i32 scale) {
 // The float's bits; else -1, a NaN that no text gives.
 OUTLINE i64 op_parse_real(str text, b8 is_single) {
     struct plain_number plain;
-    // Both numbers are exact as floats, so the quotient is rounded only once.
-    if (!is_single && read_plain_number(text, &plain) && plain.digits >> 53 == 0) {
-        f64 magnitude = (f64)(i64)plain.digits / (f64)(i64)small_powers_of_ten[plain.scale];
-        return (i64)(f64_bits(magnitude) | (u64)plain.is_negative << 63);
-    }
     u64 bits = 0;
+    if (!is_single && read_plain_number(text, &plain) && plain_as_f64(plain, &bits))
+        return (i64)bits;
     return parse_float_bits(text, is_single ? 23 : 52, is_single ? 8 : 11, &bits) ? (i64)bits : -1;
 }
 

@@ -5,7 +5,7 @@
 // Derived columns are built when first read, which recurses through those that they read. Building
 // them in batches of this many bounds that depth.
 enum { UNBUILT_COLUMN_LIMIT = 64 };
-enum { SELECTIVE_CHOICES = 128 };
+enum { SELECTIVE_CHOICES = 1024 };
 
 struct derived {
     struct lazy lazy;
