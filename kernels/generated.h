@@ -21,6 +21,33 @@ INLINE i32 lane_unpack(const u32 *held, u32 width, u32 step) {
     return (i32)(value & ~0U >> (32 - width));
 }
 
+// Asks for a column's part of a whole block, of `bits` to a row, ahead of the loads that would each
+// wait for a line of it in turn.
+INLINE void block_foresee(i64 address, u32 bits, i64 first_row) {
+#ifdef __CUDACC__
+    const i64 line_bytes = 128, start = address + first_row / 8 * bits + lane_index() * line_bytes;
+    UNROLLED for (u32 line = 0; line < bits; line += WARP_LANES) {
+        if (line + lane_index() < bits)
+            asm volatile("prefetch.global.L2 [%0];" : : "l"(start + line * line_bytes));
+    }
+#else
+    (void)address, (void)bits, (void)first_row;
+#endif
+}
+
+// A warp walks through its lists' elements in order, but asks for too few at a time to cover the
+// memory's delay. The address need not exist.
+INLINE void elements_foresee(i64 address, i32 stride_bytes, i32 index) {
+#ifdef __CUDACC__
+    const i64 ahead_bytes = 512;
+    asm volatile("prefetch.global.L1 [%0];"
+                 :
+                 : "l"(address + (i64)stride_bytes * index + ahead_bytes));
+#else
+    (void)address, (void)stride_bytes, (void)index;
+#endif
+}
+
 // The rows of a unit that passed its first conditions, in order, so that full warps do the rest.
 INLINE u16 *queue_of(const struct launch *launch, u8 *shared) {
     u32 offset = launch->warp_offset_bytes + thread_index() / WARP_LANES * launch->warp_bytes;

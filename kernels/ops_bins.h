@@ -8,16 +8,20 @@ INLINE f64 op_bin_edge(i32 index, f64 low, f64 width, i32 bins) {
     return low + width * index / bins;
 }
 
-// The last edge for NaN. Adding 2^52 rounds to an integer in the low bits, and on a GPU costs a
-// quarter of a conversion.
-INLINE i32 op_nearest_edge(f64 value, f64 low, f64 scale, f64 bins) {
-    f64 place = (value - low) * scale;
+// Of a value that lies `offset` above the first edge; the last edge for NaN. Adding 2^23 rounds to
+// an integer in the low bits, and on a GPU costs a quarter of a conversion.
+INLINE i32 op_nearest_edge(f32 offset, f32 scale, f32 bins) {
+    f32 place = offset * scale;
     place = place < bins ? place : bins;
-    return (i32)f64_bits((place > 0 ? place : 0) + 4503599627370496.0);
+    return (i32)(f32_bits((place > 0 ? place : 0) + 8388608.0F) & 0x7FFFFF);
 }
 
-// These three count the finite edges at or below the value.
-INLINE i32 op_slot_beside(f64 value, f64 edge, i32 index) {
+// These count the finite edges at or below the value.
+INLINE i32 op_slot_beside_f32(f32 value, f32 edge, i32 index) {
+    return op_add_i32(index, !(value < edge));
+}
+
+INLINE i32 op_slot_beside_f64(f64 value, f64 edge, i32 index) {
     return op_add_i32(index, !(value < edge));
 }
 
@@ -28,7 +32,8 @@ INLINE i32 op_slot_on_line(i32 value, i32 factor, i64 addend, i32 shift) {
 // Tries the nearest edge and its neighbour, then bisects: bins narrower than a float's step share
 // their edges.
 OUTLINE i32 op_search_edges(f64 value, f64 low, f64 width, f64 scale, i32 bins) {
-    i32 below = -1, above = bins + 1, probe = op_nearest_edge(value, low, scale, bins);
+    f64 place = (value - low) * scale + 0.5;
+    i32 below = -1, above = bins + 1, probe = place < bins ? (i32)GREATER(place, 0) : bins;
     for (bool is_first = true; above - below > 1; is_first = false) {
         bool is_above = value < op_bin_edge(probe, low, width, bins);
         *(is_above ? &above : &below) = probe;
@@ -39,7 +44,8 @@ OUTLINE i32 op_search_edges(f64 value, f64 low, f64 width, f64 scale, i32 bins) 
 
 #define BIN_OPS                                                                                    \
     OP4(PURE, bin_edge, f64, i32, f64, f64, i32)                                                   \
-    OP4(FAST, nearest_edge, i32, f64, f64, f64, f64)                                               \
-    OP3(FAST, slot_beside, i32, f64, f64, i32)                                                     \
+    OP3(FAST, nearest_edge, i32, f32, f32, f32)                                                    \
+    OP3(FAST, slot_beside_f32, i32, f32, f32, i32)                                                 \
+    OP3(FAST, slot_beside_f64, i32, f64, f64, i32)                                                 \
     OP4(FAST, slot_on_line, i32, i32, i32, i64, i32)                                               \
     OP5(HEAVY, search_edges, i32, f64, f64, f64, f64, i32)

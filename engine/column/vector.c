@@ -65,11 +65,17 @@ void vector_release(struct vector *vector) {
     free(vector);
 }
 
+const u32 *dictionary_offsets(const struct dictionary *dictionary) {
+    return node_follow(node_follow(segment_root(&dictionary->strings), NODE_FIRST), NODE_DATA);
+}
+
+const u8 *dictionary_bytes(const struct dictionary *dictionary) {
+    return node_follow(segment_root(&dictionary->strings), NODE_DATA);
+}
+
 str dictionary_string(const struct dictionary *dictionary, int64_t code) {
-    const struct node *root = segment_root(&dictionary->strings);
-    const u32 *offsets = node_follow(node_follow(root, NODE_FIRST), NODE_DATA);
-    const u8 *bytes = node_follow(root, NODE_DATA);
-    return str_of(bytes + offsets[code], offsets[code + 1] - offsets[code]);
+    const u32 *offset = dictionary_offsets(dictionary) + code;
+    return str_of(dictionary_bytes(dictionary) + offset[0], offset[1] - offset[0]);
 }
 
 int64_t dictionary_rank(const struct dictionary *dictionary, str string) {

@@ -76,6 +76,9 @@ const char *vector_describe(struct arena *arena, const struct vector *vector);
 const char *vector_describe_column(struct arena *arena, const struct type *type,
                                    struct vector *const *vectors);
 
+// Where each string starts among the bytes, and then where the last ends.
+const u32 *dictionary_offsets(const struct dictionary *dictionary);
+const u8 *dictionary_bytes(const struct dictionary *dictionary);
 str dictionary_string(const struct dictionary *dictionary, int64_t code);
 // How many of its strings sort before `string`.
 int64_t dictionary_rank(const struct dictionary *dictionary, str string);

@@ -145,7 +145,7 @@ static enum status upload_locked(struct queue *queue, const struct upload_batch 
                                               .flags = cudaMemcpyFlagPreferOverlapWithCompute};
     size_t first = 0;
     // A batch does not translate addresses as a single copy does.
-    if (queue->cuda->reaches_locked_pages &&
+    if (queue->cuda->driver.reaches_locked_pages &&
         cudaMemcpyBatchAsync(batch->to, batch->from, batch->size_bytes, batch->count, &attributes,
                              &first, 1, queue->stream) == cudaSuccess)
         return STATUS_OK;
@@ -190,7 +190,7 @@ static cudaError_t describe(struct cuda *cuda) {
     snprintf(cuda->driver.model, sizeof cuda->driver.model, "%s", properties.name);
     cuda->driver.processors = properties.multiProcessorCount;
     cuda->driver.shared_limit_bytes = (int)properties.sharedMemPerBlockOptin;
-    cuda->reaches_locked_pages = properties.canUseHostPointerForRegisteredMem;
+    cuda->driver.reaches_locked_pages = properties.canUseHostPointerForRegisteredMem;
     cuda->architecture = 10 * properties.major + properties.minor;
 
     // A lower number runs first. The control queue has a level of its own, so that it never shares

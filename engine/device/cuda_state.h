@@ -7,7 +7,7 @@
 struct cuda {
     struct driver driver;
     int ordinal, architecture;
-    int reaches_locked_pages; // at the addresses that the host has for them
+
     int priorities[QUEUE_CONTROL + 1];
     cudaMemPool_t pool;
     cudaStream_t pool_stream;       // runs nothing else, so what it allocates is ready at once

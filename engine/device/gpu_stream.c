@@ -21,6 +21,10 @@ enum {
     DONE_FLAGS = 1024, // the start of the staging memory
     ZEROED_BYTES_PER_BLOCK = 32 << 10,
     EARLY_ZEROED_BYTES = 4 << 20, // more is best zeroed just before its use, while it is cached
+    // The copy engine rests for about 1.5 µs between copies, so a kernel fetches smaller ones. A
+    // few blocks for each keep the link full, and leave the processors to other work.
+    FETCHED_COPY_BYTES = 1 << 20,
+    FETCHED_BYTES_PER_BLOCK = 96 << 10,
     GATHERED_COMMANDS = 96,
     SHIPPED_COPIES = 1024,
     ARRIVALS = 256,
@@ -196,14 +200,17 @@ static void add_shipped(struct gpu_stream *self, enum direction direction, void 
     self->shipment[self->shipped_count++] = (struct link_copy){to, from, size_bytes, 0};
 }
 
+static u64 filling_blocks(const struct gpu_stream *self) {
+    return 16 * (u64)self->driver->processors;
+}
+
 // *blocks counts those of all the batch's items.
-static void append_transfer(const struct gpu_stream *self, struct transfers *batch, u32 *blocks,
-                            struct transfer item) {
+static void append_transfer(struct transfers *batch, u32 *blocks, struct transfer item,
+                            u64 most_blocks) {
     // A copy crosses the link once for each turn of a thread's loop, so it gets a thread a vector.
     u64 block_bytes = item.from ? 16 * TRANSFER_THREADS : ZEROED_BYTES_PER_BLOCK;
     item.first_block = *blocks;
-    item.blocks =
-        (u32)LESSER((item.size_bytes - 1) / block_bytes + 1, 16 * (u64)self->driver->processors);
+    item.blocks = (u32)LESSER((item.size_bytes - 1) / block_bytes + 1, most_blocks);
     batch->items[batch->count++] = item;
     *blocks += item.blocks;
 }
@@ -217,8 +224,8 @@ static void add_transfer(struct gpu_stream *self, u8 *to, const u8 *from, u64 si
                     overlap(other->from, other->size_bytes, to, size_bytes);
     }
     if (must_wait) submit_transfers(self);
-    append_transfer(self, &self->transfers, &self->transfer_blocks,
-                    (struct transfer){to, from, .size_bytes = size_bytes});
+    append_transfer(&self->transfers, &self->transfer_blocks,
+                    (struct transfer){to, from, .size_bytes = size_bytes}, filling_blocks(self));
 }
 
 // Room for a small copy, aligned as `device_address` is, or NULL.
@@ -268,8 +275,9 @@ static void fill_fresh(struct stream *stream, void *to, const void *from, int64_
     u8 *staged = joins && from ? stage(self, to, size_bytes) : NULL;
     if (staged) memcpy(staged, from, (size_t)size_bytes);
     if (staged || (joins && !from))
-        append_transfer(self, batch, (u32 *)&early->grid.blocks,
-                        (struct transfer){to, staged, .size_bytes = (u64)size_bytes});
+        append_transfer(batch, (u32 *)&early->grid.blocks,
+                        (struct transfer){to, staged, .size_bytes = (u64)size_bytes},
+                        filling_blocks(self));
     else if (from)
         upload(stream, to, from, size_bytes);
     else
@@ -289,10 +297,30 @@ static struct queue *open_queue(struct gpu_stream *self) {
     return has_failed(self) ? NULL : self->queue;
 }
 
+static bool is_for_kernel(const struct gpu_stream *self, const struct upload_batch *batch) {
+    size_t size_bytes = 0;
+    for (size_t i = 0; i < batch->count; i++) size_bytes += batch->size_bytes[i];
+    return self->driver->reaches_locked_pages && batch->count >= BATCHED_TRANSFERS / 2 &&
+           size_bytes < batch->count * FETCHED_COPY_BYTES;
+}
+
+static void fetch_locked(struct gpu_stream *self, const struct upload_batch *batch) {
+    for (size_t i = 0; i < batch->count; i++) {
+        struct transfer item = {batch->to[i], batch->from[i], .size_bytes = batch->size_bytes[i]};
+        if (self->transfers.count == BATCHED_TRANSFERS) submit_transfers(self);
+        append_transfer(&self->transfers, &self->transfer_blocks, item,
+                        item.size_bytes / FETCHED_BYTES_PER_BLOCK + 1);
+    }
+    submit_transfers(self);
+    launch_gathered(self);
+}
+
 static void upload_locked(struct stream *stream, const struct upload_batch *batch) {
     if (!batch->count) return;
     struct gpu_stream *self = after_copies(stream);
-    if (open_queue(self))
+    if (is_for_kernel(self, batch))
+        fetch_locked(self, batch);
+    else if (open_queue(self))
         stream->failure.status = self->driver->upload_locked(self->queue, batch, &stream->failure);
 }
 

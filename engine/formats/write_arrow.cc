@@ -5,6 +5,7 @@
 #include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/bitmap_generate.h>
+#include <arrow/util/bitmap_ops.h>
 #include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/writer.h>
 
@@ -75,11 +76,11 @@ struct slice {
     arrow::MemoryPool *memory;
     int64_t first, length;
 
-    template <typename function> Result<bytes> bitmap(function is_set) const {
+    Result<bytes> bitmap(const uint8_t *flags) const {
         ARROW_ASSIGN_OR_RAISE(bytes made, arrow::AllocateEmptyBitmap(length, memory));
-        int64_t row = 0;
+        const uint8_t *next = flags + first;
         arrow::internal::GenerateBitsUnrolled(made->mutable_data(), 0, length,
-                                              [&] { return is_set(row++); });
+                                              [&] { return *next++ != 0; });
         return made;
     }
 
@@ -92,8 +93,7 @@ struct slice {
 
     Result<bytes> fixed_values(const struct array &array, const arrow::DataType &type) const {
         const auto *values = static_cast<const uint8_t *>(array.values);
-        if (type.id() == arrow::Type::BOOL)
-            return bitmap([&](int64_t row) { return values[first + row] != 0; });
+        if (type.id() == arrow::Type::BOOL) return bitmap(values);
         if (type.id() == arrow::Type::TIME32)
             return narrow(static_cast<const int64_t *>(array.values), length, 0);
         return arrow::Buffer::Wrap(values + first * type.byte_width(), length * type.byte_width());
@@ -137,11 +137,10 @@ struct slice {
         }
         bytes validity = outer;
         if (array.valid) {
-            ARROW_ASSIGN_OR_RAISE(validity, bitmap([&](int64_t row) {
-                                      return array.valid[first + row] &&
-                                             (!outer ||
-                                              arrow::bit_util::GetBit(outer->data(), row));
-                                  }));
+            ARROW_ASSIGN_OR_RAISE(validity, bitmap(array.valid));
+            if (outer)
+                arrow::internal::BitmapAnd(validity->data(), 0, outer->data(), 0, length, 0,
+                                           validity->mutable_data());
         }
         array_data made = arrow::ArrayData::Make(type, length, {validity});
         if (array.type->kind == TYPE_STRUCT) {

@@ -27,6 +27,14 @@ reg bins_edge(struct ir *ir, const struct step *step, reg index) {
               ir_argument(ir, axis.bins));
 }
 
+static reg single_argument(struct ir *ir, f64 value) {
+    return ir_argument_bits(ir, CLASS_f32, (union bits){.as_f32 = (f32)value});
+}
+
+static bool is_nearest(struct axis axis, f32 offset, i32 edge) {
+    return op_nearest_edge(offset, (f32)(axis.bins / axis.width), (f32)axis.bins) == edge;
+}
+
 // The edges, if each is its own nearest. Then a value's nearest edge is one of its bin's two, since
 // rounding keeps order.
 static const f64 *tabulate(struct arena *arena, struct axis axis) {
@@ -34,10 +42,32 @@ static const f64 *tabulate(struct arena *arena, struct axis axis) {
     f64 *edges = ARENA_NEW(arena, f64, axis.bins + 1);
     for (i32 i = 0; i <= axis.bins; i++) {
         edges[i] = op_bin_edge(i, axis.low, axis.width, axis.bins);
-        if (op_nearest_edge(edges[i], axis.low, axis.bins / axis.width, axis.bins) != i)
-            return NULL;
+        if (!is_nearest(axis, (f32)(edges[i] - axis.low), i)) return NULL;
     }
     return edges;
+}
+
+// Likewise for float32 values, with the least of them at or above each edge.
+static const f32 *tabulate_singles(struct arena *arena, struct axis axis, const f64 *edges) {
+    f32 *singles = ARENA_NEW(arena, f32, axis.bins + 1);
+    for (i32 i = 0; i <= axis.bins; i++) {
+        singles[i] = (f32)edges[i] < edges[i] ? nextafterf((f32)edges[i], INFINITY) : (f32)edges[i];
+        if (!isfinite(singles[i]) || !is_nearest(axis, singles[i] - (f32)axis.low, i)) return NULL;
+    }
+    return singles;
+}
+
+// `edges` are of the value's own class.
+static reg slot_in_table(struct ir *ir, struct axis axis, const void *edges, reg value) {
+    bool is_single = ir_class(ir, value) == CLASS_f32;
+    enum storage storage = is_single ? STORAGE_F32 : STORAGE_F64;
+    reg offset = is_single ? IR(ir, subtract_f32, value, single_argument(ir, axis.low))
+                           : IR(ir, subtract_f64, value, real_argument(ir, axis.low));
+    reg nearest = IR(ir, nearest_edge, offset, single_argument(ir, axis.bins / axis.width),
+                     single_argument(ir, axis.bins));
+    reg table = ir_constant_data(ir, edges, (axis.bins + 1L) * storage_bytes(storage));
+    return ir_operation(ir, is_single ? OP_slot_beside_f32 : OP_slot_beside_f64,
+                        (reg[OPERANDS]){value, ir_load(ir, storage, table, nearest), nearest});
 }
 
 // For 32-bit integers: a line in fixed point that steps up at the first one at or above each edge.
@@ -63,23 +93,22 @@ static reg slot_on_line(struct ir *ir, struct axis axis, const f64 *edges, reg i
               ir_argument(ir, shift));
 }
 
-reg bins_slot(struct flow *flow, const struct step *step, reg value) {
-    struct ir *ir = flow->ir;
-    struct axis axis = axis_of(step);
-    struct range slots = {0, axis.bins + 1};
+static reg slot_of(struct ir *ir, struct axis axis, reg value) {
     const f64 *edges = tabulate(ir_arena(ir), axis);
-    reg low = real_argument(ir, axis.low), scale = real_argument(ir, axis.bins / axis.width);
     if (!edges)
-        return ir_assume(ir,
-                         IR(ir, search_edges, value, low, real_argument(ir, axis.width), scale,
-                            ir_argument(ir, axis.bins)),
-                         slots);
-    reg source = ir->views[value].source;
-    reg slot =
-        source && ir_class(ir, source) == CLASS_i32 ? slot_on_line(ir, axis, edges, source) : 0;
-    if (slot) return ir_assume(ir, slot, slots);
-    reg nearest = IR(ir, nearest_edge, value, low, scale, real_argument(ir, axis.bins));
-    reg table = ir_constant_data(ir, edges, (axis.bins + 1L) * (int64_t)sizeof *edges);
-    return ir_assume(
-        ir, IR(ir, slot_beside, value, ir_load(ir, STORAGE_F64, table, nearest), nearest), slots);
+        return IR(ir, search_edges, value, real_argument(ir, axis.low),
+                  real_argument(ir, axis.width), real_argument(ir, axis.bins / axis.width),
+                  ir_argument(ir, axis.bins));
+    reg source = ir->views[value].source ?: value;
+    enum register_class kind = ir_class(ir, source);
+    reg slot = kind == CLASS_i32 ? slot_on_line(ir, axis, edges, source) : 0;
+    if (slot) return slot;
+    const f32 *singles = kind == CLASS_f32 ? tabulate_singles(ir_arena(ir), axis, edges) : NULL;
+    return singles ? slot_in_table(ir, axis, singles, source)
+                   : slot_in_table(ir, axis, edges, value);
+}
+
+reg bins_slot(struct flow *flow, const struct step *step, reg value) {
+    struct axis axis = axis_of(step);
+    return ir_assume(flow->ir, slot_of(flow->ir, axis, value), (struct range){0, axis.bins + 1});
 }

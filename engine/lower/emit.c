@@ -18,6 +18,8 @@ struct emitter {
     op_id sieved;                 // one to write as its condition alone
     op_id weighed;                // a value to put in the row's entry of the queue
     const struct form *spreading; // if its loop is to be written apart
+    int loops;                    // that are open
+    bool foresees;                // inside a loop of the row so light that it waits on its loads
     int exit;                     // the label that ends this row's work
 };
 
@@ -60,11 +62,31 @@ static u32 unpacked_width(const struct emitter *emitter, op_id id) {
     return (u32)emitter->ops[emitter->ops[id].operands[1]].value.as_i32;
 }
 
+// Whether it reads a segment's plain values at a start plus an index.
+static bool walks_elements(const struct operation *ops, const struct operation *op) {
+    if (op->opcode != OP_load_f32 && op->opcode != OP_load_f64 && op->opcode != OP_load_i32 &&
+        op->opcode != OP_load_i64)
+        return false;
+    const struct operation *address = &ops[op->operands[0]];
+    if (address->scope->depth || ops[op->operands[2]].opcode != OP_add_i32) return false;
+    while (address->opcode == OP_add_i64) address = &ops[address->operands[0]];
+    return address->opcode == OP_ROOT;
+}
+
+static void write_foresight(const struct emitter *emitter, const struct operation *op) {
+    for (int i = 0; i < 3; i++) {
+        text_print(emitter->out, i ? ", " : "elements_foresee(");
+        write_operand(emitter, op->operands[i]);
+    }
+    text_print(emitter->out, ");\n");
+}
+
 static void write_value(const struct emitter *emitter, op_id id) {
     const struct operation *op = &emitter->ops[id];
     const char *type = class_descriptions[op->kind].name;
     u32 number = emitter->program->numbers[id], slot = emitter->program->slots[id];
     struct text *out = emitter->out;
+    if (emitter->foresees && walks_elements(emitter->ops, op)) write_foresight(emitter, op);
     text_print(out, "%s r%u = ", type, number);
     switch (op->opcode) {
     case OP_ARGUMENT: text_print(out, "argument_%s(launch, %u)", type, slot); break;
@@ -100,6 +122,11 @@ static int plain_operations(const struct emitter *emitter, const struct scope *s
         count += weight;
     }
     return count;
+}
+
+static void write_loop_body(struct emitter emitter, const struct scope *scope) {
+    emitter.foresees = !emitter.loops++ && plain_operations(&emitter, scope);
+    write_scope(&emitter, scope);
 }
 
 static void write_lending(const struct emitter *emitter) {
@@ -145,7 +172,10 @@ static void write_opening(const struct emitter *emitter, op_id id) {
         write_operand(emitter, op->operands[0]);
         text_print(out, ") {\n");
     }
-    write_scope(emitter, op->scope);
+    if (op->opcode == OP_OPEN_EACH)
+        write_loop_body(*emitter, op->scope);
+    else
+        write_scope(emitter, op->scope);
     text_print(out, "}\n");
 }
 
@@ -178,7 +208,7 @@ static void write_spread(struct emitter emitter) {
     }
     text_print(emitter.out, "if (spread.has_turn) {\ni32 r%u = spread.index;\n",
                numbers[form->spread]);
-    write_scope(&emitter, emitter.ops[form->spread].scope);
+    write_loop_body(emitter, emitter.ops[form->spread].scope);
     text_print(emitter.out, "}\nexit%d: warp_sync();\n}\n", emitter.exit);
 }
 
@@ -199,6 +229,32 @@ static void write_rolled(struct emitter emitter, const char *low, const char *hi
     text_print(emitter.out, "}\n");
 }
 
+// The bits of each row that it reads from an array in the rows' order; else 0.
+static u32 streamed_bits(const struct emitter *emitter, const struct operation *op) {
+    const struct operation *ops = emitter->ops, *size = &ops[op->operands[1]];
+    bool is_packed = op->opcode == OP_unpack_u32 || op->opcode == OP_unpack_u64;
+    bool is_plain = op->opcode < OP_COUNT && strncmp(operation_name(op), "load_", 5) == 0;
+    if (!(is_packed || is_plain) || ops[op->operands[0]].scope->depth || !size->is_fixed ||
+        ops[op->operands[2]].opcode != OP_ROW)
+        return 0;
+    return (u32)size->value.as_i32 * (is_plain ? 8 : 1);
+}
+
+// For the columns that every row reads, and whose words are not held.
+static void write_block_foresight(const struct emitter *emitter) {
+    enum { WIDEST_ROW_BITS = 256 };
+    const struct ir *ir = emitter->program->ir;
+    for (op_id id = ir->rows.first; id; id = ir->ops[id].next) {
+        u32 bits = streamed_bits(emitter, &ir->ops[id]);
+        if (!emitter->program->numbers[id] || !bits || bits > WIDEST_ROW_BITS ||
+            (emitter->marks && !emitter->marks[id]) || (emitter->held && emitter->held[id]))
+            continue;
+        text_print(emitter->out, "block_foresee(");
+        write_operand(emitter, ir->ops[id].operands[0]);
+        text_print(emitter->out, ", %u, cursor.first);\n", bits);
+    }
+}
+
 static void write_held_words(struct emitter *emitter) {
     const struct ir *ir = emitter->program->ir;
     emitter->held = ARENA_NEW(ir->arena, bool, ir->op_count);
@@ -208,10 +264,8 @@ static void write_held_words(struct emitter *emitter) {
         u32 number = emitter->program->numbers[id];
         if (!number || op->opcode != OP_unpack_u32 || (emitter->marks && !emitter->marks[id]))
             continue;
-        u32 width = unpacked_width(emitter, id);
-        if (ir->ops[op->operands[0]].scope->depth || !ir->ops[op->operands[1]].is_fixed ||
-            ir->ops[op->operands[2]].opcode != OP_ROW || !width || words + width > HELD_WORD_LIMIT)
-            continue;
+        u32 width = streamed_bits(emitter, op);
+        if (!width || words + width > HELD_WORD_LIMIT) continue;
         emitter->held[id] = true;
         words += width;
         text_print(emitter->out, "u32 held%u[%u];\nlane_load(held%u, ", number, width, number);
@@ -234,9 +288,9 @@ static void write_queue_sort(struct emitter emitter, const struct form *form) {
 static void write_unrolled(struct emitter emitter, const struct form *form) {
     struct emitter head = emitter, tail = emitter;
     if (form->tail) head.marks = form->head_marks, head.sieved = form->tail;
-    text_print(emitter.out, "if (cursor.high - cursor.low == BLOCK_ROWS) {\ncursor.first &= "
-                            "-BLOCK_ROWS;\nu32 passed = 0;\n");
+    text_print(emitter.out, "u32 passed = 0;\n");
     write_held_words(&head);
+    write_block_foresight(&head);
     // The barrier keeps the compiler from putting the loads off until each word is needed.
     text_print(emitter.out, "warp_sync();\n");
     text_print(emitter.out, "UNROLLED for (u32 step = 0; step < 32; step++) {\nconst u32 at = 32 * "
@@ -250,7 +304,7 @@ static void write_unrolled(struct emitter emitter, const struct form *form) {
         write_queue_sort(emitter, form);
         write_rolled(tail, "0", "queued", "queue[turn + lane_index()]");
     }
-    text_print(emitter.out, "continue;\n}\n");
+    text_print(emitter.out, "continue;\n");
 }
 
 static void write_totals(struct text *out, const char *name, const char *local,
@@ -305,7 +359,13 @@ void recipe_write_source(const void *context, struct text *source) {
                        "(cursor_next_span(&cursor, launch)) {\n");
     write_scope(&emitter, &program->ir->spans);
     text_print(source, "while (cursor_next_unit(&cursor, launch)) {\n");
-    if (form->is_unrolled) write_unrolled(emitter, form);
+    text_print(source,
+               "if (cursor.high - cursor.low == BLOCK_ROWS) {\ncursor.first &= -BLOCK_ROWS;\n");
+    if (form->is_unrolled)
+        write_unrolled(emitter, form);
+    else
+        write_block_foresight(&emitter);
+    text_print(source, "}\n");
     write_rolled(emitter, "cursor.low", "cursor.high", "turn + lane_index()");
     text_print(source, "}\n}\n");
 

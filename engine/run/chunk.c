@@ -128,33 +128,59 @@ static const void *read_fixed(struct reader *reader, struct buffer_column column
     return gathered;
 }
 
-static str string_at(const struct reader *reader, const struct stored *stored, const void *values,
-                     int64_t row) {
-    if (stored->coded)
-        return dictionary_string(stored->coded->dictionary, ((const i32 *)values)[row]);
-    str text = ((const str *)values)[row];
-    return text.length ? str_of((const u8 *)reader->strings->bytes.data +
-                                    (text.data - reader->strings->device_address),
-                                text.length)
+// Where a column's strings lie: in a dictionary, or in the copy of the device's heap.
+struct strings {
+    const void *values;
+    const u32 *code_offsets; // NULL without a dictionary
+    const u8 *bytes, *end, *device_address;
+};
+
+static struct strings strings_of(const struct reader *reader, const struct stored *stored) {
+    const void *values = column_of(reader, stored->data);
+    if (stored->coded) {
+        const struct dictionary *dictionary = stored->coded->dictionary;
+        const u32 *offsets = dictionary_offsets(dictionary);
+        const u8 *bytes = dictionary_bytes(dictionary);
+        return (struct strings){values, offsets, bytes,
+                                .end = bytes + offsets[dictionary->strings.length]};
+    }
+    const struct host_copy *heap = reader->strings;
+    if (!heap || !heap->bytes.data) return (struct strings){.values = values};
+    const u8 *bytes = heap->bytes.data;
+    return (struct strings){values, NULL, bytes, bytes + heap->bytes.size_bytes,
+                            heap->device_address};
+}
+
+static inline str string_at(const struct strings *strings, int64_t row) {
+    if (strings->code_offsets) {
+        const u32 *offset = strings->code_offsets + ((const i32 *)strings->values)[row];
+        return str_of(strings->bytes + offset[0], offset[1] - offset[0]);
+    }
+    str text = ((const str *)strings->values)[row];
+    return text.length ? str_of(strings->bytes + (text.data - strings->device_address), text.length)
                        : text;
 }
 
 static bool read_strings(struct reader *reader, const struct stored *stored, struct rows rows,
                          struct array *out) {
-    const void *values = column_of(reader, stored->data);
-    int64_t *offsets = allocate(reader, (rows.count + 1) * (int64_t)sizeof(int64_t));
+    enum { SHORT_BYTES = 32 }; // one copy of a fixed size is much quicker than a call
+    const struct strings strings = strings_of(reader, stored);
+    const u8 *valid = out->valid;
+    int64_t *offsets = allocate(reader, (rows.count + 1) * (int64_t)sizeof(int64_t)), total = 0;
     if (!offsets) return false;
     offsets[0] = 0;
     for (int64_t i = 0; i < rows.count; i++)
-        offsets[i + 1] =
-            offsets[i] + (!out->valid || out->valid[i]
-                              ? string_at(reader, stored, values, row_at(rows, i)).length
-                              : 0);
-    u8 *bytes = allocate(reader, offsets[rows.count] + 8);
-    for (int64_t i = 0; bytes && i < rows.count; i++)
-        if (offsets[i + 1] > offsets[i])
-            memcpy(bytes + offsets[i], string_at(reader, stored, values, row_at(rows, i)).data,
-                   (size_t)(offsets[i + 1] - offsets[i]));
+        offsets[i + 1] = total +=
+            !valid || valid[i] ? string_at(&strings, row_at(rows, i)).length : 0;
+    u8 *bytes = allocate(reader, total + SHORT_BYTES);
+    for (int64_t i = 0; bytes && i < rows.count; i++) {
+        if (offsets[i + 1] == offsets[i]) continue;
+        str text = string_at(&strings, row_at(rows, i));
+        if (text.length <= SHORT_BYTES && strings.end - text.data >= SHORT_BYTES)
+            memcpy(bytes + offsets[i], text.data, SHORT_BYTES);
+        else
+            memcpy(bytes + offsets[i], text.data, (size_t)text.length);
+    }
     out->offsets = offsets;
     return (out->values = bytes);
 }

@@ -16,7 +16,7 @@ int64_t forecast_window_rows(struct execution *execution, const struct output_pl
                                      : LESSER(rows, GREATER(output->limit, LIMITED_WINDOW_ROWS));
 }
 
-static int64_t dictionary_bytes(const struct program *program) {
+static int64_t dictionaries_bytes(const struct program *program) {
     int64_t size_bytes = 0;
     for (int i = 0; i < program->argument_count; i++) {
         const struct argument *argument = &program->ir->ops[program->arguments[i]].argument;
@@ -36,7 +36,7 @@ static int64_t forecast_task(struct execution *execution, const struct task *tas
     if (!pipeline) return task_scratch_bytes(execution, task);
     struct scan_range range = pipeline_range(pipeline, 0, window_rows);
     int64_t passing_bytes =
-        dictionary_bytes(&pipeline->program) +
+        dictionaries_bytes(&pipeline->program) +
         (range.end_span - range.first_span) *
             (int64_t)(sizeof(struct span) + sizeof(i64) * (size_t)pipeline->program.root_count);
     *held_bytes += LAUNCH_BYTES;

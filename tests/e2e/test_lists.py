@@ -130,12 +130,15 @@ def test_a_runaway_loop_stops_at_its_timeout(server):
         (13, -50, 1000),
         (1000, 1e16, 1e16 + 8),
         (70_001, -0.1, 0.7),
+        (65_536, -0.1, 0.7),
+        (60, 1.7e9, 1.7e9 + 3600),
+        (10, -1e30, 1e-30),
     ],
 )
-@pytest.mark.parametrize("kind", ["float64", "int32"])
+@pytest.mark.parametrize("kind", ["float64", "float32", "int32"])
 def test_a_value_falls_between_its_bins_printed_edges(server, bins, low, high, kind):
     edges = float(low) + (float(high) - float(low)) * np.arange(bins + 1) / bins
-    some = edges[:: 1 + bins // 500]
+    some = edges[:: 1 + bins // 500].astype(kind if kind == "float32" else float)
     values = np.concatenate([some, np.nextafter(some, -np.inf), np.nextafter(some, np.inf)])
     if kind == "int32":
         values = np.arange(-60, 1100)
