@@ -12,6 +12,8 @@ enum {
     SCRATCH_BUDGET_SHARE = 4,
     MOST_CROWDING = 12,
     WINDOW_BYTES = 32 << 20,
+    // Of rows that are all sent, window by window. So few stay in the cache, and in reused pages.
+    PASSED_WINDOW_BYTES = 3 << 20,
     WINDOW_BUDGET_SHARE = 16,
 };
 
@@ -57,7 +59,11 @@ bool sizes_is_firm(const struct sizes *sizes, int number) {
 }
 
 int64_t sizes_window_bytes(const struct sizes *sizes) {
-    return LESSER(WINDOW_BYTES, sizes->device_bytes / WINDOW_BUDGET_SHARE);
+    const struct output_plan *output = sizes->blueprint->outputs;
+    bool is_passed_on =
+        sizes->blueprint->is_restartable && output->relation->capacity == output->window;
+    return LESSER(is_passed_on ? PASSED_WINDOW_BYTES : WINDOW_BYTES,
+                  sizes->device_bytes / WINDOW_BUDGET_SHARE);
 }
 
 static int64_t slots_for(int64_t least) {
