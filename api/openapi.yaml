@@ -415,6 +415,7 @@ components:
             build_side: {description: For every join., enum: [auto, left, right], default: auto}
             direct_index: {description: False always hashes keys., type: boolean, default: true}
             profile: {description: True lists the time of each task in `stats.tasks`., type: boolean, default: false}
+            plan_cache: {description: False binds and lowers the plan afresh., type: boolean, default: true}
             skip_segments: {description: False reads every segment., type: boolean, default: true}
             shared_limit_bytes: {description: Lowers the device's own limit., type: number}
     Source:
@@ -693,6 +694,7 @@ components:
         backend: {enum: [cuda, cpu]}
         tier: {type: string, examples: [interpreted, compiled]}
         graph: {enum: [none, captured, updated, replayed]}
+        plan_cached: {description: Whether the plan was already bound and lowered., type: boolean}
         kernels: {$ref: "#/components/schemas/Size"}
         rows_scanned: {$ref: "#/components/schemas/Size"}
         queued_us: {$ref: "#/components/schemas/Size"}
