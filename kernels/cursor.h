@@ -42,7 +42,11 @@ INLINE struct cursor cursor_open(const struct launch *launch, u32 block) {
     }
     struct cursor cursor = {0, 0, 0, 0, 0, 0, 0, 0};
     cursor.next = (u32)(units * block / launch->blocks) + thread_index() / WARP_LANES;
-    cursor.end = premises_hold(launch) ? (u32)(units * (block + 1) / launch->blocks) : 0;
+    // Earlier kernels that were halted left their buffers unwritten, and even a span's own
+    // operations may take an index from those.
+    bool is_halted = warp_any(launch_is_halted(launch));
+    if (premises_hold(launch) && !is_halted)
+        cursor.end = (u32)(units * (block + 1) / launch->blocks);
     for (u32 last = launch->span_count - 1; last > cursor.span;) {
         u32 middle = (cursor.span + last) / 2;
         if (READ(&spans[middle].end_unit) <= cursor.next)
@@ -63,7 +67,7 @@ INLINE bool cursor_next_span(struct cursor *cursor, const struct launch *launch)
 INLINE void cursor_stop(struct cursor *cursor) { cursor->end = cursor->span_end = 0; }
 
 INLINE bool cursor_next_unit(struct cursor *cursor, const struct launch *launch) {
-    if (cursor->units_done++ % UNITS_PER_POLL == 0 && warp_any(launch_is_halted(launch)))
+    if (++cursor->units_done % UNITS_PER_POLL == 0 && warp_any(launch_is_halted(launch)))
         cursor_stop(cursor);
     if (cursor->next >= cursor->span_end) return false;
     const struct span *span = &launch->spans[cursor->span];

@@ -13,10 +13,12 @@ from oracle.referee import Referee, fault
 ROWS = 12_000
 FEW = {"filter": "id < $x"}
 COUNT = {"aggregate": ["count(*) as n", "sum(id) as s"]}
+THREE = {"limit": 3}
 STEPS = {
     "hash table": [FEW, {"aggregate": ["min(id) as id"], "by": ["key"]}, COUNT],
     "join": [FEW, {"join": "t", "using": ["key"], "as": "r"}, COUNT],
     "sort": [FEW, {"sort": ["text desc"]}, {"select": ["id", "text"]}],
+    "top-k": [FEW, {"aggregate": ["min(id) as id"], "by": ["key"]}, {"sort": ["id desc"]}, THREE],
     "made strings": [FEW, {"aggregate": ["max(id) as id"], "by": ["text || text as k"]}, COUNT],
     "lists": [FEW, {"sort": ["key"]}, {"unnest": "items", "as": "item"}, {"select": ["item"]}],
 }
