@@ -18,9 +18,22 @@ static bool has_many_rows(const struct plan *plan) {
     return false;
 }
 
+// Whether a constant can raise an error decides where its condition is tested. This also brings
+// the rough values up to date.
+static bool risks_hold(struct plan *plan) {
+    for (int i = 0; i < plan->open_count; i++) {
+        struct term *term = term_of(plan->open[i]);
+        bool planned = term->expr.may_fail;
+        term_judge(term);
+        bool now = term->expr.may_fail;
+        term->expr.may_fail = planned;
+        if (now != planned) return false;
+    }
+    return true;
+}
+
 static bool estimates_hold(struct plan *plan, struct arena *arena) {
     if (!has_join(plan) || !has_many_rows(plan)) return true;
-    for (int i = 0; i < plan->open_count; i++) term_judge(term_of(plan->open[i]));
     f64 *planned = ARENA_NEW(arena, f64, plan->step_count);
     for (int i = 0; i < plan->step_count; i++) planned[i] = plan->steps[i]->estimated_rows;
     // With its columns loaded, estimating cannot fail.
@@ -42,7 +55,7 @@ enum reuse plan_reuse(struct plan *plan, struct catalog *catalog, const struct o
         if (own->is_settled && !given_equal(own, &asked->givens[i])) return REUSE_OTHER_VALUES;
     }
     if (!plan_take_again(plan, catalog, arena)) return REUSE_NEVER;
-    return literal_read_again(plan, asked, arena) && estimates_hold(plan, arena)
+    return literal_read_again(plan, asked, arena) && risks_hold(plan) && estimates_hold(plan, arena)
                ? REUSE_FITS
                : REUSE_OTHER_VALUES;
 }

@@ -191,6 +191,13 @@ def test_an_error_is_placed_in_the_text_that_was_sent(start_server, folder):
     assert hits(server) == 1
 
 
+def test_a_condition_that_may_now_fail_is_not_tested_early(start_server, folder):
+    server, unnest = start_server("--data", folder), {"unnest": "[id::int8]", "as": "x"}
+    steps = [unnest, {"filter": "$day::timestamp < '2000-01-01 00:00:00.000000001'"}]
+    for day in ("2020-01-01", "2262-04-12", "2021-01-01"):
+        assert_as_fresh(server, {"from": "t", "steps": steps, "params": {"day": day}})
+
+
 def test_a_changed_table_or_view_is_planned_again(start_server):
     server, plan = start_server(), {"from": "v", "steps": [{"aggregate": ["sum(x) as s"]}]}
     server.put("/tables/t", {"from": {"columns": {"x": [1, 2]}}}).ok()
