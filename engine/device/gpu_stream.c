@@ -5,10 +5,10 @@
 // Adding to a list first passes on those below it.
 #include "engine/base/arena.h"
 #include "engine/base/log.h"
-#include "engine/device/gpu_arguments.h"
 #include "engine/device/gpu_state.h"
 #include "engine/device/replay.h"
 #include "engine/device/stream.h"
+#include "engine/device/transfers.h"
 
 #include <assert.h>
 #include <sched.h>
@@ -18,8 +18,7 @@
 enum {
     STAGING_BYTES = 512 << 10,
     SMALL_COPY_BYTES = 256 << 10,
-    DONE_FLAGS = 1024, // the start of the staging memory
-    ZEROED_BYTES_PER_BLOCK = 32 << 10,
+    DONE_FLAGS = 1024,            // the start of the staging memory
     EARLY_ZEROED_BYTES = 4 << 20, // more is best zeroed just before its use, while it is cached
     // The copy engine rests for about 1.5 µs between copies, so a kernel fetches smaller ones. A
     // few blocks for each keep the link full, and leave the processors to other work.
@@ -61,7 +60,6 @@ struct gpu_stream {
     struct replay replay;
 
     struct transfers transfers;
-    u32 transfer_blocks;
 
     enum direction direction;
     int shipped_count;
@@ -106,10 +104,9 @@ static void submit(struct gpu_stream *self, const void *function, u64 serial, st
 static void submit_transfers(struct gpu_stream *self) {
     if (!self->transfers.count) return;
     submit(self, self->driver->transfer, 0,
-           (struct grid){(int)self->transfer_blocks, TRANSFER_THREADS, 0}, &self->transfers,
-           sizeof self->transfers);
+           (struct grid){(int)transfers_blocks(&self->transfers), TRANSFER_THREADS, 0},
+           &self->transfers, sizeof self->transfers);
     self->transfers = (struct transfers){0};
-    self->transfer_blocks = 0;
 }
 
 // It writes the halt word at each look, since queued work may yet overwrite it.
@@ -162,7 +159,7 @@ static void await_idle(struct gpu_stream *self, u32 flags) {
 
 // Runs the gathered launches and the transfers to their end.
 static void drain(struct gpu_stream *self) {
-    u32 flags = self->transfer_blocks <= DONE_FLAGS ? self->transfer_blocks : 0;
+    u32 blocks = transfers_blocks(&self->transfers), flags = blocks <= DONE_FLAGS ? blocks : 0;
     if (flags) self->transfers.done = memset(self->staging, 0, flags);
     submit_transfers(self);
     launch_gathered(self);
@@ -185,16 +182,12 @@ static void ship(struct gpu_stream *self) {
     self->shipped_count = 0;
 }
 
-static bool overlap(const void *a, u64 a_bytes, const void *b, u64 b_bytes) {
-    return a && b && (u64)a < (u64)b + b_bytes && (u64)b < (u64)a + a_bytes;
-}
-
 static void add_shipped(struct gpu_stream *self, enum direction direction, void *to,
                         const void *from, int64_t size_bytes) {
     bool must_wait = self->direction != direction || self->shipped_count == SHIPPED_COPIES;
     for (int i = 0; i < self->shipped_count && !must_wait; i++)
-        must_wait =
-            overlap(self->shipment[i].to, (u64)self->shipment[i].size_bytes, to, (u64)size_bytes);
+        must_wait = bytes_overlap(self->shipment[i].to, (u64)self->shipment[i].size_bytes, to,
+                                  (u64)size_bytes);
     if (must_wait) ship(self);
     self->direction = direction;
     self->shipment[self->shipped_count++] = (struct link_copy){to, from, size_bytes, 0};
@@ -204,28 +197,13 @@ static u64 filling_blocks(const struct gpu_stream *self) {
     return 16 * (u64)self->driver->processors;
 }
 
-// *blocks counts those of all the batch's items.
-static void append_transfer(struct transfers *batch, u32 *blocks, struct transfer item,
-                            u64 most_blocks) {
-    // A copy crosses the link once for each turn of a thread's loop, so it gets a thread a vector.
-    u64 block_bytes = item.from ? 16 * TRANSFER_THREADS : ZEROED_BYTES_PER_BLOCK;
-    item.first_block = *blocks;
-    item.blocks = (u32)LESSER((item.size_bytes - 1) / block_bytes + 1, most_blocks);
-    batch->items[batch->count++] = item;
-    *blocks += item.blocks;
+static struct transfer transfer_of(void *to, const void *from, int64_t size_bytes) {
+    return (struct transfer){to, from, .size_bytes = (u64)size_bytes};
 }
 
-static void add_transfer(struct gpu_stream *self, u8 *to, const u8 *from, u64 size_bytes) {
-    bool must_wait = self->transfers.count == BATCHED_TRANSFERS;
-    for (u64 i = 0; i < self->transfers.count && !must_wait; i++) {
-        const struct transfer *other = &self->transfers.items[i];
-        must_wait = overlap(other->to, other->size_bytes, to, size_bytes) ||
-                    overlap(other->to, other->size_bytes, from, size_bytes) ||
-                    overlap(other->from, other->size_bytes, to, size_bytes);
-    }
-    if (must_wait) submit_transfers(self);
-    append_transfer(&self->transfers, &self->transfer_blocks,
-                    (struct transfer){to, from, .size_bytes = size_bytes}, filling_blocks(self));
+static void add_transfer(struct gpu_stream *self, struct transfer item, u64 most_blocks) {
+    if (!transfers_accept(&self->transfers, item)) submit_transfers(self);
+    transfers_add(&self->transfers, item, most_blocks);
 }
 
 // Room for a small copy, aligned as `device_address` is, or NULL.
@@ -242,7 +220,8 @@ static void upload(struct stream *stream, void *to, const void *from, int64_t si
     if (size_bytes <= 0 || has_failed(self)) return;
     u8 *staged = stage(self, to, size_bytes);
     if (staged)
-        add_transfer(self, to, memcpy(staged, from, (size_t)size_bytes), (u64)size_bytes);
+        add_transfer(self, transfer_of(to, memcpy(staged, from, (size_t)size_bytes), size_bytes),
+                     filling_blocks(self));
     else
         add_shipped(self, TO_DEVICE, to, from, size_bytes);
 }
@@ -252,7 +231,7 @@ static void download(struct stream *stream, void *to, const void *from, int64_t 
     if (size_bytes <= 0 || has_failed(self)) return;
     u8 *staged = self->arrival_count < ARRIVALS ? stage(self, from, size_bytes) : NULL;
     if (staged) {
-        add_transfer(self, staged, from, (u64)size_bytes);
+        add_transfer(self, transfer_of(staged, from, size_bytes), filling_blocks(self));
         self->arrivals[self->arrival_count++] = (struct arrival){to, staged, size_bytes};
     } else {
         add_shipped(self, TO_HOST, to, from, size_bytes);
@@ -262,7 +241,7 @@ static void download(struct stream *stream, void *to, const void *from, int64_t 
 static void zero(struct stream *stream, void *data, int64_t size_bytes) {
     if (size_bytes <= 0) return;
     ship(own(stream));
-    add_transfer(own(stream), data, NULL, (u64)size_bytes);
+    add_transfer(own(stream), transfer_of(data, NULL, size_bytes), filling_blocks(own(stream)));
 }
 
 // It joins transfers that are already gathered, which saves the graph a node.
@@ -274,14 +253,14 @@ static void fill_fresh(struct stream *stream, void *to, const void *from, int64_
                  size_bytes <= EARLY_ZEROED_BYTES;
     u8 *staged = joins && from ? stage(self, to, size_bytes) : NULL;
     if (staged) memcpy(staged, from, (size_t)size_bytes);
-    if (staged || (joins && !from))
-        append_transfer(batch, (u32 *)&early->grid.blocks,
-                        (struct transfer){to, staged, .size_bytes = (u64)size_bytes},
-                        filling_blocks(self));
-    else if (from)
+    if (staged || (joins && !from)) {
+        transfers_add(batch, transfer_of(to, staged, size_bytes), filling_blocks(self));
+        early->grid.blocks = (int)transfers_blocks(batch);
+    } else if (from) {
         upload(stream, to, from, size_bytes);
-    else
+    } else {
         zero(stream, to, size_bytes);
+    }
 }
 
 static struct gpu_stream *after_copies(struct stream *stream) {
@@ -305,12 +284,9 @@ static bool is_for_kernel(const struct gpu_stream *self, const struct upload_bat
 }
 
 static void fetch_locked(struct gpu_stream *self, const struct upload_batch *batch) {
-    for (size_t i = 0; i < batch->count; i++) {
-        struct transfer item = {batch->to[i], batch->from[i], .size_bytes = batch->size_bytes[i]};
-        if (self->transfers.count == BATCHED_TRANSFERS) submit_transfers(self);
-        append_transfer(&self->transfers, &self->transfer_blocks, item,
-                        item.size_bytes / FETCHED_BYTES_PER_BLOCK + 1);
-    }
+    for (size_t i = 0; i < batch->count; i++)
+        add_transfer(self, transfer_of(batch->to[i], batch->from[i], (int64_t)batch->size_bytes[i]),
+                     batch->size_bytes[i] / FETCHED_BYTES_PER_BLOCK + 1);
     submit_transfers(self);
     launch_gathered(self);
 }

@@ -33,6 +33,6 @@ reg ir_literal(struct ir *ir, const struct expr *literal, bool may_stay_open);
 // is returned as it is.
 reg ir_narrow(struct ir *ir, reg value);
 // A constant's present value, without assuming anything.
-struct literal ir_present_value(const struct ir *ir, op_id op);
+struct literal ir_present_value(const struct ir *ir, op_id id);
 // The operation's value as a constant, or 0.
 op_id ir_fold(struct ir *ir, enum opcode opcode, const reg operands[OPERANDS]);

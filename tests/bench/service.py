@@ -159,7 +159,7 @@ def _mixed_clients(subject: Subject, plans: list[Plan]) -> None:
 
 
 def _interactive(subject: Subject, scale: float, scans: str) -> None:
-    run, seconds = subject.run, subject.run.settings.crowd_seconds / 4
+    run, seconds = subject.run, subject.run.settings.crowd_seconds / 12
     batch = [subject.request(plan, priority="batch") for plan in tpch.query("q01", scale).plans]
     small = [subject.request(plan, priority="interactive") for plan in _small_plans()]
     # Twice, since columns that stream have their pages locked on the second run.

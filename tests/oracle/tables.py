@@ -232,3 +232,21 @@ def write(seed: int, tables: dict[str, pa.Table], folder: Path) -> None:
             else:
                 with pa.ipc.new_file(f"{stem}.arrow", part.schema) as writer:
                     writer.write_table(part, group_rows)
+
+
+def plain_sample(rows: int) -> pa.Table:
+    """A column of each common type, with values that a test can name."""
+    random = np.random.default_rng(0)
+    small = random.integers(100, size=rows)
+    columns = {
+        "id": np.arange(rows),
+        "small": pa.array(small.astype(np.int8), mask=random.random(rows) < 0.1),
+        "price": pa.array(random.integers(-500, 30000, rows) / 100).cast(pa.decimal128(9, 2)),
+        "ratio": random.normal(0, 5, rows).round(2),
+        "single": (small / 4).astype(np.float32),
+        "word": [f"w{number}" for number in small],
+        "text": [f"w{number}" for number in range(rows)],
+        "day": pa.array((18262 + small).astype(np.int32), pa.date32()),
+        "moment": pa.array((18262 * 24 + np.arange(rows)) * 3600 * 10**9, pa.timestamp("ns")),
+    }
+    return pa.table(columns)

@@ -2,12 +2,11 @@
 
 import json
 
-import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from oracle.referee import Referee, fault
+from oracle.tables import plain_sample
 from oracle.translate import literal
 
 ROWS = 5000
@@ -44,19 +43,9 @@ SWEEPS = {
 
 @pytest.fixture(scope="session")
 def sample(tmp_path_factory):
-    random = np.random.default_rng(0)
-    small = random.integers(100, size=ROWS)
-    columns = {
-        "id": np.arange(ROWS),
-        "small": pa.array(small.astype(np.uint8), mask=random.random(ROWS) < 0.1),
-        "price": pa.array(random.integers(-500, 30000, ROWS) / 100).cast(pa.decimal128(9, 2)),
-        "ratio": random.normal(0, 50, ROWS).round(2),
-        "word": [f"w{number}" for number in small],
-        "day": pa.array((18262 + small).astype(np.int32), pa.date32()),
-    }
-    folder = tmp_path_factory.mktemp("sweep")
-    pq.write_table(pa.table(columns), folder / "t.parquet")
-    return folder, Referee({"t": pa.table(columns)})
+    folder, table = tmp_path_factory.mktemp("sweep"), plain_sample(ROWS)
+    pq.write_table(table, folder / "t.parquet")
+    return folder, Referee({"t": table})
 
 
 @pytest.mark.parametrize("name", SWEEPS)

@@ -60,21 +60,8 @@ STEPS = [
 
 @pytest.fixture(scope="session")
 def folder(tmp_path_factory):
-    random = np.random.default_rng(0)
-    small = random.integers(100, size=ROWS)
-    columns = {
-        "id": np.arange(ROWS),
-        "small": pa.array(small.astype(np.int8), mask=random.random(ROWS) < 0.1),
-        "price": pa.array(random.integers(-500, 30000, ROWS) / 100).cast(pa.decimal128(9, 2)),
-        "ratio": random.normal(0, 5, ROWS).round(2),
-        "single": (small / 4).astype(np.float32),
-        "word": [f"w{number}" for number in small],
-        "text": [f"w{number}" for number in range(ROWS)],
-        "day": pa.array((18262 + small).astype(np.int32), pa.date32()),
-        "moment": pa.array((18262 * 24 + np.arange(ROWS)) * 3600 * 10**9, pa.timestamp("ns")),
-    }
     path = tmp_path_factory.mktemp("cached")
-    pq.write_table(pa.table(columns), path / "t.parquet")
+    pq.write_table(tables.plain_sample(ROWS), path / "t.parquet")
     return path
 
 
