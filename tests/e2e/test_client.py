@@ -8,6 +8,7 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import awkward as ak
 import numpy as np
@@ -92,6 +93,55 @@ def test_parameters_keep_their_values(db):
     day = datetime.date(2024, 2, 29)
     result = query.params(a=day, b=2**64 - 1, c=float("-inf"), d=np.arange(3)).collect()
     assert result.to_pylist() == [{"a": day, "b": 2**64 - 1, "c": float("-inf"), "d": True}]
+
+
+@pytest.mark.parametrize(
+    ("condition", "value"),
+    [
+        ("$p is null", pd.NaT),
+        ("$p is null", pd.NA),
+        ("$p is null", np.datetime64("NaT", "D")),
+        ("$p = 3", pa.scalar(3)),
+        ("3 in $p", {3: "keys"}.keys()),
+        ("data = $p", b"\xff\\a"),
+        ("moment + $p = '2024-02-28 23:59:58.5'", datetime.timedelta(seconds=-1.5)),
+        ("moment + $p = '2024-02-29 00:00:01'", np.timedelta64(10**9, "ns")),
+        ("moment in $p", np.array(["2024-02-29", "NaT"], "datetime64[ns]")),
+        ("moment in $p", pd.Series(pd.to_datetime(["2024-02-29", None], utc=True))),
+    ],
+)
+def test_parameters_of_other_libraries(db, condition, value):
+    row = db.columns(data=[b"\xff\\a"], moment=[datetime.datetime(2024, 2, 29)]).filter(condition)
+    assert row.params(p=value).collect().num_rows == 1
+    assert len(db.run(row.plan | {"params": {"p": value}})["rows"]) == 1
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [1.5, float("-inf"), None],
+        [Decimal("1.50"), Decimal("-12345678901234567890")],
+        [datetime.date(2024, 2, 29)],
+        [datetime.time(1, 2, 3, 4)],
+        [datetime.timedelta(days=-1, microseconds=1)],
+        [datetime.datetime(2024, 2, 29, tzinfo=ZoneInfo("Asia/Tokyo"))],
+        [{'a "b"': [b"\xff", None], "day": datetime.date(2024, 2, 29)}, None],
+        [None],
+        [[]],
+        np.array([2**64 - 1], np.uint64),
+        np.array([0.1], np.float32),
+        np.array(["2024-02-29T00:00:00.000000001", "NaT"], "datetime64[ns]"),
+        pd.Series(["a", None], dtype="category"),
+    ],
+)
+def test_inline_columns_are_typed_as_uploaded_ones(db, values):
+    assert db.columns(x=values).collect() == db.upload("t", {"x": values}).collect()
+
+
+def test_only_a_named_index_is_a_column(db):
+    frame = pd.DataFrame({"a": [1, 3, 2, 4]}).sort_values("a")
+    assert db.upload("t", frame).collect().column_names == ["a"]
+    assert db.upload("t", frame.rename_axis("row")).collect().column_names == ["a", "row"]
 
 
 def test_errors_are_typed(db):

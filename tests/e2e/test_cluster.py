@@ -194,6 +194,23 @@ def test_errors_and_their_ways_out(db):
         above.collect()
 
 
+def test_a_mistake_in_a_plan_is_not_logged(db, dask):
+    with pytest.raises(sluice.RequestError, match="not_logged"):
+        db.shard("t", NUMBERS).select("not_logged").collect()
+    assert "not_logged" not in str(dask.get_worker_logs())
+
+
+def test_tables_that_the_cluster_could_not_keep_alike(dask, sluice_setup, tmp_path):
+    pq.write_table(NUMBERS, tmp_path / "own.parquet")
+    with sluice.cluster.connect(dask, sluice_setup.command("--data", tmp_path)) as db:
+        table = db.shard("t", NUMBERS)
+        with pytest.raises(sluice.NotFoundError, match="'own' is a server's own"):
+            table.join("own", using="n", how="semi").collect()
+        with pytest.raises(ValueError, match="extension"):
+            db.shard("t.CSV", NUMBERS[:3])
+        assert table.collect() == NUMBERS
+
+
 def test_an_interrupt_stops_the_shards(db, dask):
     endless = {"encoding": "sequence", "type": "int64", "length": 2**40, "base": 0, "step": 1}
     steps = [

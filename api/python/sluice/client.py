@@ -12,7 +12,7 @@ from urllib.parse import quote, urlencode
 
 import pyarrow as pa
 
-from sluice.encode import Upload, plain_value, plan_body
+from sluice.encode import Upload, inline_array, plain_value, plan_body
 from sluice.progress import ProgressBar
 from sluice.query import Query
 from sluice.transport import Body, Transport
@@ -64,7 +64,7 @@ class Client:
 
     def columns(self, /, **columns: Any) -> Query:
         """A query that starts from a few inline columns."""
-        return Query(self, {"columns": plain_value(columns)})
+        return Query(self, {"columns": {k: inline_array(v) for k, v in columns.items()}})
 
     def run(self, plan: Plan) -> Any:
         """The JSON reply to a plan, with `stats` and any `outputs`. Fractions are `Decimal`s."""
@@ -91,7 +91,8 @@ class Client:
 
     def split(self, plan: Plan, sharded: Sequence[str]) -> Any:
         """The plans for servers that each hold a shard of these tables, and for their results."""
-        return self._json("POST", "/split", plan_body({"plan": plan, "sharded": list(sharded)}))
+        request = {"plan": plain_value(plan), "sharded": list(sharded)}
+        return self._json("POST", "/split", plan_body(request))
 
     def upload(self, name: str, data: Any, **csv_options: str | bool) -> Query:
         """Creates or replaces a table, and gives a query that starts from it.

@@ -15,7 +15,7 @@ import pyarrow as pa
 from distributed.comm.core import CommClosedError
 
 from sluice.client import Plan, only_output
-from sluice.cluster.shards import Source, divide, source_of
+from sluice.cluster.shards import READABLE, Source, divide, source_of
 from sluice.cluster.worker import Server, Tasks
 from sluice.errors import (
     BusyError,
@@ -23,6 +23,7 @@ from sluice.errors import (
     OutOfMemoryError,
     PlanTimeoutError,
     RunError,
+    SluiceError,
     TransportError,
 )
 from sluice.query import Query
@@ -170,7 +171,14 @@ class Cluster:
 
     def _split(self, layout: _Layout, plan: Plan) -> Any:
         sharded = [name for name, table in layout.tables.items() if table.is_sharded]
-        return self._ask(layout, Tasks.split, plan, sharded)
+        split = self._ask(layout, Tasks.split, plan, sharded)
+        if split["partials"] and (unknown := set(split["tables"]) - layout.tables.keys()):
+            detail = (
+                f"The table {min(unknown)!r} is a server's own, so the others may not have the "
+                "same rows. Give it to the cluster under another name, with `copy`."
+            )
+            raise NotFoundError({"status": 404, "code": "unknown_table", "detail": detail})
+        return split
 
     def _run(self, layout: _Layout, plan: Plan) -> Any:
         split = self._split(layout, plan)
@@ -201,8 +209,11 @@ class Cluster:
 
     def _ask(self, layout: _Layout, task: Callable[..., Any], *arguments: Any) -> Any:
         """Runs a task where the first shard and the views are."""
-        future = self._submit(layout.homes[0], task, layout.tasks, *arguments)
-        return self._results([future], layout.workers)[0]
+        future = self._submit(layout.homes[0], _answer, task, layout.tasks, *arguments)
+        answer = self._results([future], layout.workers)[0]
+        if isinstance(answer, SluiceError):
+            raise answer
+        return answer
 
     def _submit(self, worker: str, task: Callable[..., Any], *arguments: Any) -> Any:
         # Dask would search plain containers for futures and keys of its own.
@@ -305,6 +316,9 @@ class Cluster:
                     )
 
     def _set_table(self, name: str, table: _Table) -> Query:
+        if name.lower().endswith(READABLE):
+            # A server would drop it, and so replace another table than the one that is recorded.
+            raise ValueError(f"The name {name!r} ends in a file's extension. Leave that out.")
         with self._lock:
             before = dict(self._tables)
             self._tables, self._layout = before | {name: table}, None
@@ -332,6 +346,14 @@ class _Opaque:
 
 def _call(task: _Opaque, *arguments: Any) -> Any:
     return task.value(*(a.value if isinstance(a, _Opaque) else a for a in arguments))
+
+
+def _answer(task: Callable[..., Any], *arguments: Any) -> Any:
+    """If a task raised a plan's mistake, Dask would also log it, with a traceback."""
+    try:
+        return task(*arguments)
+    except SluiceError as error:
+        return error
 
 
 def _source_of(data: Any) -> Source:
