@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from oracle import tables
+from oracle.plans import Plans
 from oracle.referee import Referee, fault
 
 ROWS = 12_000
@@ -52,6 +54,27 @@ def test_sizes_that_outgrow_the_room(start_server, sample, name):
     for size in SIZES:
         plan = plan_of(name, size)
         assert fault(server, plan, sample[1].answer(plan), ordered=False) is None, size
+
+
+@pytest.mark.seeds(4)
+def test_random_plans_on_tables_that_grow(start_server, tmp_path, seed):
+    dataset = tables.dataset(seed, [9000, 5000, 30], 6)
+    tables.write(seed, dataset, tmp_path)
+    server, referee = start_server("--data", tmp_path), Referee(dataset)
+    plans = Plans(seed, dataset)
+    firsts = {name: {"from": name, "steps": [{"filter": f"{name}_id < $rows"}]} for name in "ab"}
+    for _ in range(15):
+        case = plans.case()
+        want = referee.try_answer(case.plan)
+        few, whole = (
+            case.plan
+            | {"with": firsts | case.plan.get("with", {})}
+            | {"params": case.plan.get("params", {}) | {"rows": rows}}
+            for rows in (9, 9000)
+        )
+        if want is not None:
+            server.plan(few)
+            assert fault(server, whole, want, case.ordered) is None, whole
 
 
 def test_clients_that_replay_one_plan_at_once(start_server, sample):
