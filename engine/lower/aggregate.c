@@ -1,6 +1,7 @@
 // Groups rows. The groups are never compacted: the next pipeline runs over the table's slots.
 #include "engine/lower/quantile.h"
 #include "engine/lower/sharing.h"
+#include "engine/lower/variance.h"
 
 enum {
     ALWAYS_DIRECT_SLOTS = 1024,
@@ -73,11 +74,16 @@ static bool suits_direct_index(const struct flow *flow, const struct step *step,
             slots * entry_bytes <= lowering->target.device_bytes / DIRECT_BUDGET_SHARE);
 }
 
-// The input once more, and each row's group.
+// The input once more, and each row's group. With a buffer `wanted`, only if its first bit is set.
 static struct flow *read_again(struct lowering *lowering, const struct step *step,
-                               struct sieve *sieves, reg *group) {
+                               struct sieve *sieves, int wanted, reg *group) {
     const struct aggregation *aggregation = lowering->built[step->number];
     struct flow *flow = lower_step(lowering, step->input, (struct request){.sieves = sieves});
+    if (wanted) {
+        reg operands[OPERANDS] = {buffer_start(flow, wanted), ir_fixed(flow->ir, 0)};
+        flow_filter(flow, ir_operation_anywhere(flow->ir, OP_test_bit, operands));
+        flow_commit(flow);
+    }
     reg found;
     *group = key_table_find(flow, aggregation->keys, evaluate_keys(flow, step), &found);
     return flow;
@@ -85,8 +91,14 @@ static struct flow *read_again(struct lowering *lowering, const struct step *ste
 
 static void add_second_pass(struct lowering *lowering, const struct step *step,
                             struct sieve *sieves, struct aggregation *aggregation) {
+    bool is_needed = false;
+    for (int i = 0; i < step->aggregate_count; i++)
+        is_needed |=
+            step->aggregates[i].order && measure_has_second_pass(&aggregation->measures[i]);
+    int wanted =
+        is_needed ? 0 : variance_find_doubt(aggregation->measures, step->aggregate_count, lowering);
     reg group;
-    struct flow *flow = read_again(lowering, step, sieves, &group);
+    struct flow *flow = read_again(lowering, step, sieves, wanted, &group);
     struct sums *sums = NULL;
     for (int i = 0; i < step->aggregate_count; i++)
         if (measure_has_second_pass(&aggregation->measures[i]))
@@ -127,7 +139,7 @@ void aggregate_finish(struct lowering *lowering, const struct step *step, struct
     for (int i = 0; i < step->aggregate_count; i++) {
         while (quantile_wants_pass(&aggregation->measures[i])) {
             reg group;
-            struct flow *flow = read_again(lowering, step, sieves, &group);
+            struct flow *flow = read_again(lowering, step, sieves, 0, &group);
             quantile_add_pass(&aggregation->measures[i], flow, group);
         }
         measure_finish(&aggregation->measures[i], lowering, aggregation->keys->slots);

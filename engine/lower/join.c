@@ -7,10 +7,10 @@
 // A bitmap that lets more rows through than this is not worth testing ahead of its join.
 static const f64 PUSHED_SELECTIVITY = 0.5;
 
-// A probing row walks no more of a key's rows than this to mark them, while there is room to put it
-// aside.
 enum {
-    MOST_MARKED_ROWS = 128,
+    // A probing row walks no more of a key's rows than these to mark them.
+    MOST_MARKED_ROWS = 128, // while there is room to put it aside
+    MOST_MARKED_BESIDE_EXTREMES = 16,
     ASIDE_BUDGET_SHARE = 8,
     ASIDE_ROW_BYTES = 48,
     ASIDE_COLUMN_BYTES = 16
@@ -20,7 +20,7 @@ struct join {
     const struct step *step;
     struct join_table *table;
     bool keeps_probe, keeps_built; // its rows without a match are in the answer
-    bool marks_slots;              // all rows of a key share a mark, or the extremes in its place
+    bool marks_slots;              // with no further condition, all rows of a key match alike
     int marks;                     // a buffer
     struct join *aside;            // with the right side's rows that were put aside, or NULL
     struct merged_rows *merged;
@@ -160,23 +160,25 @@ static struct flow *flow_over_marks(struct lowering *lowering, const struct join
     struct flow *flow = flow_over(lowering, table->relation->capacity, "rows to join");
     struct ir *ir = flow->ir;
     relation_bind(flow, table->relation, table->payload, flow->row, 0);
-    reg at = join->marks_slots
-                 ? ir_load(ir, STORAGE_I32, buffer_start(flow, table->slots), flow->row)
-                 : flow->row;
-    reg place = ir_greatest(ir, at, ir_fixed(ir, 0));
-    reg is_marked = table->extremes
-                        ? join_extremes_test(table->extremes, flow, place)
-                        : ir_load(ir, STORAGE_BOOL, buffer_start(flow, join->marks), place);
-    if (join->marks_slots) is_marked = ir_and(ir, is_marked, ir_less(ir, ir_fixed(ir, -1), at));
+    reg slot = table->is_unique
+                   ? 0
+                   : ir_load(ir, STORAGE_I32, buffer_start(flow, table->slots), flow->row);
+    reg has_slot = slot ? ir_less(ir, ir_fixed(ir, -1), slot) : 0;
+    if (slot) slot = ir_greatest(ir, slot, ir_fixed(ir, 0));
+    reg is_marked = ir_load(ir, STORAGE_BOOL, buffer_start(flow, join->marks),
+                            join->marks_slots ? slot : flow->row);
+    if (join->marks_slots) is_marked = ir_and(ir, is_marked, has_slot);
+    if (table->extremes)
+        is_marked = ir_or(ir, is_marked,
+                          ir_and(ir, has_slot, join_extremes_test(table->extremes, flow, slot)));
     if (join->aside) is_marked = ir_or(ir, is_marked, matches_aside(flow, join));
     flow_filter(flow, wants_marked ? is_marked : ir_not(ir, is_marked));
     flow->order = 0;
     return flow;
 }
 
-// Marking never ends early, so it would be quadratic in a key that both sides repeat. The probing
-// rows of such keys become a table instead, which each built row searches up to its first match.
-static struct join *put_aside(struct probe *probe) {
+// The rows become a table, which each built row searches up to its first match.
+static struct join *put_aside(struct probe *probe, reg count) {
     struct flow *flow = probe->flow;
     struct lowering *lowering = flow->lowering;
     struct ir *ir = flow->ir;
@@ -192,29 +194,41 @@ static struct join *put_aside(struct probe *probe) {
         lowering, (struct buffer_plan){step_label(lowering, step, "count of rows put aside"),
                                        "join", step->pointer, capacity_fixed(lowering, 1),
                                        sizeof(u64), .is_zeroed = true});
-    struct region *here = ir_here(ir);
-    reg count = ir_variable(ir, probe->matches.count, ir_range(ir, probe->matches.count));
-    ir_open_if(ir, ir_less(ir, ir_fixed(ir, MOST_MARKED_ROWS), probe->matches.count));
     reg ticket = IR(ir, claim, buffer_start(flow, tickets), ir_fixed(ir, 1), 0);
     ir_open_guard(ir, ir_less(ir, ticket, ir_argument(ir, most_rows)));
     ir_set(ir, count, ir_fixed(ir, 0), 0);
     flow->estimated_rows = 0;
     join_table_collect(flow, step, aside->table, GREATER(most_rows, 1));
-    ir_close_to(ir, here);
-    probe->matches.count = ir_read(ir, count);
     return aside;
 }
 
-static void mark_matches(struct lowering *lowering, struct join *join) {
+// Marking never ends early, so it would be quadratic in a key that both sides repeat. A probing row
+// of such a key goes into its extremes, or is put aside, and then has no rows to mark.
+static void divert_repeated_keys(struct probe *probe, struct join *join) {
+    struct flow *flow = probe->flow;
+    struct ir *ir = flow->ir;
     const struct join_table *table = join->table;
-    struct probe probe = probe_open(lowering, join);
+    struct region *here = ir_here(ir);
+    reg count = ir_variable(ir, probe->matches.count, ir_range(ir, probe->matches.count));
+    int most = table->extremes ? MOST_MARKED_BESIDE_EXTREMES : MOST_MARKED_ROWS;
+    ir_open_if(ir, ir_less(ir, ir_fixed(ir, most), probe->matches.count));
     if (table->extremes) {
-        flow_filter(probe.flow, probe.matches.found);
-        join_extremes_add(table->extremes, probe.flow, table->keys->slots, probe.matches.slot);
-    } else if (join->marks_slots) {
+        ir_set(ir, count, ir_fixed(ir, 0), 0);
+        join_extremes_add(table->extremes, flow, table->keys->slots, probe->matches.slot);
+    } else {
+        join->aside = put_aside(probe, count);
+    }
+    ir_close_to(ir, here);
+    probe->matches.count = ir_read(ir, count);
+}
+
+static void mark_matches(struct lowering *lowering, struct join *join) {
+    struct probe probe = probe_open(lowering, join);
+    if (join->marks_slots) {
         mark(&probe, 0, probe.matches.found);
     } else {
-        if (fan_out(&probe) > MOST_MARKED_ROWS) join->aside = put_aside(&probe);
+        if (join->table->extremes || fan_out(&probe) > MOST_MARKED_ROWS)
+            divert_repeated_keys(&probe, join);
         enter_matches(&probe);
     }
     flow_finish(probe.flow, join->step, "mark the rows that match");
@@ -264,7 +278,7 @@ static struct join *join_open(struct lowering *lowering, const struct step *step
     }
     if (!join->keeps_built && !(step->builds_left && step->join == JOIN_SEMI)) return join;
 
-    join->marks_slots = (!step->condition || table->extremes) && !table->is_unique;
+    join->marks_slots = !step->condition && !table->is_unique;
     join->marks = buffer_add(
         lowering,
         (struct buffer_plan){step_label(lowering, step, "marks of matches"), "join", step->pointer,

@@ -1,5 +1,5 @@
-// A semi or anti join whose further condition is one inequality between the sides tests no pairs:
-// if any right row of a key meets it, the least or the greatest does.
+// A semi or anti join whose further condition is one inequality between the sides need test no
+// pairs: if any right row of a key meets it, the least or the greatest does.
 #pragma once
 
 #include "engine/lower/measure.h"

@@ -1,6 +1,7 @@
 #include "engine/lower/measure.h"
 
 #include "engine/lower/quantile.h"
+#include "engine/lower/variance.h"
 
 #include <stddef.h>
 
@@ -86,23 +87,6 @@ const struct expr *measure_exact_argument(const struct measure *measure) {
     return is_cast && type_is_exact(argument->arguments[0]->type) ? argument->arguments[0] : NULL;
 }
 
-// Exact sums of the values and their squares give a variance in one pass. False if they might not
-// fit.
-static bool add_exact_moments(struct measure *measure, struct flow *flow) {
-    enum { MOST_BITS = 31, MOST_SUM_BITS = 63 };
-    struct ir *ir = flow->ir;
-    const struct expr *exact = measure_exact_argument(measure);
-    if (!exact) return false;
-    reg value = evaluate(flow, NULL, exact).data;
-    struct range range = ir_range(ir, value);
-    int bits = range_bits(range);
-    if (bits > MOST_BITS || bits + limb_bits((u64)flow->row_bound) > MOST_SUM_BITS) return false;
-    value = ir_subtract(ir, value, ir_argument(ir, range.low));
-    measure->exact = sums_add_exact(measure->sums, value, 0);
-    measure->squares = sums_add_exact(measure->sums, ir_multiply(ir, value, value), 0);
-    return true;
-}
-
 void measure_add(struct measure *measure, struct flow *flow, struct sums *sums, reg group) {
     struct ir *ir = flow->ir;
     struct region *here = ir_here(ir);
@@ -116,10 +100,7 @@ void measure_add(struct measure *measure, struct flow *flow, struct sums *sums, 
     if (!is_extreme) measure->count = sums_count(sums, 0);
     switch (measure->aggregate->function) {
     case AGGREGATE_COUNT: break;
-    case AGGREGATE_VAR_SAMP:
-        if (!add_exact_moments(measure, flow))
-            measure->cell = sums_add_real(sums, argument.data, 0);
-        break;
+    case AGGREGATE_VAR_SAMP: variance_add(measure, flow, argument.data); break;
     case AGGREGATE_SUM:
     case AGGREGATE_AVG:
         if (type_is_float(argument.type))
@@ -160,21 +141,10 @@ void measure_finish(struct measure *measure, struct lowering *lowering, int grou
     flow_finish(flow, step, "find where groups start");
 }
 
-static reg mean_of(const struct measure *measure, struct flow *flow, reg group) {
+reg measure_mean(const struct measure *measure, struct flow *flow, reg group) {
     reg count = sums_read_count(flow, measure->sums, measure->count, group);
     return IR(flow->ir, divide_f64,
               sums_read(flow, measure->sums, measure->cell, STORAGE_F64, group), count);
-}
-
-// Summing squares about the mean loses no digits to cancellation, as one pass would.
-static void add_deviations(struct measure *measure, struct flow *flow, struct sums *sums,
-                           reg group) {
-    struct ir *ir = flow->ir;
-    struct value argument = {0}, order = {0};
-    measure_open_arguments(measure, flow, group, &argument, &order);
-    reg deviation = IR(ir, subtract_f64, argument.data, mean_of(measure, flow, group));
-    measure->deviations = sums;
-    measure->deviation_cell = sums_add_real(sums, IR(ir, multiply_f64, deviation, deviation), 0);
 }
 
 // Harmless where the group has none. It is null there, unless that takes the count.
@@ -239,7 +209,7 @@ void measure_add_again(struct measure *measure, struct flow *flow, struct sums *
         add_winners(measure, flow, group);
     } else {
         if (!*sums) *sums = sums_open(flow, measure->step, measure->sums->groups, group);
-        add_deviations(measure, flow, *sums, group);
+        variance_add_deviations(measure, flow, *sums, group);
     }
     ir_close_to(flow->ir, here);
     flow->row_place = row_place;
@@ -278,19 +248,6 @@ static reg read_exact(const struct measure *measure, struct flow *flow, reg grou
                      bounds);
 }
 
-// The sum of squares about the mean.
-static reg read_deviations(const struct measure *measure, struct flow *flow, reg group, reg count) {
-    struct ir *ir = flow->ir;
-    if (measure->deviations)
-        return sums_read(flow, measure->deviations, measure->deviation_cell, STORAGE_F64, group);
-    reg sum = sums_read_count(flow, measure->sums, measure->exact.limbs[0], group),
-        squares = sums_read_count(flow, measure->sums, measure->squares.limbs[0], group);
-    reg spread = ir_subtract(ir, ir_multiply(ir, count, squares), ir_multiply(ir, sum, sum));
-    f64 unit = (f64)power_of_ten(measure_exact_argument(measure)->type->scale);
-    return IR(ir, divide_f64, spread,
-              IR(ir, multiply_f64, count, ir_fixed_real(ir, CLASS_f64, unit * unit)));
-}
-
 struct value measure_read(const struct measure *measure, struct flow *flow, reg group) {
     struct ir *ir = flow->ir;
     const struct aggregate *aggregate = measure->aggregate;
@@ -316,15 +273,12 @@ struct value measure_read(const struct measure *measure, struct flow *flow, reg 
         extreme.valid = value.valid;
         return extreme;
     }
-    if (aggregate->function == AGGREGATE_VAR_SAMP) {
-        value.valid = ir_less(ir, ir_fixed(ir, 1), count);
-        value.data = IR(ir, divide_f64, read_deviations(measure, flow, group, count),
-                        ir_subtract(ir, count, ir_fixed(ir, 1)));
-    } else if (measure->exact.limb_count) {
+    if (aggregate->function == AGGREGATE_VAR_SAMP) return variance_read(measure, flow, group);
+    if (measure->exact.limb_count) {
         value.data = read_exact(measure, flow, group, count, value.type);
     } else {
         value.data = aggregate->function == AGGREGATE_AVG
-                         ? mean_of(measure, flow, group)
+                         ? measure_mean(measure, flow, group)
                          : sums_read(flow, measure->sums, measure->cell, STORAGE_F64, group);
     }
     return value;

@@ -12,7 +12,7 @@ struct measure {
     struct counted count; // of the rows that it took; an extreme needs none
     bool takes_all;       // so no group is without one
     struct exact_sum exact, squares;
-    i64 cell;
+    i64 cell, squares_cell;
     struct limb_format extreme;
     bool is_raised; // its cell holds the limb plus one, so that zero is none
     int best_texts; // a buffer, in place of `cell`
@@ -35,12 +35,13 @@ bool measure_has_second_pass(const struct measure *measure);
 void measure_add_again(struct measure *measure, struct flow *flow, struct sums **sums, reg group);
 struct value measure_read(const struct measure *measure, struct flow *flow, reg group);
 
-// For engine/lower/quantile.c.
+// For quantiles and variances.
 // Opens guards on the rows that the function takes, and gives its arguments for them.
 void measure_open_arguments(const struct measure *measure, struct flow *flow, reg group,
                             struct value *argument, struct value *order);
 // The integer or decimal that the argument is a cast of, to a float; or NULL.
 const struct expr *measure_exact_argument(const struct measure *measure);
+reg measure_mean(const struct measure *measure, struct flow *flow, reg group); // of floats
 // Zeroed, with a row for each group.
 int measure_add_buffer(const struct measure *measure, struct lowering *lowering, const char *what,
                        int64_t size_bytes);

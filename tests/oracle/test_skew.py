@@ -1,6 +1,7 @@
 """Inputs on which the obvious method is quadratic, or holds every row."""
 
 import json
+import statistics
 from random import Random
 
 import numpy as np
@@ -225,3 +226,12 @@ def test_a_coded_key_is_looked_up_once(shared_server, many_rows, how, equals):
     steps = [{"join": right, "on": f"word {equals} other", "how": how}]
     steps.append({"aggregate": ["count(*) as n", "sum(id) as total"]})
     assert "evaluate for each distinct string" in tasks_to_agree(shared_server, many_rows, steps)
+
+
+@pytest.mark.parametrize("offset", [0, 3, 1e6, 1e9, 1e160])
+def test_variances_of_floats_lose_no_digits(server, offset):
+    values = [offset + max(offset * 1e-9, 1) * n * 0.37 for n in (1, 2, 3, 7)]
+    source = {"columns": {"k": [0] * 4 + [1] * 2, "x": [*values, -1.0, 1.0]}}
+    steps = [{"aggregate": ["var_samp(x)"], "by": ["k"]}, {"sort": ["k"]}]
+    got = [float(row[1]) for row in server.rows({"from": source, "steps": steps})]
+    assert got == pytest.approx([statistics.variance(values), 2], rel=1e-12)
