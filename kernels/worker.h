@@ -47,7 +47,11 @@ INLINE u8 *piece_take(struct piece *piece, const struct heap *heap, u64 size_byt
         u64 doubled_bytes = LESSER(2 * (u64)(piece->end - piece->start), largest_bytes);
         u64 piece_bytes = GREATER(doubled_bytes, size_bytes);
         u64 at = atomic_add_u64(heap->used_bytes, piece_bytes);
-        if (at + piece_bytes > heap->size_bytes) return 0;
+        if (at + piece_bytes > heap->size_bytes) {
+            // The counter now says what is needed, so later requests must add only their own size.
+            piece->start = piece->next = piece->end = 0;
+            return 0;
+        }
         piece->start = piece->next = heap->data + at;
         piece->end = piece->start + piece_bytes;
     }

@@ -45,6 +45,15 @@ int64_t chunk_bytes(struct execution *execution, const struct output_plan *outpu
     return size_bytes;
 }
 
+int64_t chunk_used_bytes(struct execution *execution, const struct output_plan *output) {
+    struct buffer_list list = list_buffers(execution, output);
+    int64_t size_bytes = 0;
+    for (int i = 0; i < list.count; i++)
+        size_bytes += LESSER(execution->buffers[list.buffers[i]].buffer.size_bytes,
+                             sizes_buffer_bytes(&execution->sizes, list.buffers[i]));
+    return size_bytes;
+}
+
 enum status chunk_download(struct execution *execution, const struct output_plan *output,
                            struct chunk *chunk, struct error *error) {
     struct engine *engine = execution->engine;

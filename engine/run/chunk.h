@@ -22,6 +22,9 @@ MUST_CHECK enum status chunk_download(struct execution *execution, const struct 
                                       struct chunk *chunk, struct error *error);
 // What chunk_download would copy.
 int64_t chunk_bytes(struct execution *execution, const struct output_plan *output);
+// Of those, what the window's rows fill, once they are counted. One long row leaves much room
+// behind.
+int64_t chunk_used_bytes(struct execution *execution, const struct output_plan *output);
 // Leaves it empty. No copy may be under way.
 void chunk_release(struct chunk *chunk);
 

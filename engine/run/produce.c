@@ -97,7 +97,7 @@ static enum status produce_window(struct execution *execution, const struct outp
         production->next_row += execution->window_rows;
         production->is_complete = production->rows == output->limit ||
                                   production->next_row >= sizes_rows(sizes, output->source_rows);
-        if (chunk_bytes(execution, output) * WINDOW_GROWTH < sizes_window_bytes(sizes))
+        if (chunk_used_bytes(execution, output) * WINDOW_GROWTH < sizes_window_bytes(sizes))
             production->window_rows =
                 LESSER(production->window_rows * WINDOW_GROWTH, INT64_MAX / 16);
     }

@@ -82,6 +82,7 @@ enum status result_next(struct result *result, int output, struct batch *out, st
         enum status status =
             produce(&result->query.execution, result->outputs, &(struct shortage){0}, error);
         if (status == STATUS_OK) continue;
+        if (result->query.plan->options.spill) report_rule_out_spilling(error);
         query_locate(&result->query, error);
         return finally(status, error);
     }

@@ -262,6 +262,30 @@ def test_one_row_larger_than_the_budget(small):
     assert "Allow spilling" not in report["detail"]
 
 
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [{"unnest": "l", "as": "e"}, select("[e, id] as pair", "text")],
+        [{"filter": "id % 2 = 0"}, select("list_transform(l, x -> text || x) as texts")],
+    ],
+)
+def test_one_long_row_costs_the_rest_neither_memory_nor_windows(start_server, tmp_path, steps):
+    ids = range(10_000)
+    lists = [list(range(20_000 if n == 10 else 1)) for n in ids]
+    table = pa.table({"id": ids, "l": lists, "text": [f"text number {n}" for n in ids]})
+    pq.write_table(table, tmp_path / "t.parquet")
+    server = start_server("--data", tmp_path, "--device-memory", "8MiB")
+    plan = {"from": "t", "steps": steps}
+    assert difference(server.arrow(plan), Referee({"t": table}).answer(plan), True) is None
+    assert server.plan(plan).ok().json["stats"]["kernels"] < 500
+
+
+def test_a_later_row_larger_than_the_budget(small):
+    steps = [select("combinations(l, 2) as c")]
+    plan = {"from": {"columns": {"l": [[1, 2], list(range(1000))]}}, "steps": steps}
+    assert "cannot be divided" in small.plan(plan).problem(507, "out_of_memory")["detail"]
+
+
 def test_spills_count_against_the_host_budget(start_server, folder):
     server = start_server("--data", folder, "--device-memory", "512KiB", "--host-memory", "8MiB")
     plan = a({"union": "a"}, {"union": "a"}, {"sort": ["size"]})
