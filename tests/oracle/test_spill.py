@@ -96,6 +96,9 @@ UNORDERED = {
     "groups by a float": a(group(["real"], "count(*)", "max(word)")),
     "groups of groups": a(*GROUPED["steps"], group(["v0 % 10 as m"], "count(*)", "avg(v1)")),
     "groups with one hot key": a(group(["hot"], "median(size)", "count(distinct key)")),
+    "groups that were expected to be few": a(
+        {"filter": "size - size = 0"}, group(["key"], "max(word)", "arg_min(size, id)")
+    ),
     "count distinct": a(group([], "count(distinct key)", "count(distinct word)", "sum(size)")),
     "distinct with a filter": a(group(["few"], "sum(distinct size) filter (where id % 5 > 0)")),
     "quantiles": a(group([], "median(size)", "quantile_cont(key::double, 0.37)", "count(*)")),

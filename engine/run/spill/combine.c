@@ -114,5 +114,12 @@ enum status step_combine(struct spill *spill, const struct job *job, struct step
         partial->estimated_rows = LESSER(partial->estimated_rows, partial->input->estimated_rows);
     }
     *out = stages.finish;
-    return spill_parts(spill, job, inputs, step->kind != STEP_AGGREGATE, &stages.merge->input);
+    enum status status =
+        spill_parts(spill, job, inputs, step->kind != STEP_AGGREGATE, &stages.merge->input);
+    // There are as many groups as any part had. Were they still taken to be few, the merge would be
+    // combined in its turn, again and again.
+    if (status == STATUS_OK && step->kind == STEP_AGGREGATE)
+        stages.merge->estimated_rows = GREATER(stages.merge->estimated_rows,
+                                               stages.merge->input->estimated_rows / inputs.count);
+    return status;
 }
