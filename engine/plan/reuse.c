@@ -2,20 +2,28 @@
 #include "engine/plan/literal.h"
 #include "engine/plan/optimise.h"
 
-// Joins are planned again once a step's rows are expected to differ by this factor, unless they
-// are too few for the choice of sides to matter.
+// A plan is made again once the rows that it chose its methods by are expected to differ by this
+// factor, unless they are too few for the choice to matter.
 enum { ESTIMATE_FACTOR = 4, FEW_ROWS = 1 << 16 };
 
-static bool has_join(const struct plan *plan) {
+static bool is_join(const struct step *step) { return step->kind == STEP_JOIN; }
+
+static bool is_top(const struct step *step) {
+    return step->kind == STEP_SORT && step->limit != NO_LIMIT;
+}
+
+static bool has_groups(const struct step *step) {
+    return (step->kind == STEP_AGGREGATE || step->kind == STEP_HISTOGRAM) && step->definition_count;
+}
+
+static bool has_step(const struct plan *plan, bool (*test)(const struct step *)) {
     for (int i = 0; i < plan->step_count; i++)
-        if (plan->steps[i]->kind == STEP_JOIN) return true;
+        if (test(plan->steps[i])) return true;
     return false;
 }
 
-static bool has_many_rows(const struct plan *plan) {
-    for (int i = 0; i < plan->step_count; i++)
-        if (plan->steps[i]->kind == STEP_SCAN && plan->steps[i]->limit > FEW_ROWS) return true;
-    return false;
+static bool is_large_scan(const struct step *step) {
+    return step->kind == STEP_SCAN && step->limit > FEW_ROWS;
 }
 
 // Whether a constant can raise an error decides where its condition is tested. This also brings
@@ -32,8 +40,17 @@ static bool risks_hold(struct plan *plan) {
     return true;
 }
 
+static bool is_as_planned(const struct step *step, const f64 *planned) {
+    f64 now = fmax(step->estimated_rows, FEW_ROWS), then = fmax(planned[step->number], FEW_ROWS);
+    return now < ESTIMATE_FACTOR * then && then < ESTIMATE_FACTOR * now;
+}
+
+// A join depends on every step's rows, a grouping on its groups, and a top-k on its input.
 static bool estimates_hold(struct plan *plan, struct arena *arena) {
-    if (!has_join(plan) || !has_many_rows(plan)) return true;
+    bool has_join = has_step(plan, is_join);
+    if (!plan->open_count || !has_step(plan, is_large_scan) ||
+        !(has_join || has_step(plan, has_groups) || has_step(plan, is_top)))
+        return true;
     f64 *planned = ARENA_NEW(arena, f64, plan->step_count);
     for (int i = 0; i < plan->step_count; i++) planned[i] = plan->steps[i]->estimated_rows;
     // With its columns loaded, estimating cannot fail.
@@ -41,10 +58,11 @@ static bool estimates_hold(struct plan *plan, struct arena *arena) {
     optimise_estimate(&(struct planner){.plan = plan, .arena = arena, .error = &unused});
     bool hold = true;
     for (int i = 0; i < plan->step_count; i++) {
-        f64 now = fmax(plan->steps[i]->estimated_rows, FEW_ROWS), then = fmax(planned[i], FEW_ROWS);
-        hold &= now < ESTIMATE_FACTOR * then && then < ESTIMATE_FACTOR * now;
-        plan->steps[i]->estimated_rows = planned[i];
+        const struct step *step = plan->steps[i];
+        if (has_join || has_groups(step)) hold &= is_as_planned(step, planned);
+        if (is_top(step)) hold &= is_as_planned(step->input, planned);
     }
+    for (int i = 0; i < plan->step_count; i++) plan->steps[i]->estimated_rows = planned[i];
     return hold;
 }
 

@@ -201,7 +201,7 @@ def test_a_changed_table_or_view_is_planned_again(start_server):
 
 
 @pytest.mark.large
-def test_other_values_skip_other_segments_and_move_a_join(start_server, tmp_path):
+def test_other_values_skip_other_segments_and_change_methods(start_server, tmp_path):
     rows = 3 * 2**20
     pq.write_table(pa.table({"id": np.arange(rows)}), tmp_path / "t.parquet")
     server, count = start_server("--data", tmp_path), {"aggregate": ["count(*) as n"]}
@@ -212,9 +212,15 @@ def test_other_values_skip_other_segments_and_move_a_join(start_server, tmp_path
         assert [reply["outputs"][name]["rows"] for name in "ab"] == [[[int(a >= 0)]], [[1]]]
         assert reply["stats"]["rows_scanned"] == segments * 2**20
         assert reply["stats"]["plan_cached"] == (number > 0)
-    steps = [{"filter": "id < $x"}, {"join": "t", "using": ["id"]}, count]
-    plans = [{"from": "t", "steps": steps, "params": {"x": x}} for x in (10, 1000, rows)]
-    assert [was_cached(server, plan) for plan in plans] == [False, True, False]
+    for rest, suits_all in [
+        ([{"join": "t", "using": ["id"]}, count], False),
+        ([{"sort": ["id desc"]}, {"limit": 3}], False),
+        ([count | {"by": ["id"]}, count], False),
+        ([count | {"by": ["id % 5 as k"]}, {"sort": ["k"]}, {"limit": 3}], True),
+    ]:
+        steps = [{"filter": "id < $x"}, *rest]
+        plans = [{"from": "t", "steps": steps, "params": {"x": x}} for x in (10, 1000, rows)]
+        assert [was_cached(server, plan) for plan in plans] == [False, True, suits_all]
 
 
 def test_changing_shapes_stay_within_the_caches_share(start_server, folder):
