@@ -42,12 +42,23 @@ def numbers(name, length):
     return {"columns": {name: sequence}}
 
 
-def long_scan(work):
-    """Streams the table, and meets `work` other rows for each of its own."""
-    return plan_of(
-        {"join": numbers("n", work), "on": "(key + size) % (n + 2) = 1"},
-        {"aggregate": ["count(*) as n"]},
-    )
+def long_scan(server):
+    """Streams the table, with work for each row that keeps this server busy for seconds."""
+
+    def scan(work):
+        return plan_of(
+            {"join": numbers("n", work), "on": "(key + n) % 8 != 1"},
+            {"join": numbers("m", work), "on": "(key + size) % (n + m + 2) = 1"},
+            {"aggregate": ["count(*) as n"]},
+        )
+
+    def run_us(work):
+        return server.plan(scan(work)).ok().json["stats"]["run_us"]
+
+    work = 1
+    while run_us(work) < 200_000 or run_us(work) < 200_000:
+        work *= 2
+    return scan(4 * work)
 
 
 def wait_for(server, condition):
@@ -107,7 +118,8 @@ def test_mixed_clients(small, table):
 
 
 def test_scans_give_way_to_an_interactive_plan(small):
-    scans = [send(small, long_scan(3000) | {"options": {"priority": "batch"}}) for _ in range(3)]
+    scan = long_scan(small) | {"options": {"priority": "batch"}}
+    scans = [send(small, scan) for _ in range(3)]
     plans = wait_for(small, lambda plans: sum(plan["total_rows"] == ROWS for plan in plans) == 3)
     unreserved = 2 * 2**20 - sum(plan["reserved_bytes"] for plan in plans)
     query = plan_of({"limit": 60_000}, {"aggregate": ["min(key + size) >= 0 as ok"]})
@@ -115,8 +127,8 @@ def test_scans_give_way_to_an_interactive_plan(small):
     assert small.rows(query, priority="interactive") == [[True]]
     assert [plan["priority"] for plan in small.get("/plans").json["plans"]].count("batch") == 3
     wait_for(small, lambda plans: any(0 < plan["progress"] < 1 for plan in plans))
-    for scan in scans:
-        scan.close()
+    for connection in scans:
+        connection.close()
 
 
 @pytest.mark.parametrize("how", ["delete", "leave", "timeout"])

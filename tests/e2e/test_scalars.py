@@ -338,7 +338,8 @@ def test_constants_are_compared_at_the_columns_own_width(shared_server, oracle):
     steps = [{"filter": f"{days} and {amounts}"}, {"aggregate": ["count(*)"]}]
     explained = shared_server("--data", oracle[0]).explain({"from": "tame", "steps": steps})
     program = "\n".join(explained["pipelines"][0]["program"])
-    assert re.findall(r"(?:less|greater|equal|multiply|divide)_\w+", program) == ["less_i32"] * 5
+    tests = re.findall(r"inside|(?:less|greater|equal|multiply|divide)_\w+", program)
+    assert tests == ["inside", "inside", "less_i32"]
 
 
 def select(server, expression, kind, values):

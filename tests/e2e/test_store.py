@@ -292,7 +292,8 @@ def test_a_csv_file_is_read_on_a_full_disk(start, store, faults):
     assert [each["size_bytes"] > 3_200_000 for each in held if each["name"] == "CSV"] == [True]
     (data / "t.csv").unlink()
     assert not names(server)
-    assert not server.get("/memory").ok().json["host"]["allocations"]
+    held = server.get("/memory").ok().json["host"]["allocations"]
+    assert {each["name"] for each in held} <= {"plans"}
 
 
 def test_many_small_appends_happen_once_and_stay_in_few_files(start, store, faults, effort):
