@@ -2,12 +2,11 @@
 // then again on what those runs gave.
 #include "engine/plan/coerce.h"
 #include "engine/plan/optimise.h"
+#include "engine/plan/partial.h"
 
 // Past these, the remaining unions are left whole.
 enum { MOST_NEW_STEPS = 2000, MOST_NEW_TERMS = 100000 };
 enum { MOST_SORTED_ROWS = 1 << 16 };
-// The sum of fewer than 2^60 such numbers has at most 38 digits.
-enum { AVERAGED_DIGITS = 20 };
 
 struct renaming {
     column_id from, to;
@@ -134,14 +133,6 @@ static void distribute(struct splitter *splitter, struct step *grouping) {
     distribute(splitter, sides[1]);
 }
 
-static bool can_merge(const struct aggregate *aggregate) {
-    if (aggregate->distinct) return false;
-    if (aggregate->function != AGGREGATE_AVG) return aggregate->function <= AGGREGATE_MAX;
-    const struct type *type = aggregate->argument->type;
-    return type_is_float(type) || type_is_integer(type) ||
-           (type->kind == TYPE_DECIMAL && type->precision <= AVERAGED_DIGITS);
-}
-
 // A grouping as three steps: one for each side, one over what those gave, and the last touch.
 struct stages {
     struct planner *planner;
@@ -156,10 +147,7 @@ static void add_merged(struct stages stages, struct aggregate aggregate) {
     ARENA_PUSH(planner->arena, stages.partial->aggregates, stages.partial->aggregate_count) =
         partial;
     ARENA_PUSH(planner->arena, stages.merge->aggregates, stages.merge->aggregate_count) =
-        (struct aggregate){aggregate.column,
-                           partial.function == AGGREGATE_COUNT ? AGGREGATE_SUM : partial.function,
-                           .argument = term_column(planner, partial.column),
-                           .origin = aggregate.origin};
+        partial_merge(&aggregate, term_column(planner, partial.column));
 }
 
 static const struct expr *as_real(struct planner *planner, column_id column) {
@@ -179,9 +167,7 @@ static void take_averages_apart(struct stages stages, struct step *step) {
     for (int i = 0; i < step->aggregate_count; i++) {
         struct aggregate sum = step->aggregates[i], size = sum;
         if (sum.function == AGGREGATE_AVG) {
-            const struct type *type = sum.argument->type;
-            if (!type_is_float(type))
-                type = type_decimal(planner->arena, DECIMAL_DIGITS, type->scale);
+            const struct type *type = partial_sum_type(planner->arena, &sum);
             sum.function = AGGREGATE_SUM, size.function = AGGREGATE_COUNT;
             sum.column = planner_column(planner, "sum", type);
             size.column = planner_column(planner, "count", type_of(TYPE_INT64));
@@ -216,7 +202,7 @@ static void merge_bins(struct stages stages, const struct step *step) {
 static void split_grouping(struct splitter *splitter, struct step *step) {
     struct planner *planner = splitter->planner;
     for (int i = 0; i < step->aggregate_count; i++)
-        if (!can_merge(&step->aggregates[i])) return;
+        if (!partial_is_possible(&step->aggregates[i]) || step->aggregates[i].order) return;
     if (!union_below(step, false)) return;
     planner->pointer = step->pointer;
     struct step whole = *step;

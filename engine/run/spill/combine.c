@@ -1,24 +1,12 @@
 // Steps that can run on each part of their input, and then on what those runs gave.
+#include "engine/plan/partial.h"
 #include "engine/run/spill/build.h"
 #include "engine/run/spill/depot.h"
-
-// The sum of fewer than 2^60 such numbers has at most 38 digits.
-enum { AVERAGED_DIGITS = 20 };
-
-static bool aggregate_combines(const struct aggregate *aggregate) {
-    if (aggregate->distinct) return false;
-    if (aggregate->function != AGGREGATE_AVG)
-        return aggregate->function != AGGREGATE_VAR_SAMP &&
-               aggregate->function != AGGREGATE_QUANTILE;
-    const struct type *type = aggregate->argument->type;
-    return type_is_float(type) || type_is_integer(type) ||
-           (type->kind == TYPE_DECIMAL && type->precision <= AVERAGED_DIGITS);
-}
 
 bool step_combines(const struct step *step) {
     if (step->kind == STEP_SORT || step->kind == STEP_LIMIT) return step->limit != NO_LIMIT;
     for (int i = 0; i < step->aggregate_count; i++)
-        if (!aggregate_combines(&step->aggregates[i])) return false;
+        if (!partial_is_possible(&step->aggregates[i])) return false;
     return step->kind == STEP_AGGREGATE;
 }
 
@@ -43,11 +31,8 @@ static const struct expr *add_partial(struct stages stages, struct aggregate agg
 // Returns the merged column, which is that of `aggregate`.
 static const struct expr *add_stages(struct stages stages, struct aggregate aggregate) {
     struct spill *spill = stages.spill;
-    struct aggregate merged = {
-        aggregate.column,
-        aggregate.function == AGGREGATE_COUNT ? AGGREGATE_SUM : aggregate.function,
-        .argument = add_partial(stages, aggregate, spill->columns[aggregate.column].type),
-        .origin = aggregate.origin};
+    struct aggregate merged = partial_merge(
+        &aggregate, add_partial(stages, aggregate, spill->columns[aggregate.column].type));
     if (aggregate.order) {
         const struct expr *has_value =
             EXPR_TEST(spill, FUNCTION_NOT, EXPR_TEST(spill, FUNCTION_IS_NULL, aggregate.argument));
@@ -64,12 +49,10 @@ static const struct expr *add_stages(struct stages stages, struct aggregate aggr
 
 static void add_average(struct stages stages, struct aggregate average) {
     struct spill *spill = stages.spill;
-    const struct type *real = type_of(TYPE_FLOAT64), *type = average.argument->type;
+    const struct type *real = type_of(TYPE_FLOAT64);
     struct aggregate sum = average, count = average;
     sum.function = AGGREGATE_SUM;
-    sum.column = column_new(spill, type_is_float(type)
-                                       ? real
-                                       : type_decimal(spill->arena, DECIMAL_DIGITS, type->scale));
+    sum.column = column_new(spill, partial_sum_type(spill->arena, &average));
     count.function = AGGREGATE_COUNT;
     count.column = column_new(spill, type_of(TYPE_INT64));
     step_define(spill, stages.finish, average.column,
