@@ -35,6 +35,8 @@ bool cpu_run_search(struct tile tile, const struct instruction *instruction, str
 bool cpu_run_text(struct tile tile, const struct instruction *instruction, struct worker *worker);
 // OP_parse_exact and OP_parse_real, where has_wide_vectors.
 bool cpu_parse_wide(struct tile tile, const struct instruction *instruction);
+// Trigonometric and hyperbolic functions.
+bool cpu_run_math(struct tile tile, const struct instruction *instruction);
 // Division, copies and checks.
 bool cpu_run_shortcut(struct tile tile, const struct instruction *instruction);
 // Gathers, updates of variables and work on scratch memory.

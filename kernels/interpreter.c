@@ -6,7 +6,7 @@ INLINE void interpret_operation(struct tile tile, const struct instruction *inst
     if (cpu_run_fast(tile, instruction) || cpu_run_memory(tile, instruction) ||
         cpu_run_totals(tile, instruction, shared_totals) || cpu_run_scoped(tile, instruction) ||
         cpu_run_search(tile, instruction, worker) || cpu_run_shortcut(tile, instruction) ||
-        cpu_run_text(tile, instruction, worker))
+        cpu_run_text(tile, instruction, worker) || cpu_run_math(tile, instruction))
         return;
     // A copy that no store can reach stays in registers.
     struct totals own_totals = *shared_totals;

@@ -14,20 +14,37 @@ INLINE f64 op_round_to_even(f64 a) { return rint(a); }
 // Adding the float just below a half is exact enough, and unlike round() needs no call.
 INLINE f64 op_round_away(f64 a) { return trunc(a + copysign(0.49999999999999994, a)); }
 OUTLINE f64 op_fmod(f64 a, f64 b) { return fmod(a, b); }
-OUTLINE f64 op_atan2(f64 a, f64 b) { return atan2(a, b); }
+
 OUTLINE f64 any_power(f64 a, f64 b) { return pow(a, b); }
 INLINE f64 op_pow(f64 a, f64 b) { return b == 2 ? a * a : any_power(a, b); }
 
 // clang-format off
-#define LIBRARY_FUNCTIONS(X)                                                                       \
-    X(exp) X(log) X(log10) X(log2) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan)                    \
-    X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh)
+#define ANGLE_FUNCTIONS(X)                                                                         \
+    X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh)
+// People count on these being exact where they can be, as in floor(log10(x)).
+#define POWER_FUNCTIONS(X) X(exp) X(log) X(log10) X(log2)
+#define LIBRARY_FUNCTIONS(X) POWER_FUNCTIONS(X) ANGLE_FUNCTIONS(X)
 // clang-format on
-#define LIBRARY_FUNCTION(name)                                                                     \
+#if defined(__CUDACC__) || defined(SLUICE_EMULATED)
+#define ANGLE(name) name
+#else
+#define ANGLE(name) cpu_##name
+#define DECLARE(name) f64 cpu_##name(f64 a);
+ANGLE_FUNCTIONS(DECLARE)
+#undef DECLARE
+f64 cpu_atan2(f64 a, f64 b);
+#endif
+#define POWER_FUNCTION(name)                                                                       \
     OUTLINE f64 op_##name(f64 a) { return name(a); }
+#define ANGLE_FUNCTION(name)                                                                       \
+    OUTLINE f64 op_##name(f64 a) { return ANGLE(name)(a); }
+POWER_FUNCTIONS(POWER_FUNCTION)
+ANGLE_FUNCTIONS(ANGLE_FUNCTION)
+OUTLINE f64 op_atan2(f64 a, f64 b) { return ANGLE(atan2)(a, b); }
+#undef POWER_FUNCTION
+#undef ANGLE_FUNCTION
+#undef ANGLE
 #define LIBRARY_OP(name) OP1(HEAVY, name, f64, f64)
-LIBRARY_FUNCTIONS(LIBRARY_FUNCTION)
-#undef LIBRARY_FUNCTION
 
 // Toward zero. NaN, and whatever does not fit, gives the least integer of the class.
 INLINE i64 op_truncate_i64(f64 a) { return fabs(a) < 0x1p63 ? (i64)a : I64_MIN; }
