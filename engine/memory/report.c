@@ -118,9 +118,9 @@ static void list_attempts(const struct pool *pool, const struct demand *demand,
 enum status ledger_refuse(struct pool *pool, const struct demand *demand, struct error *error) {
     const char *memory = pool->device ? "device" : "host";
     char subject[400];
-    snprintf(subject, sizeof subject, "The %.40s \"%.120s\" of %.120s needs %s",
-             or_empty(demand->label.kind), or_empty(demand->label.name),
-             or_empty(demand->label.owner), size_text(demand->size_bytes).text);
+    snprintf(subject, sizeof subject, "Sluice needs %s for \"%.120s\" of %.120s",
+             size_text(demand->size_bytes).text, or_empty(demand->label.name),
+             or_empty(demand->label.owner));
     if (demand->was_refused)
         error_set(error, STATUS_OUT_OF_MEMORY,
                   "%s, but the %s has no room, though only %s of its %s budget is in use. Stop the "

@@ -8,14 +8,23 @@
 
 #include <assert.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 
 #define OWNER_PREFIX "plan "
 
 enum { WATCH_US = 50000 };
 
-struct entrant {
+// A place in one of the two queues.
+struct place {
     struct ticket ticket;
+    struct scheduler *scheduler;
+    pthread_cond_t *woken;
+};
+
+struct entrant {
+    struct place device, spill;
+    int64_t spills_ended_before;
     struct admission *admission;
     TAILQ_ENTRY(entrant) link;
     struct watch *watch;
@@ -31,6 +40,8 @@ struct admission {
     int64_t last_id; // atomic
     pthread_mutex_t lock;
     struct scheduler scheduler;
+    struct scheduler spills; // a spill takes one of its bytes, or all to be alone
+    int64_t spills_ended;
     TAILQ_HEAD(, entrant) entrants;
     bool is_stopped;
 };
@@ -43,6 +54,7 @@ struct admission *admission_open(struct pool *device_pool, int running_plans) {
     TAILQ_INIT(&admission->entrants);
     scheduler_start(&admission->scheduler, (struct scheduler_limits){pool_limit_bytes(device_pool),
                                                                      running_plans, QUEUED_PLANS});
+    scheduler_start(&admission->spills, (struct scheduler_limits){INT_MAX, INT_MAX, INT_MAX});
     return admission;
 }
 
@@ -93,7 +105,9 @@ static void destroy(struct entrant *entrant) {
 enum status admission_enter(struct admission *admission, const char *id, enum priority priority,
                             struct watch *watch, struct entrant **out, struct error *error) {
     struct entrant *entrant = heap_allocate(sizeof *entrant);
-    entrant->ticket.priority = priority;
+    entrant->device =
+        (struct place){{.priority = priority}, &admission->scheduler, &entrant->woken};
+    entrant->spill = (struct place){{.priority = priority}, &admission->spills, &entrant->woken};
     entrant->admission = admission;
     entrant->watch = watch;
     entrant->entered_us = clock_now_us();
@@ -118,21 +132,21 @@ enum status admission_enter(struct admission *admission, const char *id, enum pr
 }
 
 // Follows every event. Needs the lock.
-static void admit(struct admission *admission) {
-    if (!admission->scheduler.waiting) return;
+static void admit(struct scheduler *scheduler) {
+    if (!scheduler->waiting) return;
     int64_t now_us = clock_now_us();
-    for (struct ticket *ticket; (ticket = scheduler_admit(&admission->scheduler, now_us));)
-        pthread_cond_signal(&((struct entrant *)ticket)->woken);
+    for (struct ticket *ticket; (ticket = scheduler_admit(scheduler, now_us));)
+        pthread_cond_signal(((struct place *)ticket)->woken);
 }
 
-static void release(struct entrant *entrant) {
-    scheduler_release(&entrant->admission->scheduler, &entrant->ticket);
-    admit(entrant->admission);
+static void release(struct place *place) {
+    scheduler_release(place->scheduler, &place->ticket);
+    admit(place->scheduler);
 }
 
 void admission_release(struct entrant *entrant) {
     pthread_mutex_lock(&entrant->admission->lock);
-    release(entrant);
+    release(&entrant->device);
     pthread_mutex_unlock(&entrant->admission->lock);
 }
 
@@ -140,7 +154,7 @@ void admission_leave(struct entrant *entrant) {
     if (!entrant) return;
     struct admission *admission = entrant->admission;
     pthread_mutex_lock(&admission->lock);
-    release(entrant);
+    release(&entrant->device);
     TAILQ_REMOVE(&admission->entrants, entrant, link);
     pthread_mutex_unlock(&admission->lock);
     destroy(entrant);
@@ -148,11 +162,12 @@ void admission_leave(struct entrant *entrant) {
 
 // Called, and returns, with the lock held. The watch is checked without it, as that may be a
 // system call.
-static enum status await_turn(struct entrant *entrant, int64_t asked_us, struct error *error) {
+static enum status await_turn(struct entrant *entrant, struct place *place, int64_t asked_us,
+                              struct error *error) {
     pthread_mutex_t *lock = &entrant->admission->lock;
     const struct watch *watch = entrant->watch;
     enum status status = STATUS_OK;
-    while (status == STATUS_OK && entrant->ticket.state == TICKET_WAITING) {
+    while (status == STATUS_OK && place->ticket.state == TICKET_WAITING) {
         int64_t wait_us = watch->deadline_us ? watch->deadline_us - clock_now_us() : WATCH_US;
         if (wait_us > 0 && !__atomic_load_n(&watch->cancelled, __ATOMIC_RELAXED))
             timed_wait(&entrant->woken, lock, LESSER(wait_us, WATCH_US));
@@ -161,23 +176,45 @@ static enum status await_turn(struct entrant *entrant, int64_t asked_us, struct 
         pthread_mutex_lock(lock);
     }
     entrant->queued_us += clock_now_us() - asked_us;
-    if (status != STATUS_OK) release(entrant);
+    if (status != STATUS_OK) release(place);
     return status;
+}
+
+static enum status request(struct entrant *entrant, struct place *place, int64_t size_bytes,
+                           enum verdict *verdict, struct error *error) {
+    enum status status = STATUS_OK;
+    pthread_mutex_lock(&entrant->admission->lock);
+    int64_t now_us = clock_now_us();
+    scheduler_release(place->scheduler, &place->ticket);
+    *verdict = scheduler_request(place->scheduler, &place->ticket, size_bytes, now_us);
+    admit(place->scheduler);
+    if (place->ticket.state == TICKET_WAITING) status = await_turn(entrant, place, now_us, error);
+    if (place == &entrant->spill) entrant->spills_ended_before = entrant->admission->spills_ended;
+    pthread_mutex_unlock(&entrant->admission->lock);
+    return status;
+}
+
+enum status admission_begin_spill(struct entrant *entrant, bool is_alone, struct error *error) {
+    enum verdict verdict;
+    return request(entrant, &entrant->spill, is_alone ? INT_MAX : 1, &verdict, error);
+}
+
+bool admission_end_spill(struct entrant *entrant) {
+    struct admission *admission = entrant->admission;
+    pthread_mutex_lock(&admission->lock);
+    bool had_company = admission->spills.running.count > 1 ||
+                       admission->spills_ended > entrant->spills_ended_before;
+    admission->spills_ended++;
+    release(&entrant->spill);
+    pthread_mutex_unlock(&admission->lock);
+    return had_company;
 }
 
 enum status admission_reserve(struct entrant *entrant, int64_t size_bytes, const char *name,
                               struct error *error) {
     struct admission *admission = entrant->admission;
-    enum status status = STATUS_OK;
-    pthread_mutex_lock(&admission->lock);
-    int64_t now_us = clock_now_us();
-    scheduler_release(&admission->scheduler, &entrant->ticket);
-    enum verdict verdict =
-        scheduler_request(&admission->scheduler, &entrant->ticket, size_bytes, now_us);
-    admit(admission);
-    if (entrant->ticket.state == TICKET_WAITING) status = await_turn(entrant, now_us, error);
-    pthread_mutex_unlock(&admission->lock);
-
+    enum verdict verdict;
+    enum status status = request(entrant, &entrant->device, size_bytes, &verdict, error);
     if (verdict == VERDICT_NEVER_FITS)
         return pool_refuse(
             admission->pool, size_bytes,
@@ -193,9 +230,9 @@ enum status admission_reserve(struct entrant *entrant, int64_t size_bytes, const
 bool admission_resize(struct entrant *entrant, int64_t size_bytes) {
     struct admission *admission = entrant->admission;
     pthread_mutex_lock(&admission->lock);
-    bool is_resized = entrant->ticket.state == TICKET_RUNNING &&
-                      scheduler_resize(&admission->scheduler, &entrant->ticket, size_bytes);
-    admit(admission);
+    bool is_resized = entrant->device.ticket.state == TICKET_RUNNING &&
+                      scheduler_resize(&admission->scheduler, &entrant->device.ticket, size_bytes);
+    admit(&admission->scheduler);
     pthread_mutex_unlock(&admission->lock);
     return is_resized;
 }
@@ -209,7 +246,8 @@ void admission_shrink(struct entrant *entrant, int64_t size_bytes) {
 bool admission_should_yield(struct entrant *entrant) {
     struct admission *admission = entrant->admission;
     pthread_mutex_lock(&admission->lock);
-    bool should = scheduler_should_yield(&admission->scheduler, &entrant->ticket, clock_now_us());
+    bool should =
+        scheduler_should_yield(&admission->scheduler, &entrant->device.ticket, clock_now_us());
     pthread_mutex_unlock(&admission->lock);
     return should;
 }
@@ -229,7 +267,7 @@ const char *admission_id(const struct entrant *entrant) {
 }
 
 int64_t admission_reserved_bytes(const struct entrant *entrant) {
-    return entrant->ticket.state == TICKET_RUNNING ? entrant->ticket.size_bytes : 0;
+    return entrant->device.ticket.state == TICKET_RUNNING ? entrant->device.ticket.size_bytes : 0;
 }
 
 int64_t admission_queued_us(const struct entrant *entrant) { return entrant->queued_us; }
@@ -241,7 +279,9 @@ void admission_progress(struct entrant *entrant, int64_t done_rows, int64_t tota
 
 static json_t *describe(const struct entrant *entrant, int64_t now_us) {
     static const char *const priorities[] = {"interactive", "normal", "batch"};
-    const struct ticket *ticket = &entrant->ticket;
+    const struct ticket *ticket = entrant->spill.ticket.state == TICKET_WAITING
+                                      ? &entrant->spill.ticket
+                                      : &entrant->device.ticket;
     bool is_queued = ticket->state == TICKET_WAITING;
     json_int_t done_rows = __atomic_load_n(&entrant->done_rows, __ATOMIC_RELAXED);
     json_int_t total_rows = __atomic_load_n(&entrant->total_rows, __ATOMIC_RELAXED);
@@ -252,7 +292,8 @@ static json_t *describe(const struct entrant *entrant, int64_t now_us) {
                      "progress", progress, "done_rows", done_rows, "total_rows", total_rows,
                      "elapsed_us", (json_int_t)(now_us - entrant->entered_us), "queued_us",
                      queued_us, "reserved_bytes", (json_int_t)admission_reserved_bytes(entrant),
-                     "wanted_bytes", (json_int_t)(is_queued ? ticket->size_bytes : 0));
+                     "wanted_bytes",
+                     (json_int_t)(is_queued ? entrant->device.ticket.size_bytes : 0));
 }
 
 json_t *admission_list(struct admission *admission) {

@@ -46,10 +46,17 @@ void admission_release(struct entrant *entrant);
 // Whether a waiting plan deserves its memory: if so, give up what can be spared.
 bool admission_should_yield(struct entrant *entrant);
 
+// Plans that spill share the host's budget without reservations. Waits, holding no device memory,
+// while another spills alone or, if `is_alone`, while any other spills.
+MUST_CHECK enum status admission_begin_spill(struct entrant *entrant, bool is_alone,
+                                             struct error *error);
+// Returns whether another plan spilled at the same time.
+bool admission_end_spill(struct entrant *entrant);
+
 int64_t admission_reserved_bytes(const struct entrant *entrant);
 // What no plan has reserved, as of now: a guide to the size of a window.
 int64_t admission_unreserved_bytes(struct admission *admission);
-// Spent waiting in admission_reserve, in all.
+// Spent waiting for its turns, in all.
 int64_t admission_queued_us(const struct entrant *entrant);
 // For the listing. It takes no lock.
 void admission_progress(struct entrant *entrant, int64_t done_rows, int64_t total_rows);

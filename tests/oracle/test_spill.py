@@ -1,6 +1,7 @@
 """Plans whose own state is several times the device's budget, against DuckDB."""
 
 from base64 import b64encode
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -294,3 +295,15 @@ def test_spills_count_against_the_host_budget(start_server, folder):
     plan = a({"union": "a"}, {"union": "a"}, {"sort": ["size"]})
     assert server.plan(plan).problem(507, "out_of_memory")["memory"] == "host"
     assert server.rows(a(group([], "count(*)"))) == [[ROWS]]
+
+
+def test_spills_that_fit_the_host_only_in_turn(start_server):
+    numbers = {"encoding": "sequence", "type": "int64", "length": 500_000, "base": 0, "step": 1}
+    steps = [select("x", "sqrt(x) as r"), {"sort": ["-r"]}, {"limit": 400_000}, group([], "min(x)")]
+    plan = {"from": {"columns": {"x": numbers}}, "steps": steps}
+    alone = start_server("--device-memory", "2MiB")
+    assert alone.plan(plan).ok().json["stats"]["spilled_bytes"] > 0
+    budget = alone.get("/memory").json["host"]["peak_bytes"] * 2
+    server = start_server("--device-memory", "2MiB", "--host-memory", budget)
+    with ThreadPoolExecutor(6) as clients:
+        assert list(clients.map(server.rows, [plan] * 6)) == [[[100_000]]] * 6

@@ -86,8 +86,8 @@ static void explain_failure(const struct spill *spill, struct error *error) {
     if (spill->query->plan->options.spill) report_rule_out_spilling(error);
 }
 
-enum status spill_query(struct query *query, const struct shortage *shortage, struct spilled **out,
-                        struct error *error) {
+static enum status spill_once(struct query *query, const struct shortage *shortage,
+                              struct spilled **out, struct error *error) {
     struct plan *plan = query->plan;
     struct spilled *spilled = heap_allocate(sizeof *spilled);
     struct spill *spill = &spilled->spill;
@@ -103,6 +103,22 @@ enum status spill_query(struct query *query, const struct shortage *shortage, st
     explain_failure(spill, error);
     spilled_close(spilled);
     return status;
+}
+
+// One that fills the host's budget beside other spills starts again when they have ended.
+enum status spill_query(struct query *query, const struct shortage *shortage, struct spilled **out,
+                        struct error *error) {
+    if (!query->plan->options.spill) return spill_once(query, shortage, out, error);
+    for (bool is_alone = false;; is_alone = true) {
+        enum status status = admission_begin_spill(query->entrant, is_alone, error);
+        if (status != STATUS_OK) return status;
+        status = spill_once(query, is_alone ? NULL : shortage, out, error);
+        bool had_company = admission_end_spill(query->entrant);
+        if (!had_company || status != STATUS_OUT_OF_MEMORY || ran_out_on_device(error))
+            return status;
+        error_release(error);
+        query->statistics.spilled_bytes = 0;
+    }
 }
 
 struct batch spilled_next(struct spilled *spilled, int output) {
