@@ -98,7 +98,7 @@ static void the_report_merges_sorts_and_adds_up(void **state) {
     assert_int_equal(pool_available_bytes(pool), 7500);
     assert_int_equal(pool_acquire(pool, 7501, scratch, &refused, &error), STATUS_OUT_OF_MEMORY);
     assert_null(refused.allocation);
-    assert_non_null(strstr(error.detail, "hash table \"groups\""));
+    assert_non_null(strstr(error.detail, "for \"groups\" of"));
     assert_non_null(strstr(error.detail, "--device-memory"));
     assert_int_equal(json_array_size(json_object_get(error.extra, "tried")), 1);
     report_add_tried(&error, "spilled %d", 2);
