@@ -135,17 +135,17 @@ static void measure(struct engine *engine, json_t *tree) {
     struct query query = {0};
     json_t *plan = json_pack("{s:{s:{s:o}}, s:{s:b}}", "from", "columns", "x", tree, "options",
                              "graph", false);
-    must(query_open(&query, engine, plan, (struct client){0}, &error), &error);
+    must(query_open(&query, engine, plan, (struct client){0}, false, &error), &error);
     struct execution *execution = &query.execution;
-    const struct output_plan *output = query.blueprint.outputs;
-    const struct pipeline *pipeline = query.blueprint.tasks[0].pipeline;
+    const struct output_plan *output = query.blueprint->outputs;
+    const struct pipeline *pipeline = query.blueprint->tasks[0].pipeline;
     must(admission_reserve(query.entrant, pool_limit_bytes(engine->device_pool), NULL, &error),
          &error);
     must(execution_begin(execution, &error), &error);
     execution->sizes.of[output->window].room = execution->window_rows =
         sizes_rows(&execution->sizes, output->source_rows);
     for (enum tier tier = TIER_COMPILED; tier >= TIER_INTERPRETED; tier--) {
-        query.plan.options.tier = tier;
+        query.plan->options.tier = tier;
         must(execution_place(execution, output->relation->buffer, &error), &error);
         struct buffer *decoded = &execution->buffers[output->relation->buffer].buffer;
         engine->device->zero(execution_stream(execution), decoded->data, decoded->size_bytes);
