@@ -285,12 +285,14 @@ static void write_queue_sort(struct emitter emitter, const struct form *form) {
     text_print(emitter.out, "queue_sort(queue, queued);\n");
 }
 
-static void write_unrolled(struct emitter emitter, const struct form *form) {
+static void write_unrolled(struct emitter emitter, const struct form *form,
+                           bool sums_in_registers) {
     struct emitter head = emitter, tail = emitter;
     if (form->tail) head.marks = form->head_marks, head.sieved = form->tail;
     text_print(emitter.out, "u32 passed = 0;\n");
     write_held_words(&head);
-    write_block_foresight(&head);
+    // Where no step stores, the compiler starts their loads together, and asking ahead only costs.
+    if (!sums_in_registers) write_block_foresight(&head);
     // The barrier keeps the compiler from putting the loads off until each word is needed.
     text_print(emitter.out, "warp_sync();\n");
     text_print(emitter.out, "UNROLLED for (u32 step = 0; step < 32; step++) {\nconst u32 at = 32 * "
@@ -362,7 +364,7 @@ void recipe_write_source(const void *context, struct text *source) {
     text_print(source,
                "if (cursor.high - cursor.low == BLOCK_ROWS) {\ncursor.first &= -BLOCK_ROWS;\n");
     if (form->is_unrolled)
-        write_unrolled(emitter, form);
+        write_unrolled(emitter, form, in_registers);
     else
         write_block_foresight(&emitter);
     text_print(source, "}\n");
