@@ -139,6 +139,8 @@ const struct expr_facts *expr_facts(struct lowering *lowering, const struct expr
 struct flow *lower_scan(struct lowering *lowering, const struct step *step, struct request request);
 // Leaves out the segments in which no row can meet this part of a filter.
 void scan_skip_segments(struct flow *flow, const struct expr *condition);
+// Likewise those with none of the first `wanted` rows of `sort`, whose input the flow is.
+void scan_skip_beyond_first(struct flow *flow, const struct step *sort, int64_t wanted);
 // Gives the pipeline the spans that are left.
 void scan_finish(struct flow *flow);
 struct flow *lower_aggregate(struct lowering *lowering, const struct step *step,

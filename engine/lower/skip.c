@@ -1,4 +1,5 @@
-// Finds the segments whose statistics rule a comparison with constants out.
+// Finds the segments whose statistics rule out a comparison with constants, or a place among the
+// first rows of a sort.
 #include "engine/lower/place.h"
 #include "engine/lower/scalar.h"
 #include "engine/lower/scan.h"
@@ -20,6 +21,7 @@ struct segment_test {
     const struct type *type;
     const struct vector *vector;
     struct statistics common; // if these bounds meet the constants, so do those of every segment
+    struct interval fixed;    // in place of a call
 };
 
 static point point_of(const struct type *type, i128 stored) {
@@ -107,6 +109,8 @@ static bool floats_may_meet(const struct statistics *statistics, struct interval
 static bool interval_of(const struct segment_test *test, struct interval *out) {
     const struct expr *call = test->call;
     bool sharp = false;
+    *out = test->fixed;
+    if (!call) return true;
     *out = (struct interval){.low = INFINITY, .high = -INFINITY};
     for (int i = 0; i < call->argument_count - 1; i++) {
         point at;
@@ -142,18 +146,55 @@ static struct statistics common_statistics(const struct scan *scan, const struct
     return common;
 }
 
+// That of a column whose statistics bound its values, or NULL.
+static const struct vector *bounded_vector(struct flow *flow, const struct expr *column) {
+    if (!column || !flow->scan || !flow->lowering->plan->options.skip_segments) return NULL;
+    const struct vector *vector = scan_vector(flow, column->column);
+    return vector && (type_storage(column->type) != STORAGE_STRING || vector->dictionary) ? vector
+                                                                                          : NULL;
+}
+
+// A piece with `wanted` values shows that the first rows are no worse than its worst.
+void scan_skip_beyond_first(struct flow *flow, const struct step *sort, int64_t wanted) {
+    const struct step *below = sort->input;
+    while (below->kind == STEP_PROJECT) below = below->input;
+    if (below->kind != STEP_SCAN || !sort->order_count) return;
+    const struct expr *column = bare_column(sort->orders[0].expr);
+    const struct vector *vector = bounded_vector(flow, column);
+    if (!vector || (sort->orders[0].nulls_first && vector->statistics.may_be_null)) return;
+    // A field's statistics do not tell of its struct's nulls.
+    if (!columns_have(below->outputs, column->column)) return;
+    const struct type *type = column->type;
+    bool is_float = type_is_float(type);
+    struct interval first = {.low = -INFINITY, .high = INFINITY};
+    for (int64_t i = 0; i < flow->scan->piece_count; i++) {
+        const struct scan_piece *piece = &flow->scan->pieces[i];
+        const struct statistics *own = &vector->segments[piece->segment].statistics;
+        if (piece->span.stop - piece->span.start < wanted || own->may_be_null || own->may_be_nan)
+            continue;
+        if (sort->orders[0].descending)
+            first.low = fmaxl(first.low, is_float ? own->float_low : point_of(type, own->low));
+        else
+            first.high = fminl(first.high, is_float ? own->float_high : point_of(type, own->high));
+    }
+    ARENA_PUSH(flow->lowering->arena, flow->scan->tests, flow->scan->test_count) =
+        (struct segment_test){.type = type,
+                              .vector = vector,
+                              .common = common_statistics(flow->scan, vector),
+                              .fixed = first};
+}
+
 void scan_skip_segments(struct flow *flow, const struct expr *condition) {
     struct arena *arena = flow->lowering->arena;
-    if (!flow->scan || !flow->lowering->plan->options.skip_segments || condition->kind != EXPR_CALL)
-        return;
+    if (condition->kind != EXPR_CALL) return;
     enum function function = condition->function;
     if (function != FUNCTION_EQUAL && function != FUNCTION_IN &&
         (function < FUNCTION_LESS || function > FUNCTION_GREATER_EQUAL))
         return;
     int side = function != FUNCTION_IN && condition->arguments[0]->is_constant;
     const struct expr *column = bare_column(condition->arguments[side]);
-    const struct vector *vector = column ? scan_vector(flow, column->column) : NULL;
-    if (!vector || (type_storage(column->type) == STORAGE_STRING && !vector->dictionary)) return;
+    const struct vector *vector = bounded_vector(flow, column);
+    if (!vector) return;
     struct late_constant *constants =
         ARENA_NEW(arena, struct late_constant, condition->argument_count - 1);
     for (int i = 0; i < condition->argument_count - 1; i++)
@@ -167,7 +208,7 @@ void scan_skip_segments(struct flow *flow, const struct expr *condition) {
                               constants,
                               column->type,
                               vector,
-                              common_statistics(flow->scan, vector)};
+                              .common = common_statistics(flow->scan, vector)};
 }
 
 static bool may_meet(const struct statistics *statistics, const struct interval *floats,

@@ -29,9 +29,10 @@ static struct flow *commit_if_sparse(struct flow *flow) {
     return flow;
 }
 
-static struct flow *read_again(struct lowering *lowering, const struct step *step) {
-    return commit_if_sparse(
-        lower_step(lowering, step->input, (struct request){.wants_order = true}));
+static struct flow *read_again(struct lowering *lowering, const struct step *step, int64_t wanted) {
+    struct flow *flow = lower_step(lowering, step->input, (struct request){.wants_order = true});
+    scan_skip_beyond_first(flow, step, wanted);
+    return commit_if_sparse(flow);
 }
 
 // An element that is read once for all rows.
@@ -74,7 +75,7 @@ static struct flow *bound_by_buckets(struct flow *flow, const struct step *step,
     struct sorted ranking = {NULL, buffer_add(lowering, order), 1, key};
     sorted_finish(lowering, step, &ranking);
 
-    flow = read_again(lowering, step);
+    flow = read_again(lowering, step, wanted);
     reg bucket = load_once(flow, OP_load_i32, (struct buffer_column){ranking.order, 0}, sizeof(u32),
                            ir_argument(flow->ir, (1L << bucket_bits) - wanted));
     reg bound = load_once(flow, OP_load_i64, key->column, (int)cell_table_bytes(cell), bucket);
@@ -143,7 +144,7 @@ static struct flow *bound_by_sample(struct flow *flow, const struct step *step, 
     sorted_finish(lowering, step, sample);
     const struct relation *bound = copy_row(lowering, step, sample, wanted - 1);
 
-    flow = read_again(lowering, step);
+    flow = read_again(lowering, step, wanted);
     fields = sort_fields_of(flow, step, true, &count);
     struct key_words words = sort_words_of(flow->ir, fields, count);
     // The words up to the first string leave few rows for the rest.
@@ -174,6 +175,7 @@ static bool is_led_by_string(struct flow *flow, const struct step *step) {
 }
 
 struct flow *top_candidates(struct flow *flow, const struct step *step, int64_t wanted) {
+    scan_skip_beyond_first(flow, step, wanted);
     return is_led_by_string(commit_if_sparse(flow), step) ? bound_by_sample(flow, step, wanted)
                                                           : bound_by_buckets(flow, step, wanted);
 }

@@ -63,3 +63,9 @@ enum status plan_check_view(struct catalog *catalog, const char *name, const jso
     plan_release(&plan);
     return status;
 }
+
+bool columns_have(struct columns columns, column_id column) {
+    for (int i = 0; i < columns.count; i++)
+        if (columns.ids[i] == column) return true;
+    return false;
+}

@@ -10,6 +10,7 @@ struct columns {
     int count;
     column_id *ids;
 };
+bool columns_have(struct columns columns, column_id column);
 
 struct definition {
     column_id column;

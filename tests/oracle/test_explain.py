@@ -1,9 +1,13 @@
 """POST /explain foretells what running a plan moves and holds, and itself moves nothing."""
 
+import itertools
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
+from oracle.referee import Referee
 
 SEGMENT_ROWS = 2**20
 SMALL_ROWS = 100_000
@@ -145,6 +149,31 @@ def test_excluded_segments_are_neither_moved_nor_read(start_server, large):
     assert stats["to_device_bytes"] < whole_bytes / 2
     unskipped_rows, stats = run(server, plan, skip_segments=False)
     assert (unskipped_rows, stats["rows_scanned"]) == (rows, LARGE_ROWS)
+
+
+@pytest.mark.large
+def test_the_first_rows_of_a_sort_skip_the_segments_beyond(start_server, tmp_path):
+    ids = np.arange(3 * SEGMENT_ROWS + 5)
+    is_late = (ids > 2 * SEGMENT_ROWS + 2) & (ids < 3 * SEGMENT_ROWS)
+    columns = {
+        "id": ids,
+        "day": pa.array((ids // 100_000).astype(np.int32), pa.date32()),
+        "word": pa.array(["a", "b", "c", "d"]).take(ids // 900_000),
+        "real": np.where(ids == 7, np.nan, ids / 4),
+        "holed": pa.array(ids, mask=is_late),
+        "pair": pa.StructArray.from_arrays([ids], ["x"], mask=pa.array(is_late)),
+    }
+    pq.write_table(table := pa.table(columns), tmp_path / "t.parquet")
+    server, referee = start_server("--data", tmp_path), Referee({"t": table})
+    keys = ["id", "day", "word", "real", "holed", "x"]
+    for key, way in itertools.product(keys, ["asc", "desc", "desc nulls first"]):
+        steps = [{"derive": ["pair.x as x"]}, {"sort": [f"{key} {way}", "id"]}]
+        plan = plan_of(*steps, {"limit": 10, "offset": 3}, {"select": ["id"]})
+        answer = server.plan(plan).ok().json
+        assert answer["rows"] == [[n] for n in referee.answer(plan)["id"].to_pylist()], (key, way)
+        if key in ("id", "day"):
+            whole = server.plan(plan, skip_segments=False).json["stats"]["rows_scanned"]
+            assert answer["stats"]["rows_scanned"] < 0.7 * whole
 
 
 @pytest.mark.large

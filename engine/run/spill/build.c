@@ -7,12 +7,6 @@ column_id column_new(struct spill *spill, const struct type *type) {
     return spill->column_count - 1;
 }
 
-bool columns_have(struct columns columns, column_id column) {
-    for (int i = 0; i < columns.count; i++)
-        if (columns.ids[i] == column) return true;
-    return false;
-}
-
 struct columns columns_plus(struct spill *spill, struct columns columns, column_id column) {
     column_id *ids = ARENA_NEW(spill->arena, column_id, columns.count + 1);
     for (int i = 0; i < columns.count; i++) ids[i] = columns.ids[i];

@@ -4,7 +4,6 @@
 #include "engine/run/spill/job.h"
 
 column_id column_new(struct spill *spill, const struct type *type);
-bool columns_have(struct columns columns, column_id column);
 struct columns columns_plus(struct spill *spill, struct columns columns, column_id column);
 struct field *columns_fields(struct spill *spill, struct columns columns);
 
