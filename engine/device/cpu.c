@@ -130,8 +130,8 @@ struct running {
 
 static enum status run_block(void *context, int64_t block, struct error *error) {
     const struct running *running = context;
-    // A launch may have a million blocks, and each would set up and merge its totals for nothing.
-    if (__atomic_load_n(running->launch->halt, __ATOMIC_RELAXED)) return STATUS_OK;
+    // A launch may have a million blocks, so a halt ends the job instead of each block in turn.
+    if (__atomic_load_n(running->launch->halt, __ATOMIC_RELAXED)) return STATUS_CANCELLED;
     u8 *shared = take_block(running->cpu->shared_memories, SHARED_LIMIT_BYTES);
     if (!shared)
         return error_set(error, STATUS_OUT_OF_MEMORY,
@@ -147,8 +147,9 @@ static void launch_blocks(struct stream *stream, struct kernel *kernel, const st
     assert(!kernel && grid.shared_bytes <= SHARED_LIMIT_BYTES);
     if (is_skipping(stream)) return;
     struct running running = {cpu_of(stream), launch};
-    stream->failure.status =
+    enum status status =
         workers_run(running.cpu->workers, grid.blocks, run_block, &running, &stream->failure);
+    stream->failure.status = status == STATUS_CANCELLED ? STATUS_OK : status;
 }
 
 static int64_t prefix_sum_scratch_bytes(struct device *device, int64_t count) {
