@@ -81,11 +81,13 @@ static void mistakes_abort_with_their_names(void **state) {
     for (mistake = SKIPPED_BALLOT; mistake <= LEAK; mistake++) {
         int ends[2], result;
         assert_int_equal(pipe(ends), 0);
+        char letter[] = {(char)('a' + mistake), 0};
         pid_t child = fork();
         if (!child) {
             setrlimit(RLIMIT_CORE, &(struct rlimit){0});
             dup2(ends[1], STDERR_FILENO);
-            _exit(make_the_mistake());
+            // A library's thread may have held a lock at the fork, so the child starts afresh.
+            _exit(execl("/proc/self/exe", "emulated_test", letter, (char *)NULL));
         }
         close(ends[1]);
         assert_int_equal(waitpid(child, &result, 0), child);
@@ -125,7 +127,11 @@ static void work_is_late_and_faults_come_when_asked(void **state) {
     (void)state;
 }
 
-int main(void) {
+int main(int count, char **arguments) {
+    if (count > 1) {
+        mistake = (enum mistake)(arguments[1][0] - 'a');
+        return make_the_mistake();
+    }
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(mistakes_abort_with_their_names),
         cmocka_unit_test(work_is_late_and_faults_come_when_asked),
