@@ -125,14 +125,8 @@ static enum status find(struct catalog *catalog, const char *name, const struct 
     return is_found(status, out) ? status : catalog_unknown(catalog, name, error);
 }
 
-enum status catalog_find(struct catalog *catalog, const char *name, struct catalog_entry *out,
-                         struct error *error) {
-    return find(catalog, name, NULL, out, NULL, error);
-}
-
-enum status catalog_find_watched(struct catalog *catalog, const char *name,
-                                 const struct watch *watch, struct catalog_entry *out,
-                                 struct error *error) {
+enum status catalog_find(struct catalog *catalog, const char *name, const struct watch *watch,
+                         struct catalog_entry *out, struct error *error) {
     return find(catalog, name, watch, out, NULL, error);
 }
 

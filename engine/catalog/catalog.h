@@ -35,12 +35,10 @@ struct catalog_entry {
 };
 
 // An exact match wins over one in another letter case. UNKNOWN_TABLE suggests the nearest name.
+// Converting CSV files, or waiting for another thread to, stops when `watch`, if any, says.
 MUST_CHECK enum status catalog_find(struct catalog *catalog, const char *name,
-                                    struct catalog_entry *out, struct error *error);
-// The same, but converting CSV files, or waiting for another thread to, stops when `watch` says.
-MUST_CHECK enum status catalog_find_watched(struct catalog *catalog, const char *name,
-                                            const struct watch *watch, struct catalog_entry *out,
-                                            struct error *error);
+                                    const struct watch *watch, struct catalog_entry *out,
+                                    struct error *error);
 
 // A table of a plan's inline `columns` object, found at `pointer`. `owner` labels its memory.
 MUST_CHECK enum status catalog_inline_table(struct catalog *catalog, const json_t *columns,

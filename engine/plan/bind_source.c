@@ -278,8 +278,8 @@ APART struct subplan *find_stored(struct planner *planner, const struct surround
         .name = name, .json = seen ? seen->json : NULL, .parameters = around->parameters};
     if (!seen) {
         struct catalog_entry entry = {0};
-        enum status status = catalog_find_watched(planner->catalog, name, planner->plan->watch,
-                                                  &entry, planner->error);
+        enum status status =
+            catalog_find(planner->catalog, name, planner->plan->watch, &entry, planner->error);
         if (status == STATUS_UNKNOWN_TABLE) fail_unknown(planner, around, name);
         planner_check(planner, status);
 

@@ -119,7 +119,7 @@ bool plan_let_go(struct plan *plan) {
 static bool find_again(struct plan *plan, struct catalog *catalog, const struct found_name *found,
                        struct error *error) {
     struct catalog_entry entry = {0};
-    if (catalog_find(catalog, found->name, &entry, error) != STATUS_OK) return false;
+    if (catalog_find(catalog, found->name, plan->watch, &entry, error) != STATUS_OK) return false;
     bool is_same = entry.view ? entry.view == found->view
                               : !found->view && entry.table->version == found->version;
     if (is_same && entry.table)

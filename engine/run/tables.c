@@ -20,7 +20,7 @@ enum status engine_describe_view(struct engine *engine, const char *name, json_t
                                  struct error *error) {
     struct catalog_entry entry;
     *out = NULL;
-    enum status status = catalog_find(engine->catalog, name, &entry, error);
+    enum status status = catalog_find(engine->catalog, name, NULL, &entry, error);
     if (status != STATUS_OK) return status;
     if (entry.view) {
         *out = json_pack("{ss so}", "name", name, "plan", entry.view);

@@ -112,7 +112,14 @@ def test_a_timeout_stops_the_conversion_of_a_file(start_server, tmp_path):
     plan = {"from": "t", "steps": [{"aggregate": ["count(*) as n"]}]}
     server.plan(plan, timeout_ms=1).problem(504, "timeout")
     assert not list((server.store / "scratch").iterdir())
-    assert server.rows(plan) == [[500_000]]
+    assert server.rows(plan, timeout_ms=60_000) == [[500_000]]
+
+    # Likewise when the plan is cached, and its file has changed.
+    converted = set((server.store / "scratch").iterdir())
+    (tmp_path / "t.csv").write_text("day\n" + "14 March 2024\n" * 600_000)
+    server.plan(plan, timeout_ms=1).problem(504, "timeout")
+    assert set((server.store / "scratch").iterdir()) <= converted
+    assert server.rows(plan) == [[600_000]]
 
 
 def test_an_option_for_csv_says_that_the_body_is_csv(server, load):

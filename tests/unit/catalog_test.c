@@ -53,7 +53,7 @@ static struct catalog *open_catalog(bool has_store) {
 static struct table *find_table(struct catalog *catalog, const char *name) {
     struct catalog_entry entry;
     struct error error = {0};
-    assert_int_equal(catalog_find(catalog, name, &entry, &error), STATUS_OK);
+    assert_int_equal(catalog_find(catalog, name, NULL, &entry, &error), STATUS_OK);
     return entry.table;
 }
 
@@ -128,7 +128,7 @@ static void any_shortage_of_memory_fails_cleanly(void **state) {
         if (room_bytes % 2) table_release(find_table(catalog, "t"));
         i64 taken_bytes = pool_available_bytes(host) - room_bytes;
         assert_int_equal(pool_charge(host, taken_bytes, test_label, &taken, &error), STATUS_OK);
-        enum status status = catalog_find(catalog, "t", &entry, &error);
+        enum status status = catalog_find(catalog, "t", NULL, &entry, &error);
         if (status == STATUS_OK) status = hold_and_check(entry.table, 0, &error);
         if (status != STATUS_OK) {
             assert_int_equal(status, STATUS_OUT_OF_MEMORY);

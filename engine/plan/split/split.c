@@ -20,7 +20,8 @@ static void find_sharded(struct splitter *splitter, const json_t *names) {
         const char *name = json_string_value(json_array_get(names, i));
         struct catalog_entry entry = {0};
         planner_poll(planner);
-        planner_check(planner, catalog_find(planner->catalog, name, &entry, planner->error));
+        planner_check(planner, catalog_find(planner->catalog, name, planner->plan->watch, &entry,
+                                            planner->error));
         json_decref(entry.view);
         if (!entry.table)
             planner_fail(planner, STATUS_INVALID_REQUEST,
