@@ -3,18 +3,12 @@
 #include "engine/lower/scan.h"
 #include "engine/lower/sort.h"
 
-static const struct step *below_streaming(const struct step *step) {
-    while (step->kind == STEP_FILTER || step->kind == STEP_PROJECT || step->kind == STEP_UNNEST)
-        step = step->input;
-    return step;
-}
-
 // A limit at the very end is left to whoever reads the windows, who can then stop early. But a
 // small one on a join is not, since even the first window may give very many pairs.
 static const struct step *take_last_limit(const struct step *step, struct output_plan *output) {
     output->limit = NO_LIMIT;
     if (step->kind != STEP_LIMIT || step->offset) return step;
-    if (step->limit <= FIRST_WINDOW_ROWS && below_streaming(step->input)->kind == STEP_JOIN)
+    if (step->limit <= FIRST_WINDOW_ROWS && step_under_streaming(step->input)->kind == STEP_JOIN)
         return step;
     output->limit = step->limit;
     return step->input;
@@ -30,7 +24,7 @@ static void lower_output(struct lowering *lowering, const struct output *output,
     if (!wants_order) flow->order = 0;
     if (flow->order && !flow->order_follows_source) flow = flow_put_in_order(flow, step, columns);
     blueprint->is_restartable =
-        lowering->plan->output_count == 1 && below_streaming(step)->kind == STEP_SCAN;
+        lowering->plan->output_count == 1 && step_under_streaming(step)->kind == STEP_SCAN;
 
     flow_commit(flow);
     struct value *values = flow_columns(flow, columns);

@@ -40,15 +40,18 @@ struct scale_of_values scale_of(const struct ir *ir, struct value value) {
                                     value.coded ? value.coded->dictionary : NULL};
 }
 
+struct place_of_constant place_among_codes(const struct dictionary *dictionary, str text) {
+    int64_t rank = dictionary_rank(dictionary, text);
+    bool is_present =
+        rank < dictionary->strings.length && text_equal(dictionary_string(dictionary, rank), text);
+    return (struct place_of_constant){rank - !is_present, rank};
+}
+
 struct place_of_constant place_constant(const struct scale_of_values *among,
                                         const struct type *type, const struct literal *constant) {
     struct place_of_constant place;
-    const struct dictionary *dictionary = among->dictionary;
-    if (dictionary) {
-        int64_t rank = dictionary_rank(dictionary, constant->text);
-        bool is_present = rank < dictionary->strings.length &&
-                          text_equal(dictionary_string(dictionary, rank), constant->text);
-        place = (struct place_of_constant){rank - !is_present, rank};
+    if (among->dictionary) {
+        place = place_among_codes(among->dictionary, constant->text);
     } else if (type_step(among->type) > type_step(type)) {
         i128 factor = type_step(among->type) / type_step(type), rest = constant->integer % factor;
         i128 whole = constant->integer / factor;

@@ -33,6 +33,7 @@ struct scale_of_values scale_of(const struct ir *ir, struct value value);
 struct place_of_constant {
     i128 floor, ceiling;
 };
+struct place_of_constant place_among_codes(const struct dictionary *dictionary, str text);
 // `constant` is not null.
 struct place_of_constant place_constant(const struct scale_of_values *among,
                                         const struct type *type, const struct literal *constant);

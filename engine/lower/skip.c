@@ -62,10 +62,8 @@ static bool locate(const struct late_constant *constant, const struct vector *ve
         *sharp = is_sharp(type, literal.integer);
         return *sharp || !type->scale;
     }
-    int64_t rank = dictionary_rank(vector->dictionary, literal.text);
-    bool is_present = rank < vector->dictionary->strings.length &&
-                      text_equal(dictionary_string(vector->dictionary, rank), literal.text);
-    *out = (point)rank - (is_present ? 0 : 0.5L);
+    struct place_of_constant place = place_among_codes(vector->dictionary, literal.text);
+    *out = (point)(place.floor + place.ceiling) / 2;
     return true;
 }
 
@@ -156,8 +154,7 @@ static const struct vector *bounded_vector(struct flow *flow, const struct expr 
 
 // A piece with `wanted` values shows that the first rows are no worse than its worst.
 void scan_skip_beyond_first(struct flow *flow, const struct step *sort, int64_t wanted) {
-    const struct step *below = sort->input;
-    while (below->kind == STEP_PROJECT) below = below->input;
+    const struct step *below = step_under_projections(sort->input);
     if (below->kind != STEP_SCAN || !sort->order_count) return;
     const struct expr *column = bare_column(sort->orders[0].expr);
     const struct vector *vector = bounded_vector(flow, column);

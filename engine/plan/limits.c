@@ -23,14 +23,8 @@ static void narrow(struct step *step, const struct step *limit) {
     step->offset = LESSER(step->offset + limit->offset, NO_LIMIT / 4);
 }
 
-static struct step *below_projections(const struct step *step) {
-    struct step *below = step->input;
-    while (below->kind == STEP_PROJECT) below = below->input;
-    return below;
-}
-
 static void fold_limit(struct step *limit) {
-    struct step *below = below_projections(limit);
+    struct step *below = step_under_projections(limit->input);
     if (below->kind == STEP_LIMIT || below->kind == STEP_SCAN) {
         narrow(below, limit);
         stage_remove(limit);
@@ -48,7 +42,7 @@ static void limit_sides(struct planner *planner, struct step *step, const struct
     struct step **sides[] = {&step->input, &step->other};
     for (size_t i = 0; i < COUNT_OF(sides); i++) {
         struct step *side = stage_new(planner, STEP_LIMIT, *sides[i]);
-        struct step *below = below_projections(side);
+        struct step *below = step_under_projections(side->input);
         if (below->kind == STEP_UNION) limit_sides(planner, below, limit);
         if (below->kind == STEP_UNION || below->kind == STEP_LIMIT) continue;
         side->pointer = limit->pointer;
@@ -65,7 +59,7 @@ void optimise_limits(struct planner *planner) {
     for (int i = 0; i < steps.count; i++) {
         const struct step *step = steps.items[i];
         if (step->kind == STEP_LIMIT && step->limit != NO_LIMIT &&
-            below_projections(step)->kind == STEP_UNION)
-            limit_sides(planner, below_projections(step), step);
+            step_under_projections(step->input)->kind == STEP_UNION)
+            limit_sides(planner, step_under_projections(step->input), step);
     }
 }

@@ -69,3 +69,14 @@ bool columns_have(struct columns columns, column_id column) {
         if (columns.ids[i] == column) return true;
     return false;
 }
+
+struct step *step_under_projections(const struct step *step) {
+    while (step->kind == STEP_PROJECT) step = step->input;
+    return (struct step *)step;
+}
+
+struct step *step_under_streaming(const struct step *step) {
+    while (step->kind == STEP_FILTER || step->kind == STEP_PROJECT || step->kind == STEP_UNNEST)
+        step = step->input;
+    return (struct step *)step;
+}

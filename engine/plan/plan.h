@@ -100,6 +100,9 @@ struct step {
         column_id low_column, high_column, count_column;
     } histogram;
 };
+// The first step, from this one down, that is no projection; or that is no filter or unnest either.
+struct step *step_under_projections(const struct step *step);
+struct step *step_under_streaming(const struct step *step);
 
 struct output {
     const char *name; // NULL for a plan with `from`
