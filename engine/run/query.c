@@ -4,6 +4,11 @@
 
 enum { SPAN_BUDGET_SHARE = 3 };
 
+struct watch query_watch(const struct plan_options *options, struct client client) {
+    return (struct watch){clock_now_us() + 1000 * options->timeout_ms, options->timeout_ms,
+                          client.left, .client = client.context};
+}
+
 static enum status enter(struct query *query, struct client client, struct plan_options *options,
                          struct error *error) {
     enum status status = plan_read_options(query->request, options, error);
@@ -11,8 +16,7 @@ static enum status enter(struct query *query, struct client client, struct plan_
     if (engine_is_lost(query->engine))
         return error_set(error, STATUS_DEVICE_LOST,
                          "The GPU has failed, and the server must be restarted.");
-    query->watch = (struct watch){clock_now_us() + 1000 * options->timeout_ms, options->timeout_ms,
-                                  client.left, .client = client.context};
+    query->watch = query_watch(options, client);
     return admission_enter(query->engine->admission, options->id, options->priority, &query->watch,
                            &query->entrant, error);
 }
@@ -64,7 +68,6 @@ enum status query_open(struct query *query, struct engine *engine, json_t *reque
     query->was_cached = query->prepared;
     if (!query->was_cached) status = build(query, uses_cache, error);
     if (status != STATUS_OK) return status;
-    query->may_be_cached = true;
     query->plan = &query->prepared->plan;
     query->blueprint = &query->prepared->blueprint;
     query->plan->options = options;
@@ -78,7 +81,7 @@ void query_locate(const struct query *query, struct error *error) {
 
 void query_close(struct query *query) {
     if (query->execution.engine) execution_end(&query->execution);
-    if (query->may_be_cached)
+    if (query->plan)
         plan_cache_give(query->engine->plans, query->prepared);
     else
         prepared_plan_release(query->prepared);

@@ -13,12 +13,15 @@ struct query {
     struct arena arena;
     struct outline outline;
     struct prepared_plan *prepared; // holds the next two
-    struct plan *plan;
+    struct plan *plan;              // NULL until it is built whole
     struct blueprint *blueprint;
-    bool was_cached, may_be_cached;
+    bool was_cached;
     struct execution execution; // open, but not begun
     struct statistics_of_run statistics;
 };
+
+// Its time starts now.
+struct watch query_watch(const struct plan_options *options, struct client client);
 
 // query_close is owed even after a failure.
 MUST_CHECK enum status query_open(struct query *query, struct engine *engine, json_t *request,

@@ -1,6 +1,6 @@
 // POST /split: reads the request, and keeps the work within the plan's time.
 #include "engine/plan/split/split.h"
-#include "engine/plan/plan.h"
+#include "engine/run/query.h"
 #include "engine/run/state.h"
 
 #include <string.h>
@@ -26,7 +26,6 @@ enum status engine_split(struct engine *engine, json_t *request, struct client c
     struct plan_options options;
     enum status status = plan_read_options(plan, &options, error);
     if (status != STATUS_OK) return status;
-    struct watch watch = {clock_now_us() + 1000 * options.timeout_ms, options.timeout_ms,
-                          client.left, .client = client.context};
+    struct watch watch = query_watch(&options, client);
     return plan_split(engine->catalog, plan, sharded, &watch, out, error);
 }

@@ -180,23 +180,24 @@ static enum status await_turn(struct entrant *entrant, struct place *place, int6
     return status;
 }
 
+// Needs the lock.
 static enum status request(struct entrant *entrant, struct place *place, int64_t size_bytes,
                            enum verdict *verdict, struct error *error) {
-    enum status status = STATUS_OK;
-    pthread_mutex_lock(&entrant->admission->lock);
     int64_t now_us = clock_now_us();
     scheduler_release(place->scheduler, &place->ticket);
     *verdict = scheduler_request(place->scheduler, &place->ticket, size_bytes, now_us);
     admit(place->scheduler);
-    if (place->ticket.state == TICKET_WAITING) status = await_turn(entrant, place, now_us, error);
-    if (place == &entrant->spill) entrant->spills_ended_before = entrant->admission->spills_ended;
-    pthread_mutex_unlock(&entrant->admission->lock);
-    return status;
+    return place->ticket.state == TICKET_WAITING ? await_turn(entrant, place, now_us, error)
+                                                 : STATUS_OK;
 }
 
 enum status admission_begin_spill(struct entrant *entrant, bool is_alone, struct error *error) {
     enum verdict verdict;
-    return request(entrant, &entrant->spill, is_alone ? INT_MAX : 1, &verdict, error);
+    pthread_mutex_lock(&entrant->admission->lock);
+    enum status status = request(entrant, &entrant->spill, is_alone ? INT_MAX : 1, &verdict, error);
+    entrant->spills_ended_before = entrant->admission->spills_ended;
+    pthread_mutex_unlock(&entrant->admission->lock);
+    return status;
 }
 
 bool admission_end_spill(struct entrant *entrant) {
@@ -214,7 +215,9 @@ enum status admission_reserve(struct entrant *entrant, int64_t size_bytes, const
                               struct error *error) {
     struct admission *admission = entrant->admission;
     enum verdict verdict;
+    pthread_mutex_lock(&admission->lock);
     enum status status = request(entrant, &entrant->device, size_bytes, &verdict, error);
+    pthread_mutex_unlock(&admission->lock);
     if (verdict == VERDICT_NEVER_FITS)
         return pool_refuse(
             admission->pool, size_bytes,
