@@ -17,7 +17,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
@@ -293,6 +293,13 @@ class Server(Client):
             if not left or time.monotonic() > deadline:
                 return left
             time.sleep(0.02)
+
+
+def wait_until(condition: Callable[[], object], patience_s: float) -> None:
+    deadline = time.monotonic() + patience_s
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 def same(got: Any, want: Any, tolerance: float = 0) -> bool:

@@ -1,12 +1,13 @@
 """Three servers on a local Dask cluster, against one server."""
 
+import functools
 import os
 import signal
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import distributed
+import harness
 import psutil
 import pyarrow as pa
 import pyarrow.csv
@@ -66,11 +67,7 @@ def running_plans(dask):
     return dask.run(count).values()
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+wait_until = functools.partial(harness.wait_until, patience_s=60)
 
 
 def interrupt_once_running(dask):

@@ -1,12 +1,13 @@
 """HTTP itself: routing, problems, limits, connections and shutdown."""
 
 import contextlib
+import functools
 import http.client
 import json
 import signal
 import socket
-import time
 
+import harness
 import pytest
 
 ONE = {"from": {"columns": {"x": [1]}}}
@@ -31,11 +32,7 @@ def read_reply(connection):
     return reply, json.loads(reply.read())
 
 
-def eventually(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+eventually = functools.partial(harness.wait_until, patience_s=30)
 
 
 def plans(server):

@@ -1,6 +1,7 @@
 """The store: restarts, crashes, failing disks and the cache of encoded columns."""
 
 import errno
+import functools
 import http.client
 import mmap
 import random
@@ -10,9 +11,9 @@ import socket
 import struct
 import subprocess
 import threading
-import time
 from decimal import Decimal
 
+import harness
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -116,11 +117,7 @@ def test_a_body_that_is_cut_off_changes_nothing(start, store):
     assert read(server, "t") == [[1]]
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+wait_until = functools.partial(harness.wait_until, patience_s=20)
 
 
 class Faults:
