@@ -74,6 +74,7 @@ static struct numbers *study_numbers(struct encoder *encoder, struct scratch *sc
     encoder_keep_sample(encoder, segment, sample.words, sample.count);
     encoder->studies[segment] = numbers->study;
     encoder->recipes[segment] = numbers->recipe;
+    numbers->statistics.is_tight = piece->has_values && !numbers->statistics.may_be_nan;
     encoder->vector->segments[segment].statistics = numbers->statistics;
     return numbers;
 }
@@ -150,6 +151,13 @@ static struct array find_part(const struct array *array, int part) {
     return slice;
 }
 
+static bool nulls_are_empty(const struct array *lists) {
+    bool are_empty = true;
+    for (i64 row = 0; lists->valid && row < lists->length; row++)
+        are_empty &= lists->valid[row] || lists->offsets[row] == lists->offsets[row + 1];
+    return are_empty;
+}
+
 static bool add_part(struct encoder *encoder, struct scratch *scratch, i64 segment,
                      const struct array *part) {
     if (part->type->kind == TYPE_LIST) {
@@ -158,7 +166,10 @@ static bool add_part(struct encoder *encoder, struct scratch *scratch, i64 segme
         i64 shortest;
         offsets_bound_lengths(part->offsets, part->length, &shortest,
                               &encoder->pieces[segment].longest_list);
-        return encoder_put_numbers(encoder, scratch, segment, &offsets, CONTENT_OFFSETS);
+        if (!encoder_put_numbers(encoder, scratch, segment, &offsets, CONTENT_OFFSETS))
+            return false;
+        encoder->vector->segments[segment].statistics.nulls_are_empty = nulls_are_empty(part);
+        return true;
     }
     if (part->type->kind != TYPE_STRUCT && type_storage(part->type) == STORAGE_STRING)
         return encoder_put_strings(encoder, scratch, segment, part, CODING_IF_REPEATED);

@@ -223,6 +223,7 @@ static void sum_up_statistics(const struct encoder *encoder) {
     }
     vector->statistics.may_be_null = may_be_null;
     vector->statistics.rising &= !may_be_null;
+    vector->statistics.is_tight = vector->statistics.nulls_are_empty = false;
     // Any bounds are true of a segment without values, and these widen no sum over segments.
     for (i64 i = 0; i < vector->segment_count; i++)
         if (!encoder->pieces[i].has_values) vector->segments[i].statistics = vector->statistics;

@@ -11,7 +11,8 @@
 enum { DESCRIPTION_LIMIT_BYTES = 2000 };
 
 struct segment segment_share(const struct segment *segment) {
-    return (struct segment){movable_share(&segment->bytes), segment->length, segment->statistics};
+    return (struct segment){movable_share(&segment->bytes), segment->length, segment->statistics,
+                            __atomic_load_n(&segment->likeness, __ATOMIC_RELAXED)};
 }
 
 void segment_release(struct segment *segment) {
@@ -51,6 +52,29 @@ void vector_complete(struct vector *vector) {
     if (vector->notes) movable_allow_sharing(&dictionary->strings.bytes);
     shape_add(&vector->arena, &dictionary->shape, segment_root(&dictionary->strings));
     vector->size_bytes += dictionary->strings.bytes.host.size_bytes;
+}
+
+static bool segments_are_alike(struct segment *a, struct segment *b) {
+    static _Atomic uint64_t issued;
+    uint64_t first = __atomic_load_n(&a->likeness, __ATOMIC_RELAXED),
+             second = __atomic_load_n(&b->likeness, __ATOMIC_RELAXED);
+    if (first && first == second) return true;
+    const struct buffer *x = &a->bytes.host, *y = &b->bytes.host;
+    if (x->size_bytes != y->size_bytes || memcmp(x->data, y->data, (size_t)x->size_bytes) != 0)
+        return false;
+    // The oldest number spreads, so all twins come to have it.
+    uint64_t likeness = first && second ? LESSER(first, second) : first | second;
+    if (!likeness) likeness = ++issued;
+    __atomic_store_n(&a->likeness, likeness, __ATOMIC_RELAXED);
+    __atomic_store_n(&b->likeness, likeness, __ATOMIC_RELAXED);
+    return true;
+}
+
+bool vectors_are_alike(struct vector *a, struct vector *b) {
+    bool are_alike = a->size_bytes == b->size_bytes && a->segment_count == b->segment_count;
+    for (int64_t i = 0; are_alike && i < a->segment_count; i++)
+        are_alike = segments_are_alike(&a->segments[i], &b->segments[i]);
+    return are_alike;
 }
 
 void vector_retain(struct vector *vector) {

@@ -19,12 +19,16 @@ struct statistics {
     f64 float_low, float_high; // floats, leaving out NaN
     bool may_be_nan;
     bool rising; // integers: each row is above the one before, so all differ
+    // Of one segment. Either may be false where it holds.
+    bool is_tight;        // some row has each bound
+    bool nulls_are_empty; // lists: a null one's offsets enclose no element
 };
 
 struct segment {
     struct movable bytes; // kernels/encoding.h; the root node is at its start
     int64_t length;
     struct statistics statistics;
+    uint64_t likeness; // 0, or a number that only segments with the same bytes have
 };
 
 // What the nodes at one place of a vector's trees have in common, so that lowering costs the same
@@ -65,6 +69,8 @@ struct vector {
 // for the shapes, the length and the size.
 struct vector *vector_new(int64_t segment_count);
 void vector_complete(struct vector *vector);
+// Whether they have the same bytes. Segments that were found to are not compared again.
+bool vectors_are_alike(struct vector *a, struct vector *b);
 void vector_retain(struct vector *vector);
 // The last owner's call releases the vector itself too. No segment may be pinned. NULL is fine.
 void vector_release(struct vector *vector);

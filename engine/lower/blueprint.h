@@ -90,6 +90,7 @@ struct pipeline {
     struct scan *scan;
     struct span *spans;
     int64_t *span_bytes; // of the segments that the program reads
+    int64_t *span_rows;  // of the table, since a span may be of their lists' elements
     int64_t span_count;
     struct input *inputs;
     int input_count;

@@ -151,6 +151,7 @@ struct task *flow_finish(struct flow *flow, const struct step *step, const char 
     struct pipeline *pipeline = flow->pipeline;
     pipeline->program = program_finish(flow->ir);
     pipeline->estimated_rows = lowering->blueprint->capacities[flow->source_rows].estimate;
+    while (flow->scan && scan_take_elements(flow)) pipeline->program = program_finish(flow->ir);
     if (flow->scan) scan_finish(flow);
     if (pipeline->program.makes_strings)
         pipeline->scratch = heap_add(lowering, step, CAPACITY_SCRATCH, "scratch memory");

@@ -141,6 +141,9 @@ struct flow *lower_scan(struct lowering *lowering, const struct step *step, stru
 void scan_skip_segments(struct flow *flow, const struct expr *condition);
 // Likewise those with none of the first `wanted` rows of `sort`, whose input the flow is.
 void scan_skip_beyond_first(struct flow *flow, const struct step *sort, int64_t wanted);
+// Turns a finished program that only walks a list into one for each element, if it is such. The
+// program must then be finished again.
+bool scan_take_elements(struct flow *flow);
 // Gives the pipeline the spans that are left.
 void scan_finish(struct flow *flow);
 struct flow *lower_aggregate(struct lowering *lowering, const struct step *step,

@@ -17,12 +17,6 @@ static bool all_light(const struct program *program, const bool *marks) {
     return true;
 }
 
-static bool is_within(const struct operation *op, const struct scope *scope) {
-    const struct scope *around = op->scope;
-    while (around->depth > scope->depth) around = around->outer;
-    return around == scope;
-}
-
 // What computes the rows' weight, if that is light work inside the tail and nothing else.
 static const bool *weight_marks(const struct program *program, struct arena *arena, op_id tail) {
     const struct ir *ir = program->ir;
@@ -58,9 +52,11 @@ static bool split_at_tail(const struct program *program, struct arena *arena, st
     for (op_id id = 1; id < ir->op_count; id++)
         if (operation_acts(&ir->ops[id]))
             program_mark(ir, id,
-                         is_within(&ir->ops[id], scope) ? form->tail_marks : form->head_marks);
+                         operation_is_within(&ir->ops[id], scope) ? form->tail_marks
+                                                                  : form->head_marks);
     for (op_id id = 1; id < ir->op_count; id++)
-        if (form->tail_marks[id] && operation_acts(&ir->ops[id]) && !is_within(&ir->ops[id], scope))
+        if (form->tail_marks[id] && operation_acts(&ir->ops[id]) &&
+            !operation_is_within(&ir->ops[id], scope))
             return false;
     if (!all_light(program, form->head_marks)) return false;
     form->tail = tail;

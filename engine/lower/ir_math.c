@@ -221,6 +221,7 @@ static reg compare(struct ir *ir, reg a, reg b, bool is_less) {
     case CLASS_b8: return is_less ? ir_and(ir, b, ir_not(ir, a)) : ir_not(ir, IR(ir, xor_b8, a, b));
     default: break;
     }
+    if (ir->views[a].op == ir->views[b].op) return ir_bool(ir, !is_less);
     move_offset(ir, &a, &b);
     move_offset(ir, &b, &a);
     enum register_class kind = exact_class(ir, a, b, ir_range(ir, a));
@@ -306,6 +307,7 @@ reg ir_floor_divide(struct ir *ir, reg a, reg b) {
 }
 
 static reg extreme(struct ir *ir, reg a, reg b, bool is_least) {
+    if (ir->views[a].op == ir->views[b].op) return a;
     if (!is_integer(wider_class(ir, a, b)))
         return ir_select(ir, is_least ? ir_less(ir, b, a) : ir_less(ir, a, b), b, a);
     struct range x = ir_range(ir, a), y = ir_range(ir, b);

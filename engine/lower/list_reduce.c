@@ -34,8 +34,20 @@ static struct value element_taken(struct flow *flow, struct region *outside, str
     return value;
 }
 
+// The index of a loop with a turn for each of the list's elements, if `place` is one more; else 0.
+static reg walking_index(const struct ir *ir, const struct list *list, struct value place) {
+    struct view sum = ir->views[place.data];
+    if (list->form != LIST_DENSE || place.valid || !sum.base || !ir_is_fixed_at(ir, sum.offset, 1))
+        return 0;
+    const struct operation *loop = ir_op_of(ir, sum.base);
+    return loop->opcode == OP_OPEN_EACH && loop->operands[0] == ir_op_id(ir, list->count) ? sum.base
+                                                                                          : 0;
+}
+
 static struct value element_by_place(struct flow *flow, struct list *list, struct value place) {
     struct ir *ir = flow->ir;
+    reg walking = walking_index(ir, list, place);
+    if (walking) return list_at(flow, list, list_cursor_of(flow, walking));
     struct region *here = ir_here(ir);
     reg zero = ir_fixed(ir, 0), index = ir_subtract(ir, place.data, ir_fixed(ir, 1));
     // A search on each turn of a loop would be quadratic.

@@ -10,6 +10,12 @@ bool operation_acts(const struct operation *op) {
     return op->opcode < OP_COUNT && op_signatures[op->opcode].trait >= TRAIT_TOTAL;
 }
 
+bool operation_is_within(const struct operation *op, const struct scope *scope) {
+    const struct scope *around = op->scope;
+    while (around->depth > scope->depth) around = around->outer;
+    return around == scope;
+}
+
 bool operation_is_light(const struct operation *ops, const struct operation *op) {
     if (op->opcode >= OP_COUNT) return op->opcode != OP_OPEN_EACH;
     enum op_trait trait = op_signatures[op->opcode].trait;

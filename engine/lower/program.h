@@ -30,6 +30,7 @@ void program_mark(const struct ir *ir, op_id first, bool *marks);
 op_id program_next(const struct ir *ir, op_id op);
 bool operation_opens(const struct operation *op);
 bool operation_acts(const struct operation *op); // it is an EFFECT or a TOTAL
+bool operation_is_within(const struct operation *op, const struct scope *scope);
 // It takes a few instructions, whatever its operands are.
 bool operation_is_light(const struct operation *ops, const struct operation *op);
 const char *operation_name(const struct operation *op);

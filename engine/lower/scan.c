@@ -5,7 +5,7 @@
 #include "engine/lower/decode.h"
 #include "engine/lower/nested.h"
 
-enum { ROWS_WORTH_UNROLLING = 64 * BLOCK_ROWS, CUTS_TO_A_SPAN = 3 };
+enum { CUTS_TO_A_SPAN = 3 };
 
 // The rows of one part that a cut piece covers.
 struct extent {
@@ -18,6 +18,9 @@ struct part {
     const struct shape *shape;
     reg root;
     struct extent *elements; // of a list's, for each piece, if the scan has cuts
+    const struct extent *extents;
+    bool hides_elements;  // a null list may have some
+    struct part *earlier; // among the scan's offsets
 };
 
 struct part_value {
@@ -79,10 +82,21 @@ static void add_input(struct flow *flow, struct part *part, const struct part_va
         }
         if (scan->has_cuts) shape_add(arena, &shape, segment_root(segment));
         input.pieces[i] = &segment->bytes;
+        part->hides_elements |= !segment->statistics.nulls_are_empty;
     }
     part->shape = shape ? shape : part->vector->shape;
     part->root = ir_source(flow->ir, OP_ROOT, flow->pipeline->input_count, address_range);
     ARENA_PUSH(arena, flow->pipeline->inputs, flow->pipeline->input_count) = input;
+}
+
+// Parallel lists, such as a column for each field of a particle, repeat their offsets. Reading one
+// for all also shows the builder that their lengths agree.
+static struct part *offsets_like(const struct scan *scan, const struct part *wanted) {
+    struct part *part = scan->offsets;
+    while (part &&
+           !(part->extents == wanted->extents && vectors_are_alike(part->vector, wanted->vector)))
+        part = part->earlier;
+    return part;
 }
 
 // NULL if there is nothing to read.
@@ -95,8 +109,12 @@ static const struct part *part_of(struct flow *flow, const struct part_value *wa
     if (plan_vector(lowering->plan, flow->scan->table, number, &part->vector, lowering->error) !=
         STATUS_OK)
         return NULL;
-    add_input(flow, part, wanted);
-    return *lookup_at(lowering->arena, &flow->scan->parts, (uint32_t)number) = part;
+    part->extents = wanted->extents;
+    bool is_list = wanted->type->kind == TYPE_LIST;
+    struct part *twin = is_list ? offsets_like(flow->scan, part) : NULL;
+    if (!twin) add_input(flow, part, wanted);
+    if (!twin && is_list) part->earlier = flow->scan->offsets, flow->scan->offsets = part;
+    return *lookup_at(lowering->arena, &flow->scan->parts, (uint32_t)number) = twin ? twin : part;
 }
 
 static struct lazy *lazy_part(struct flow *flow, struct part_value part);
@@ -113,7 +131,9 @@ static struct value make_list(struct flow *flow, const struct part_value *list,
     struct ir *ir = flow->ir;
     reg stop =
         decode_tree(ir, part->shape, part->root, ir_add(ir, list->row, ir_fixed(ir, 1))).data;
-    reg length = ir_select(ir, start.valid, ir_subtract(ir, stop, start.data), ir_fixed(ir, 0));
+    reg length = ir_subtract(ir, stop, start.data);
+    reg has_elements = part->hides_elements ? start.valid : 0;
+    length = ir_select(ir, has_elements, length, ir_fixed(ir, 0));
     struct part_elements *elements = ARENA_NEW(flow->lowering->arena, struct part_elements, 1);
     elements->elements = (struct elements){element_at_index, list->type->fields[0].type};
     elements->element = (struct part_value){.type = list->type->fields[0].type,
@@ -126,6 +146,10 @@ static struct value make_list(struct flow *flow, const struct part_value *list,
                                (struct range){0, ir_range(ir, start.data).high});
     }
     length = ir_assume(ir, length, (struct range){0, part->vector->longest_list});
+    if (!has_elements)
+        ARENA_PUSH(flow->lowering->arena, flow->scan->lists, flow->scan->list_count) =
+            (struct scan_list){ir_op_id(ir, list->row), ir_op_id(ir, start.data),
+                               ir_op_id(ir, length), ir_op_of(ir, part->root)->argument.number};
     return (struct value){list->type, start.valid,
                           .list = list_of_stored(flow, &elements->elements, start.data, length)};
 }
@@ -244,7 +268,7 @@ static int64_t piece_rows(const struct lowering *lowering, struct vectors vector
 static void add_piece(struct arena *arena, struct scan *scan, int64_t segment, struct span span,
                       struct extent bounds) {
     const int64_t *start = &scan->table->segment_start[segment];
-    struct scan_piece piece = {.segment = segment};
+    struct scan_piece piece = {.table_rows = span.stop - span.start, .segment = segment};
     int64_t cut_start = GREATER(span.start & -BLOCK_ROWS, bounds.start),
             cut_stop = LESSER((span.stop + BLOCK_ROWS - 1) & -BLOCK_ROWS, bounds.stop);
     if (cut_stop - cut_start < start[1] - start[0]) {
@@ -295,7 +319,7 @@ struct flow *lower_scan(struct lowering *lowering, const struct step *step,
 
     flow->source_rows = capacity_fixed(lowering, rows);
     flow->row_bound = rows;
-    flow->pipeline->has_whole_blocks = rows >= ROWS_WORTH_UNROLLING;
+    flow->pipeline->has_whole_blocks = rows >= SCAN_ROWS_WORTH_UNROLLING;
     flow->row = ir_source(ir, OP_ROW, 0, (struct range){0, longest - 1});
     reg position =
         ir_add(ir, flow->row, ir_source(ir, OP_POSITION, 0, (struct range){-longest, rows}));
@@ -318,14 +342,16 @@ static void list_spans(struct pipeline *pipeline) {
     const struct scan *scan = pipeline->scan;
     pipeline->span_count = 0;
     for (int64_t i = 0; i < scan->piece_count; i++) {
-        if (scan->pieces[i].is_skipped) continue;
+        const struct scan_piece *piece = &scan->pieces[i];
+        if (piece->is_skipped || piece->span.start == piece->span.stop) continue;
         int64_t number = pipeline->span_count++, size_bytes = 0;
         for (int root = 0; root < pipeline->program.root_count; root++) {
             struct input *input = &pipeline->inputs[pipeline->program.roots[root]];
             input->segments[number] = input->pieces[i];
             size_bytes += input->pieces[i]->host.size_bytes;
         }
-        pipeline->spans[number] = scan->pieces[i].span;
+        pipeline->spans[number] = piece->span;
+        pipeline->span_rows[number] = piece->table_rows;
         pipeline->span_bytes[number] = size_bytes;
     }
 }
@@ -335,6 +361,7 @@ void scan_finish(struct flow *flow) {
     struct scan *scan = pipeline->scan = flow->scan;
     pipeline->spans = ARENA_NEW(flow->lowering->arena, struct span, scan->piece_count);
     pipeline->span_bytes = ARENA_NEW(flow->lowering->arena, int64_t, scan->piece_count);
+    pipeline->span_rows = ARENA_NEW(flow->lowering->arena, int64_t, scan->piece_count);
     scan_mark_skipped(scan);
     list_spans(pipeline);
 }

@@ -3,12 +3,21 @@
 
 #include "engine/lower/flow.h"
 
+enum { SCAN_ROWS_WORTH_UNROLLING = 64 * BLOCK_ROWS };
+
 // The rows that are read of one segment, or of a cut of it.
 struct scan_piece {
-    struct span span;
+    struct span span; // of its elements, after scan_take_elements
+    int64_t table_rows;
     int64_t segment, cut_start, cut_stop; // no cut if cut_stop is 0
     bool is_skipped;
     int refusals, last_refuser; // among the scan's readers
+};
+
+// The operations that find a stored list whose elements follow those of the row before.
+struct scan_list {
+    op_id row, start, length;
+    int input; // its offsets
 };
 
 struct scan {
@@ -17,6 +26,9 @@ struct scan {
     int64_t piece_count;
     bool has_cuts, has_skipped;
     struct lookup parts;
+    struct part *offsets; // those of them that are lists' offsets
+    struct scan_list *lists;
+    int list_count;
     struct segment_test *tests;
     int test_count;
     int reader_count; // if several sinks share it; a test belongs to the last that was added

@@ -4,6 +4,8 @@
 #include "engine/lower/scalar.h"
 #include "engine/lower/scan.h"
 
+#include <stdlib.h>
+
 // Values of every ordered type, on one line. Rounding to it keeps their order but may join
 // neighbours, so a strict bound counts only where the values are small enough to stay apart.
 typedef long double point;
@@ -152,7 +154,36 @@ static const struct vector *bounded_vector(struct flow *flow, const struct expr 
                                                                                           : NULL;
 }
 
-// A piece with `wanted` values shows that the first rows are no worse than its worst.
+static point bound_of(const struct type *type, const struct statistics *statistics, bool is_high) {
+    if (type_is_float(type)) return is_high ? statistics->float_high : statistics->float_low;
+    return point_of(type, is_high ? statistics->high : statistics->low);
+}
+
+static int greatest_first(const void *a, const void *b) {
+    return (*(const point *)a < *(const point *)b) - (*(const point *)a > *(const point *)b);
+}
+
+// A value that `wanted` rows reach or pass, going by `sign`: the worst of a piece that has so many,
+// or the worst of the best rows of so many segments.
+static point sure_bound(struct flow *flow, const struct type *type, const struct vector *vector,
+                        int sign, int64_t wanted) {
+    const struct scan *scan = flow->scan;
+    point bound = -INFINITY, *bests = ARENA_NEW(flow->lowering->arena, point, scan->piece_count);
+    int64_t count = 0;
+    for (int64_t i = 0; i < scan->piece_count; i++) {
+        const struct segment *segment = &vector->segments[scan->pieces[i].segment];
+        const struct statistics *own = &segment->statistics;
+        int64_t rows = scan->pieces[i].table_rows;
+        if (rows >= wanted && !own->may_be_null && !own->may_be_nan)
+            bound = fmaxl(bound, sign * bound_of(type, own, sign < 0));
+        if (own->is_tight && rows == segment->length)
+            bests[count++] = sign * bound_of(type, own, sign > 0);
+    }
+    if (count < wanted) return sign * bound;
+    qsort(bests, (size_t)count, sizeof *bests, greatest_first);
+    return sign * fmaxl(bound, bests[wanted - 1]);
+}
+
 void scan_skip_beyond_first(struct flow *flow, const struct step *sort, int64_t wanted) {
     const struct step *below = step_under_projections(sort->input);
     if (below->kind != STEP_SCAN || !sort->order_count) return;
@@ -162,18 +193,11 @@ void scan_skip_beyond_first(struct flow *flow, const struct step *sort, int64_t 
     // A field's statistics do not tell of its struct's nulls.
     if (!columns_have(below->outputs, column->column)) return;
     const struct type *type = column->type;
-    bool is_float = type_is_float(type);
     struct interval first = {.low = -INFINITY, .high = INFINITY};
-    for (int64_t i = 0; i < flow->scan->piece_count; i++) {
-        const struct scan_piece *piece = &flow->scan->pieces[i];
-        const struct statistics *own = &vector->segments[piece->segment].statistics;
-        if (piece->span.stop - piece->span.start < wanted || own->may_be_null || own->may_be_nan)
-            continue;
-        if (sort->orders[0].descending)
-            first.low = fmaxl(first.low, is_float ? own->float_low : point_of(type, own->low));
-        else
-            first.high = fminl(first.high, is_float ? own->float_high : point_of(type, own->high));
-    }
+    if (sort->orders[0].descending)
+        first.low = sure_bound(flow, type, vector, 1, wanted);
+    else
+        first.high = sure_bound(flow, type, vector, -1, wanted);
     ARENA_PUSH(flow->lowering->arena, flow->scan->tests, flow->scan->test_count) =
         (struct segment_test){.type = type,
                               .vector = vector,

@@ -51,7 +51,8 @@ void spans_list(struct execution *execution, const struct pipeline *pipeline, in
         tables->spans[i - first] = span_clip(pipeline, pipeline->spans[i], execution->window_start,
                                              execution->window_rows);
         execution->statistics->rows_scanned +=
-            tables->spans[i - first].stop - tables->spans[i - first].start;
+            pipeline->is_windowed ? tables->spans[i - first].stop - tables->spans[i - first].start
+                                  : pipeline->span_rows[i];
         for (int root = 0; root < program->root_count; root++)
             lease->pins[lease->pin_count++] = pipeline->inputs[program->roots[root]].segments[i];
     }

@@ -155,17 +155,19 @@ def test_excluded_segments_are_neither_moved_nor_read(start_server, large):
 def test_the_first_rows_of_a_sort_skip_the_segments_beyond(start_server, tmp_path):
     ids = np.arange(3 * SEGMENT_ROWS + 5)
     is_late = (ids > 2 * SEGMENT_ROWS + 2) & (ids < 3 * SEGMENT_ROWS)
+    noise = np.random.default_rng(0).normal(size=len(ids))
     columns = {
         "id": ids,
         "day": pa.array((ids // 100_000).astype(np.int32), pa.date32()),
         "word": pa.array(["a", "b", "c", "d"]).take(ids // 900_000),
         "real": np.where(ids == 7, np.nan, ids / 4),
         "holed": pa.array(ids, mask=is_late),
+        "noise": pa.array(noise, mask=(ids % 7 == 0) | (ids >= 3 * SEGMENT_ROWS)),
         "pair": pa.StructArray.from_arrays([ids], ["x"], mask=pa.array(is_late)),
     }
     pq.write_table(table := pa.table(columns), tmp_path / "t.parquet")
     server, referee = start_server("--data", tmp_path), Referee({"t": table})
-    keys = ["id", "day", "word", "real", "holed", "x"]
+    keys = ["id", "day", "word", "real", "holed", "x", "noise"]
     for key, way in itertools.product(keys, ["asc", "desc", "desc nulls first"]):
         steps = [{"derive": ["pair.x as x"]}, {"sort": [f"{key} {way}", "id"]}]
         plan = plan_of(*steps, {"limit": 10, "offset": 3}, {"select": ["id"]})
@@ -174,6 +176,12 @@ def test_the_first_rows_of_a_sort_skip_the_segments_beyond(start_server, tmp_pat
         if key in ("id", "day"):
             whole = server.plan(plan, skip_segments=False).json["stats"]["rows_scanned"]
             assert answer["stats"]["rows_scanned"] < 0.7 * whole
+    # Only the segments with the best extremes can hold the first rows, however they overlap.
+    for way, count in itertools.product(["asc", "desc"], [1, 2]):
+        plan = plan_of({"sort": [f"noise {way}"]}, {"limit": count}, {"select": ["id"]})
+        answer = server.plan(plan).ok().json
+        assert answer["rows"] == [[n] for n in referee.answer(plan)["id"].to_pylist()]
+        assert answer["stats"]["rows_scanned"] <= 2 * (count * SEGMENT_ROWS + 5)
 
 
 @pytest.mark.large

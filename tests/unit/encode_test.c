@@ -50,9 +50,13 @@ static struct cell array_cell(const struct array *array, i64 row) {
                          (const u8 *)array->values + array->offsets[row], .valid = true};
 }
 
+static f64 real_of(enum storage storage, struct cell cell) {
+    return storage == STORAGE_F32 ? f32_of_bits((u32)cell.value) : f64_of_bits((u64)cell.value);
+}
+
 static void check_statistics(const struct statistics *statistics, enum storage storage,
                              struct cell cell) {
-    f64 real = storage == STORAGE_F32 ? f32_of_bits((u32)cell.value) : f64_of_bits((u64)cell.value);
+    f64 real = real_of(storage, cell);
     if (!cell.valid)
         assert_true(statistics->may_be_null);
     else if (!storage_is_float(storage))
@@ -63,6 +67,20 @@ static void check_statistics(const struct statistics *statistics, enum storage s
         assert_true(real >= statistics->float_low && real <= statistics->float_high);
 }
 
+static void check_tightness(const struct segment *segment, enum storage storage) {
+    const struct statistics *statistics = &segment->statistics;
+    bool has_low = false, has_high = false;
+    for (i64 row = 0; row < segment->length; row++) {
+        struct cell cell = tree_cell(segment_root(segment), row);
+        bool is_float = storage_is_float(storage);
+        has_low |= cell.valid && (is_float ? real_of(storage, cell) == statistics->float_low
+                                           : cell.value == statistics->low);
+        has_high |= cell.valid && (is_float ? real_of(storage, cell) == statistics->float_high
+                                            : cell.value == statistics->high);
+    }
+    assert_true(!statistics->is_tight || (has_low && has_high));
+}
+
 static struct vector *round_trip(const struct array *segments, i64 count) {
     struct vector *vector = encode_part(segments, count, 0);
     const enum storage storage = type_storage(segments->type);
@@ -71,6 +89,7 @@ static struct vector *round_trip(const struct array *segments, i64 count) {
         const struct node *root = segment_root(&vector->segments[i]);
         assert_int_equal(node_storage(root), vector->dictionary ? STORAGE_U32 : storage);
         assert_int_equal(vector->segments[i].length, segments[i].length);
+        check_tightness(&vector->segments[i], storage);
         for (i64 row = 0; row < segments[i].length; row++) {
             check_cells_equal(storage, vector_cell(vector, i, row), array_cell(&segments[i], row));
             struct cell cell = tree_cell(root, row);
