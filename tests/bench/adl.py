@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from harness import Plan, load_plan
 from numpy.random import Generator
+from pyarrow.dataset import dataset
 
 from bench import data
 from bench.contest import own_cells, summarise
@@ -23,8 +23,8 @@ KINDS = {
     "Electron": ("electrons", 5, 18, 2.5),
     "Jet": ("jets", 15, 18, 4.0),
 }
-# Awkward writes out every combination, so it gets at most these, and is compared by the event.
-PEER_EVENTS = {"cpu": 500_000, "cuda": 10_000_000}
+# Awkward writes out every combination, so on the CPU it gets these, and is compared by the event.
+CPU_PEER_EVENTS = 500_000
 # Single floats that round another way move a few events to the next bin.
 MISPLACED_FRACTION = 0.002
 
@@ -74,14 +74,15 @@ def prepare(settings: argparse.Namespace, rows: float) -> Path:
 
 
 class Peer:
-    def __init__(self, run: Run, folder: Path) -> None:
+    def __init__(self, run: Run, folder: Path, events: float) -> None:
         # Imported here, so that the other suites run without Awkward.
         from bench import adl_awkward
 
         self.awkward, self.run = adl_awkward, run
         backend = run.settings.awkward_backend
-        files = sorted((folder / "events").iterdir())[: PEER_EVENTS[backend] // data.PART_ROWS + 1]
-        table = pa.concat_tables(map(pq.read_table, files)).slice(0, PEER_EVENTS[backend])
+        table = dataset(sorted((folder / "events").iterdir())).head(
+            CPU_PEER_EVENTS if backend == "cpu" else int(events)
+        )
         self.rows, self.events = table.num_rows, adl_awkward.load(table, backend)
 
     def cells(self, subject: Subject, name: str, plan: Plan) -> dict[str, Any]:
@@ -112,7 +113,7 @@ def adl(run: Run, events: float, folder: Path) -> None:
     peer, rows = None, []
     if not run.settings.no_peer:
         with run.attempt("awkward"):
-            peer = Peer(run, folder)
+            peer = Peer(run, folder, events)
     with Subject(run, folder) as subject:
         subject.warm_up(list(plans.values()))
         run.report.facts(subject.backend, {"awkward on": peer and run.settings.awkward_backend})

@@ -15,7 +15,7 @@ from oracle.compare import sorted_difference
 from bench.contest import Query, open_duckdb, print_profile, summarise
 from bench.run import MIB, Run, Subject, stats_of
 from bench.sweep_cases import cases
-from bench.sweep_interfaces import interfaces
+from bench.sweep_interfaces import Way, open_ways, reply_sizes, time_ways
 
 # Either engine repeats a case until it has had this long, so a slow case runs once.
 BRIEF_S = 0.05
@@ -63,10 +63,11 @@ def _peer(database: Any, query: Query) -> tuple[float, pa.Table]:
     return statistics.median_low(times_s) * 1e3, answer
 
 
-def _case(subject: Subject, database: Any, query: Query) -> dict[str, Any]:
+def _case(subject: Subject, database: Any, query: Query, ways: dict[str, Way]) -> dict[str, Any]:
     run = subject.run
     with run.quiet():
         cells, got = _own(subject, query)
+        cells |= time_ways(subject, ways, query.plans[0])
         if database is None:
             return cells
         peer_ms, want = _peer(database, query)
@@ -78,7 +79,9 @@ def _case(subject: Subject, database: Any, query: Query) -> dict[str, Any]:
     return cells
 
 
-def _contest(subject: Subject, folder: Path, queries: Sequence[Query]) -> None:
+def _contest(
+    subject: Subject, folder: Path, queries: Sequence[Query], ways: dict[str, Way]
+) -> None:
     run, rows, marks_s = subject.run, {}, [time.monotonic()]
     _load(subject, queries)
     marks_s.append(time.monotonic())
@@ -101,7 +104,7 @@ def _contest(subject: Subject, folder: Path, queries: Sequence[Query]) -> None:
     )
     for query in queries:
         with run.attempt(query.name):
-            rows[query.name] = _case(subject, database, query)
+            rows[query.name] = _case(subject, database, query, ways)
             run.report.row(query.name, rows[query.name])
             if run.settings.profile:
                 print_profile(subject, query.plans[0])
@@ -111,13 +114,17 @@ def _contest(subject: Subject, folder: Path, queries: Sequence[Query]) -> None:
         for name, cells in sorted(rows.items(), key=lambda row: row[1]["ratio"]):
             run.report.row(name, {key: cells[key] for key in ("ms", "duckdb_ms", "ratio")})
     summarise(run, list(rows.values()))
+    if rows:
+        added = {way: [cells[way] - cells["ms"] for cells in rows.values()] for way in ways}
+        run.report.facts("median added", {way: statistics.median(added[way]) for way in ways})
+        run.report.facts("most added", {way: max(added[way]) for way in ways})
 
 
 def sweep(run: Run, rows: float, folder: Path) -> None:
     """every step and family of functions, and each interface; SIZE is rows"""
-    with Subject(run, folder) as subject:
+    with Subject(run, folder) as subject, open_ways(subject) as ways:
         if queries := [query for query in cases(int(rows)) if run.wants(query.name)]:
-            _contest(subject, folder, queries)
-        if run.wants("interfaces"):
-            run.report.section("interfaces")
-            interfaces(subject)
+            _contest(subject, folder, queries, ways)
+        if run.wants("reply sizes"):
+            run.report.section("reply sizes")
+            reply_sizes(subject, ways)

@@ -21,7 +21,8 @@ STEPS = {
     "1,000 rows": [{"limit": 1000}, COLUMNS],
     "1M rows": [{"limit": 10**6}, COLUMNS],
 }
-SECONDS, LEAST_REPEATS = 0.1, 3
+# Enough for a steady median, or else one run.
+SECONDS = 0.05
 
 # From the click to the frame after the one that shows the result.
 CLICK = """async () => {
@@ -49,7 +50,7 @@ def _timed(work: Callable[[Plan], object]) -> Way:
 
 
 @contextlib.contextmanager
-def _ways(subject: Subject) -> Iterator[dict[str, Way]]:
+def open_ways(subject: Subject) -> Iterator[dict[str, Way]]:
     sys.path.append(str(ROOT / "api/python"))
     import sluice
 
@@ -60,14 +61,8 @@ def _ways(subject: Subject) -> Iterator[dict[str, Way]]:
         subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
 
     with contextlib.ExitStack() as stack:
-        connection = stack.enter_context(subject.connect())
         client = stack.enter_context(sluice.connect(url, progress=False))
-
-        def socket(path: str) -> Way:
-            return lambda plan: connection.time(subject.request(plan, path), keep=False)[0]
-
-        ways = {"json_ms": socket("/plan"), "curl_ms": _timed(curl)}
-        ways |= {"arrow_ms": socket("/plan?format=arrow"), "python_ms": _timed(client.collect)}
+        ways = {"python_ms": _timed(client.collect), "curl_ms": _timed(curl)}
         if (chromium := shutil.which("chromium")) and importlib.util.find_spec("playwright"):
             from playwright.sync_api import sync_playwright
 
@@ -86,18 +81,27 @@ def _ways(subject: Subject) -> Iterator[dict[str, Way]]:
 
 
 def _median_ms(way: Way, plan: Plan) -> float:
-    way(plan)
     times_s: list[float] = []
-    while len(times_s) < LEAST_REPEATS or sum(times_s) < SECONDS:
+    while sum(times_s) < SECONDS:
         times_s.append(way(plan))
-    return statistics.median(times_s) * 1e3
+    return statistics.median_low(times_s) * 1e3
 
 
-def interfaces(subject: Subject) -> None:
+def time_ways(subject: Subject, ways: dict[str, Way], plan: Plan) -> dict[str, float]:
     """curl starts anew each time. Python gets Arrow, and the console at most 1,000 rows."""
+    plan = plan | {"options": {"tier": subject.tiers[0]}}
+    return {key: _median_ms(way, plan) for key, way in ways.items()}
+
+
+def reply_sizes(subject: Subject, ways: dict[str, Way]) -> None:
     run = subject.run
-    with _ways(subject) as ways, run.quiet():
+    with subject.connect() as connection, run.quiet():
+
+        def socket(path: str) -> Way:
+            return lambda plan: connection.time(subject.request(plan, path), keep=False)[0]
+
+        ways = {"json_ms": socket("/plan"), "arrow_ms": socket("/plan?format=arrow")} | ways
         for name, steps in STEPS.items():
             with run.attempt(name):
-                plan = {"from": "sales", "steps": steps, "options": {"tier": subject.tiers[0]}}
-                run.report.row(name, {key: _median_ms(way, plan) for key, way in ways.items()})
+                time_ways(subject, ways, plan := {"from": "sales", "steps": steps})  # which warms
+                run.report.row(name, time_ways(subject, ways, plan))
