@@ -1,5 +1,5 @@
-// Arrow IPC files and streams behind read_bridge.h. Of a batch, only the wanted column's buffers
-// and dictionaries are read.
+// Arrow IPC files and streams behind read_bridge.h. Of a batch, only the buffers and dictionaries
+// on the way to the wanted leaf are read.
 #include "engine/formats/read_bridge.hh"
 
 #include <arrow/array.h>
@@ -9,7 +9,6 @@
 #include <arrow/ipc/reader.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <span>
 
@@ -23,23 +22,53 @@ namespace ipc = arrow::ipc;
 
 namespace {
 
-using entries = std::array<ipc_range, IPC_LISTS>;
+using type_pointer = std::shared_ptr<arrow::DataType>;
 
-const arrow::DataType &stored(const arrow::DataType &type) {
-    if (type.id() != arrow::Type::EXTENSION) return type;
-    return *static_cast<const arrow::ExtensionType &>(type).storage_type();
+const type_pointer &stored(const type_pointer &type) {
+    if (type->id() != arrow::Type::EXTENSION) return type;
+    return static_cast<const arrow::ExtensionType &>(*type).storage_type();
 }
 
-// Adds what a column of this type has in a batch's lists. Arrow bounds the depth of a schema.
-void count_entries(const arrow::DataType &declared, int version, entries *out) {
-    const arrow::DataType &type = stored(declared);
-    (*out)[IPC_NODES].count++;
-    (*out)[IPC_VIEWS].count += arrow::is_binary_view_like(type.id());
+// Where an array lies in a batch's lists, without and with the arrays below it.
+struct place {
+    ipc_entries own = {}, whole = {};
+    std::vector<place> fields;
+};
+
+// The place of an array that follows `before`. Arrow bounds the depth of a schema.
+place place_after(const ipc_entries &before, const type_pointer &declared, int version) {
+    const arrow::DataType &type = *stored(declared);
+    place made;
+    ipc_range *own = made.own.lists;
+    for (int i = 0; i < IPC_LISTS; i++)
+        own[i].start = before.lists[i].start + before.lists[i].count;
+    own[IPC_NODES].count = 1;
+    own[IPC_VIEWS].count = arrow::is_binary_view_like(type.id());
     // Before version 5, every type but null had a place for validity bits.
     bool has_all = version < IPC_VERSION_5 && type.id() != arrow::Type::NA;
     for (const auto &buffer : type.layout().buffers)
-        (*out)[IPC_BUFFERS].count += has_all || buffer.kind != arrow::DataTypeLayout::ALWAYS_NULL;
-    for (const auto &field : type.fields()) count_entries(*field->type(), version, out);
+        own[IPC_BUFFERS].count += has_all || buffer.kind != arrow::DataTypeLayout::ALWAYS_NULL;
+    made.whole = made.own;
+    for (const auto &field : type.fields()) {
+        made.fields.push_back(place_after(made.whole, field->type(), version));
+        for (int i = 0; i < IPC_LISTS; i++)
+            made.whole.lists[i].count += made.fields.back().whole.lists[i].count;
+    }
+    return made;
+}
+
+// A list or a struct with the buffers of `outer`, over `inner` alone.
+type_pointer wrap(const arrow::DataType &outer, const type_pointer &inner) {
+    switch (outer.id()) {
+    case arrow::Type::STRUCT: return arrow::struct_({arrow::field("", inner)});
+    case arrow::Type::LARGE_LIST: return arrow::large_list(inner);
+    case arrow::Type::LIST_VIEW: return arrow::list_view(inner);
+    case arrow::Type::LARGE_LIST_VIEW: return arrow::large_list_view(inner);
+    case arrow::Type::FIXED_SIZE_LIST:
+        return arrow::fixed_size_list(
+            inner, static_cast<const arrow::FixedSizeListType &>(outer).list_size());
+    default: return arrow::list(inner); // a map too
+    }
 }
 
 // Holds metadata for as long as Arrow reads it.
@@ -75,13 +104,26 @@ class ipc_format final : public bridge::format {
         return Status::OK();
     }
 
-    Result<bridge::batches> read(int group, const int *path, int /*depth*/,
+    Result<bridge::batches> read(int group, const int *path, int depth,
                                  int64_t /*batch_rows*/) override {
-        const auto &type = schema->field(path[0])->type();
+        type_pointer type = stored(schema->field(path[0])->type());
+        const place *at = &columns[path[0]];
+        std::vector<type_pointer> above;
+        std::vector<ipc_entries> arrays;
+        int level = 1;
+        // A dictionary has no fields here: its values are read whole.
+        for (; level < depth && type->num_fields(); level++) {
+            above.push_back(type);
+            arrays.push_back(at->own);
+            type = stored(type->field(path[level])->type());
+            at = &at->fields[path[level]];
+        }
+        arrays.push_back(at->whole);
         ipc::DictionaryMemo memo;
-        ARROW_RETURN_NOT_OK(add_dictionaries(*type, {path[0]}, batches[group], &memo));
-        ARROW_ASSIGN_OR_RAISE(auto batch,
-                              read_column(*batches[group], type, columns[path[0]], memo));
+        ARROW_RETURN_NOT_OK(
+            add_dictionaries(type, {path, path + level}, level, batches[group], &memo));
+        for (; !above.empty(); above.pop_back()) type = wrap(*above.back(), type);
+        ARROW_ASSIGN_OR_RAISE(auto batch, read_column(*batches[group], type, arrays, memo));
         return arrow::RecordBatchReader::Make({batch});
     }
 
@@ -102,23 +144,20 @@ class ipc_format final : public bridge::format {
     }
 
     void place_columns(int version) {
-        entries column = {};
-        for (const auto &field : schema->fields()) {
-            for (ipc_range &range : column) range = {range.start + range.count, 0};
-            count_entries(*field->type(), version, &column);
-            columns.push_back(column);
-        }
+        for (const auto &field : schema->fields())
+            columns.push_back(place_after(columns.empty() ? ipc_entries{} : columns.back().whole,
+                                          field->type(), version));
     }
 
     Result<std::shared_ptr<arrow::RecordBatch>>
     read_column(const ipc_message &message, const std::shared_ptr<arrow::DataType> &type,
-                const entries &column, const ipc::DictionaryMemo &memo) {
+                const std::vector<ipc_entries> &arrays, const ipc::DictionaryMemo &memo) {
         scoped_arena scratch;
         struct error failure = {};
         void *data = nullptr;
         int64_t size = 0;
-        if (ipc_column_metadata(input, &message, column.data(), &scratch, &data, &size, &failure) !=
-            STATUS_OK)
+        if (ipc_column_metadata(input, &message, arrays.data(), static_cast<int>(arrays.size()),
+                                &scratch, &data, &size, &failure) != STATUS_OK)
             return bridge::fail(&failure);
         ipc::IpcReadOptions options;
         options.memory_pool = memory;
@@ -142,23 +181,23 @@ class ipc_format final : public bridge::format {
         auto end = std::ranges::lower_bound(found->second, batch), at = end - 1;
         while (at != found->second.begin() && (*at)->is_delta) --at;
         arrow::ArrayVector pieces;
-        entries whole = {};
-        count_entries(*type, batch->version, &whole);
+        ipc_entries whole = place_after({}, type, batch->version).whole;
         for (; at != end; ++at) {
-            ARROW_ASSIGN_OR_RAISE(auto values, read_column(**at, type, whole, {}));
+            ARROW_ASSIGN_OR_RAISE(auto values, read_column(**at, type, {whole}, {}));
             ARROW_RETURN_NOT_OK(values->ValidateFull());
             pieces.push_back(values->column(0));
         }
         return pieces.size() == 1 ? pieces[0] : arrow::Concatenate(pieces, memory);
     }
 
-    // Its recursion is bounded by TYPE_DEPTH_LIMIT.
-    Status add_dictionaries(const arrow::DataType &field_type, std::vector<int> path,
+    // The first `alone` fields of `path` are read without their siblings. The recursion is bounded
+    // by TYPE_DEPTH_LIMIT.
+    Status add_dictionaries(const type_pointer &field_type, std::vector<int> path, int alone,
                             const ipc_message *batch, ipc::DictionaryMemo *memo) {
-        const arrow::DataType &type = stored(field_type);
+        const arrow::DataType &type = *stored(field_type);
         if (type.id() == arrow::Type::DICTIONARY) {
             ARROW_ASSIGN_OR_RAISE(int64_t id, declared.fields().GetFieldId(path));
-            path[0] = 0; // it is read as the only column
+            std::fill_n(path.begin(), alone, 0);
             ARROW_RETURN_NOT_OK(memo->fields().AddField(id, path));
             if (memo->HasDictionary(id)) return Status::OK();
             const auto &values = static_cast<const arrow::DictionaryType &>(type).value_type();
@@ -167,14 +206,14 @@ class ipc_format final : public bridge::format {
         }
         for (path.push_back(0); path.back() < type.num_fields(); path.back()++)
             ARROW_RETURN_NOT_OK(
-                add_dictionaries(*type.field(path.back())->type(), path, batch, memo));
+                add_dictionaries(type.field(path.back())->type(), path, alone, batch, memo));
         return Status::OK();
     }
 
     const input_file *input;
     arrow::MemoryPool *memory;
     scoped_arena index;
-    std::vector<entries> columns;
+    std::vector<place> columns;
     ipc::DictionaryMemo declared; // which field has which dictionary
     std::vector<const ipc_message *> batches;
     std::map<int64_t, std::vector<const ipc_message *>> dictionaries;

@@ -241,35 +241,64 @@ struct batch_message {
     uint8_t codec, padding[7];
 };
 
-// Takes in the further buffers of the views before the column, and of its own.
+// Takes in the further buffers of the views before each of the arrays, and of its own.
 static enum status count_view_buffers(const struct input_file *file,
-                                      const struct ipc_message *batch, struct ipc_range *column,
-                                      struct arena *arena, struct error *error) {
-    struct ipc_range views = column[IPC_VIEWS];
-    int64_t end = views.start + views.count;
+                                      const struct ipc_message *batch, struct ipc_entries *arrays,
+                                      int count, struct arena *arena, struct error *error) {
+    struct ipc_range last = arrays[count - 1].lists[IPC_VIEWS];
+    int64_t end = last.start + last.count;
     if (!end) return STATUS_OK;
     if (end > batch->lists[IPC_VIEWS].count) return damaged(file, error);
-    int64_t *counts = ARENA_NEW(arena, int64_t, end);
-    enum status status = input_read(file, batch->lists[IPC_VIEWS].start, counts, end * 8, error);
-    for (int64_t i = 0; status == STATUS_OK && i < end; i++) {
-        if (counts[i] < 0 || counts[i] > batch->lists[IPC_BUFFERS].count)
+    int64_t *before = ARENA_NEW(arena, int64_t, end + 1);
+    enum status status =
+        input_read(file, batch->lists[IPC_VIEWS].start, before + 1, end * 8, error);
+    if (status != STATUS_OK) return status;
+    for (int64_t i = 1; i <= end; i++) {
+        if (before[i] < 0 || before[i] > batch->lists[IPC_BUFFERS].count)
             return damaged(file, error);
-        *(i < views.start ? &column[IPC_BUFFERS].start : &column[IPC_BUFFERS].count) += counts[i];
+        before[i] += before[i - 1];
+    }
+    for (int i = 0; i < count; i++) {
+        struct ipc_range views = arrays[i].lists[IPC_VIEWS],
+                         *buffers = &arrays[i].lists[IPC_BUFFERS];
+        buffers->start += before[views.start];
+        buffers->count += before[views.start + views.count] - before[views.start];
+    }
+    return STATUS_OK;
+}
+
+// Writes one list at *at, and moves that past it.
+static enum status copy_list(const struct input_file *file, const struct ipc_message *batch,
+                             enum ipc_list list, const struct ipc_entries *arrays, int count,
+                             uint32_t **at, struct error *error) {
+    int64_t entry_bytes = LISTS[list].entry_bytes;
+    uint32_t *length = *at + 1;
+    *at += 2;
+    enum status status = STATUS_OK;
+    for (int i = 0; status == STATUS_OK && i < count; i++) {
+        struct ipc_range range = arrays[i].lists[list];
+        if (!range.count) continue;
+        status = input_read(file, batch->lists[list].start + range.start * entry_bytes, *at,
+                            range.count * entry_bytes, error);
+        *length += (uint32_t)range.count;
+        *at += range.count * entry_bytes / 4;
     }
     return status;
 }
 
 enum status ipc_column_metadata(const struct input_file *file, const struct ipc_message *batch,
-                                const struct ipc_range *column, struct arena *arena, void **out,
-                                int64_t *size_bytes, struct error *error) {
-    struct ipc_range *ranges = arena_copy(arena, column, IPC_LISTS * sizeof *column);
-    enum status status = count_view_buffers(file, batch, ranges, arena, error);
+                                const struct ipc_entries *arrays, int count, struct arena *arena,
+                                void **out, int64_t *size_bytes, struct error *error) {
+    struct ipc_entries *placed = arena_copy(arena, arrays, (size_t)count * sizeof *arrays);
+    enum status status = count_view_buffers(file, batch, placed, count, arena, error);
     if (status != STATUS_OK) return status;
-    *size_bytes = sizeof(struct batch_message);
-    for (int i = 0; i < IPC_LISTS; i++) {
-        if (ranges[i].start + ranges[i].count > batch->lists[i].count) return damaged(file, error);
-        *size_bytes += 8 + ranges[i].count * LISTS[i].entry_bytes;
-    }
+    *size_bytes = sizeof(struct batch_message) + 8L * IPC_LISTS;
+    for (int i = 0; i < count; i++)
+        for (int list = 0; list < IPC_LISTS; list++) {
+            struct ipc_range range = placed[i].lists[list];
+            if (range.start + range.count > batch->lists[list].count) return damaged(file, error);
+            *size_bytes += range.count * LISTS[list].entry_bytes;
+        }
     struct batch_message *made = *out = arena_allocate(arena, (size_t)*size_bytes);
     *made = (struct batch_message){
         .envelope = envelope_of(IPC_BATCH, batch->version, sizeof made->list),
@@ -283,15 +312,10 @@ enum status ipc_column_metadata(const struct input_file *file, const struct ipc_
         .codec = (uint8_t)batch->codec};
     uint32_t *at = (uint32_t *)(made + 1);
     for (int i = 0; status == STATUS_OK && i < IPC_LISTS; i++) {
-        int64_t entry_bytes = LISTS[i].entry_bytes, list_bytes = ranges[i].count * entry_bytes;
         made->list[2 + LISTS[i].field] =
             (uint16_t)((char *)&made->to_lists[i] - (char *)&made->to_list);
         made->to_lists[i] = (uint32_t)((char *)&at[1] - (char *)&made->to_lists[i]);
-        at[1] = (uint32_t)ranges[i].count;
-        if (list_bytes)
-            status = input_read(file, batch->lists[i].start + ranges[i].start * entry_bytes, at + 2,
-                                list_bytes, error);
-        at += 2 + list_bytes / 4;
+        status = copy_list(file, batch, i, placed, count, &at, error);
     }
     return status;
 }

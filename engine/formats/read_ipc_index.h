@@ -17,6 +17,11 @@ struct ipc_range {
     int64_t start, count;
 };
 
+// What some consecutive arrays have in each list, not counting any view's further buffers.
+struct ipc_entries {
+    struct ipc_range lists[IPC_LISTS];
+};
+
 struct ipc_message {
     enum ipc_kind kind;
     int version;
@@ -39,8 +44,9 @@ MUST_CHECK enum status ipc_index(const struct input_file *file, bool is_stream, 
 MUST_CHECK enum status ipc_schema_metadata(const struct input_file *file,
                                            const struct ipc_message *schema, struct arena *arena,
                                            void **out, int64_t *size_bytes, struct error *error);
-// `column` gives its entries in each list, not counting any view's further buffers.
+// Of a batch that has only these arrays, which are given in the order of its lists.
 MUST_CHECK enum status ipc_column_metadata(const struct input_file *file,
                                            const struct ipc_message *batch,
-                                           const struct ipc_range *column, struct arena *arena,
-                                           void **out, int64_t *size_bytes, struct error *error);
+                                           const struct ipc_entries *arrays, int count,
+                                           struct arena *arena, void **out, int64_t *size_bytes,
+                                           struct error *error);

@@ -408,6 +408,31 @@ def test_unsound_strings_are_refused(server, column):
     server.put("/tables/t", arrow({"s": column})).problem(400, "invalid_file")
 
 
+def test_an_arrow_field_is_read_without_its_siblings(server, data):
+    words = ["a string too long to lie in its view", None]
+    fields = {
+        "view": pa.array(words, pa.string_view()),
+        "unsound": strings([0, 1, 2], b"a\xff"),
+        "coded": pa.array(words).dictionary_encode(),
+        "map": pa.array([[("k", words[0])], None], pa.map_(pa.string(), pa.string_view())),
+        "other": pa.array(["x", "y"]).dictionary_encode(),
+    }
+    pair = pa.StructArray.from_arrays(list(fields.values()), list(fields))
+    columns = {
+        "plain": pa.ListArray.from_arrays([0, 2], pair),
+        "large": pa.LargeListArray.from_arrays([0, 2], pair),
+        "fixed": pa.FixedSizeListArray.from_arrays(pair, 2),
+        "viewed": pa.ListViewArray.from_arrays([0], [2], pair),
+    }
+    save(data / "t.arrow", arrow(columns))
+    first = [words[0], words[0], words[0], "x"]
+    for name in columns:
+        sound = f"list_transform({name}, p -> [p.view, p.coded, p.map[1].value, p.other])"
+        plan = {"from": "t", "steps": [{"select": [sound]}]}
+        assert server.rows(plan) == [[[first, [None, None, None, "y"]]]]
+    server.plan({"from": "t"}).problem(400, "invalid_file")
+
+
 def test_names(server, data):
     body = parquet({"x": [1]})
     save(data / "fixed.parquet", body)
