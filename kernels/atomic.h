@@ -28,8 +28,6 @@ template <typename T> INLINE T atomic_count(T *at) {
 }
 INLINE u32 atomic_count_u32(u32 *at) { return atomic_count(at); }
 INLINE u64 atomic_count_u64(u64 *at) { return atomic_count((atomic_word *)at); }
-// Other warps hide a GPU's waits.
-INLINE void prefetch(const void *) {}
 // Stores `value` only over a zero.
 INLINE u32 atomic_claim_u32(u32 *at, u32 value) { return atomicCAS(at, 0, value); }
 INLINE u64 atomic_claim_u64(u64 *at, u64 value) { return atomicCAS((atomic_word *)at, 0, value); }
@@ -68,7 +66,6 @@ INLINE void atomic_or_u32(u32 *at, u32 bits) { __atomic_fetch_or(at, bits, __ATO
 INLINE u64 atomic_glance_u64(const u64 *at) { return atomic_peek_u64(at); }
 INLINE u32 atomic_count_u32(u32 *at) { return atomic_add_u32(at, 1); }
 INLINE u64 atomic_count_u64(u64 *at) { return atomic_add_u64(at, 1); }
-INLINE void prefetch(const void *at) { __builtin_prefetch(at, 0, 2); }
 INLINE bool atomic_replace_u64(u64 *at, u64 *expected, u64 value) {
     return __atomic_compare_exchange_n(at, expected, value, false, __ATOMIC_RELAXED,
                                        __ATOMIC_RELAXED);

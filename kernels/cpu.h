@@ -1,5 +1,5 @@
 // The parts of the CPU's interpreter, which are compiled apart because only some gain from wide
-// vectors. Each returns whether the instruction was one of its own.
+// vectors. Most return whether the instruction was one of its own.
 #pragma once
 
 #include "kernels/tile.h"
@@ -25,11 +25,14 @@ INLINE bool is_uniform(const struct instruction *instruction, int operand) {
 
 // Every FAST operation.
 bool cpu_run_fast(struct tile tile, const struct instruction *instruction);
+// Every TOTAL operation, between a block's opening and closing of its totals.
+void cpu_run_totals(struct tile tile, const struct instruction *instruction,
+                    const struct totals *totals);
+void cpu_totals_open(const struct totals *totals);
+void cpu_totals_close(const struct totals *totals, const struct launch *launch);
 // The rest take an instruction only where the tile allows something quicker than a row at a time.
 // Loads, stores and decoding.
 bool cpu_run_memory(struct tile tile, const struct instruction *instruction);
-bool cpu_run_totals(struct tile tile, const struct instruction *instruction,
-                    const struct totals *totals);
 bool cpu_run_search(struct tile tile, const struct instruction *instruction, struct worker *worker);
 // Work on many strings with the same other operands.
 bool cpu_run_text(struct tile tile, const struct instruction *instruction, struct worker *worker);

@@ -1,213 +1,334 @@
-// The CPU's loops for running totals. Rows of one group are added up before they reach its cell: a
-// whole tile's if there is one group, and neighbours' if the cell is in the table that all share.
-// A local cell holds a whole block's sum, so no such partial sum overflows.
-#include "kernels/cpu.h"
+// The CPU's loops for running totals. A local cell holds a whole block's sum, so no partial sum
+// overflows, nor carries into the cell that shares its word.
+#include "kernels/cpu_totals.h"
 
-#include <immintrin.h>
+static const b8 ones_then_zeros[2 * GROUP_ROWS] = {[0 ... GROUP_ROWS - 1] = 1};
+static const _Alignas(64) u64 zeros[GROUP_ROWS];
 
-enum { AHEAD = 16 }; // how many cells of the table are being fetched
-
-// Which of a group's rows are in use and act.
-WIDE INLINE u64 acting_bits(struct tile tile, const b8 *when, u32 group) {
-    __m512i bytes = _mm512_loadu_si512(when);
-    return _bzhi_u64(_mm512_test_epi8_mask(bytes, bytes), LESSER(tile.rows - group, 64U));
+INLINE u32 rows_in_group(struct tile tile, u32 group) {
+    return LESSER(tile.rows - group, (u32)GROUP_ROWS);
 }
 
-// Runs by where their cell is, which no branch could predict.
-struct sorted_runs {
-    u16 local[TILE_ROWS], in_table[TILE_ROWS];
-    u32 local_count, table_count;
-};
-
-INLINE void sort_runs(struct sorted_runs *runs, const i32 *places, u32 count) {
-    u32 in_table = 0;
-    for (u32 i = 0; i < count; i++) {
-        runs->local[i - in_table] = runs->in_table[in_table] = (u16)i;
-        in_table += places[i] < 0;
-    }
-    runs->local_count = count - in_table;
-    runs->table_count = in_table;
+INLINE bool has_one_group(const struct totals *totals) {
+    return totals->lines == 1 && !totals->is_tagged;
 }
 
-// Once a line has an owner, a row's place takes no branch.
-INLINE bool place_tagged(struct tile tile, const struct instruction *instruction,
+// Once every line that the tile meets has an owner, only fetching the owners is not vector code.
+INLINE void place_tagged(struct tile tile, const struct instruction *instruction,
                          const struct totals *totals) {
     BIND_RESULT(i32)
     BIND(0, i32)
-    BIND(2, b8)
-    if (!mask0 || !totals->lines || totals->copies != 1) return false;
-    const u32 *tags = local_tags(totals);
-    for (u32 i = 0; i < tile.rows; i++) {
-        u32 group = (u32)operand0[i], line = group & (totals->lines - 1), owner = tags[line];
-        result[i] = owner ? (i32)(~group ^ ((~group ^ line) & -(u32)(owner == group + 1)))
-                          : op_total_place(totals, (i32)group, (i32)i, AT(2, i));
+    BIND(1, b8)
+    const u32 *tags = local_tags(totals), last = totals->lines - 1;
+    EACH_GROUP {
+        const u64 used = rows_in_group(tile, group);
+        u32 owners[GROUP_ROWS], least = totals->lines;
+        if (least) {
+            _Pragma("GCC unroll 4") for (u64 i = 0; i < used; i++) owners[i] = tags[IN(0) & last];
+            for (u64 i = 0; i < used; i++) least = LESSER(least, owners[i]);
+        }
+        if (least)
+            for (u64 i = 0; i < used; i++)
+                OUT = owners[i] == (u32)IN(0) + 1 ? IN(0) & (i32)last : ~IN(0);
+        else
+            for (u64 i = 0; i < used; i++) OUT = op_total_place(totals, IN(0), IN(1));
     }
-    return true;
 }
 
-// The value or zero, without a branch.
-INLINE u32 kept_if_u32(u32 value, bool holds) { return value & -(u32)holds; }
-INLINE u64 kept_if_u64(u64 value, bool holds) { return value & -(u64)holds; }
-INLINE f64 kept_if_f64(f64 value, bool holds) {
-    return f64_of_bits(kept_if_u64(f64_bits(value), holds));
+INLINE void place_rows(struct tile tile, const struct instruction *instruction,
+                       const struct totals *totals) {
+    BIND_RESULT(i32)
+    BIND(0, i32)
+    const u32 copies = totals->copies;
+    if (totals->is_tagged)
+        place_tagged(tile, instruction, totals);
+    else if (!has_one_group(totals))
+        RUN_FAST(i32, (i32)((u32)IN(0) * copies + ((u32)i & (copies - 1))))
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): T is a type
-// The sum of the amounts that act. Several vectors of sums keep additions from waiting in line.
-#define SUM_FUNCTIONS(name, T, vector, suffix)                                                     \
-    WIDE static T wide_##name(struct tile tile, const struct instruction *instruction) {           \
-        enum { LANES = 64 / sizeof(T), VECTORS = GROUP_ROWS / LANES };                             \
-        BIND(2, T)                                                                                 \
+#define PLUS(a, b) ((a) + (b))
+// Folds a value of the rows that act, as many at a time as a group has. The last group comes first,
+// as only it may have rows that are not in use.
+#define FOLD_FUNCTION(name, T, Bits, value, combine)                                               \
+    INLINE T name(struct tile tile, const struct instruction *instruction) {                       \
+        BIND(2, Bits)                                                                              \
         BIND(3, b8)                                                                                \
-        vector sums[VECTORS] = {0};                                                                \
-        EACH_GROUP {                                                                               \
-            u64 bits = acting_bits(tile, operand3 + (group & mask3), group);                       \
-            for (u64 i = 0; i < VECTORS; i++)                                                      \
-                sums[i] = _mm512_mask_add_##suffix(                                                \
-                    sums[i], bits >> i * LANES, sums[i],                                           \
-                    _mm512_loadu_##suffix(operand2 + (group & mask2) + i * LANES));                \
+        T lanes[GROUP_ROWS];                                                                       \
+        u32 group = (tile.rows - 1) & -GROUP_ROWS;                                                 \
+        const b8 *is_used = ones_then_zeros + GROUP_ROWS - (tile.rows - group);                    \
+        for (u64 i = 0; i < GROUP_ROWS; i++) {                                                     \
+            const Bits amount = IN(2), bits = IN(3) & is_used[i] ? amount : 0;                     \
+            lanes[i] = value;                                                                      \
         }                                                                                          \
-        for (u64 i = 1; i < VECTORS; i++) sums[0] = _mm512_add_##suffix(sums[0], sums[i]);         \
-        T lanes[LANES], sum = 0;                                                                   \
-        _mm512_storeu_##suffix(lanes, sums[0]);                                                    \
-        for (u64 i = 0; i < LANES; i++) sum += lanes[i];                                           \
-        return sum;                                                                                \
-    }
-SUM_FUNCTIONS(sum32, u32, __m512i, epi32)
-SUM_FUNCTIONS(sum64, u64, __m512i, epi64)
-SUM_FUNCTIONS(sum_real, f64, __m512d, pd)
-
-// With one group, row i of every group of the tile can add to copy i, which is vector code.
-#define ADD_TO_COPIES(name)                                                                        \
-    RUN_FAST(b8, op_total_##name(totals, cell, (i32)i, IN(2), IN(3) & (group + (u32)i < tile.rows)))
-
-// Without branches, `sums` and `places` receive an entry for each run of rows with one place.
-#define ADD_RUNS(name, T)                                                                          \
-    T sums[TILE_ROWS + 1], sum = 0;                                                                \
-    i32 places[TILE_ROWS + 1], last = *operand1;                                                   \
-    u32 run = 0;                                                                                   \
-    for (u32 i = 0; i < tile.rows; i++) {                                                          \
-        bool is_same = operand1[i] == last;                                                        \
-        run += !is_same;                                                                           \
-        places[run] = last = operand1[i];                                                          \
-        sums[run] = sum = kept_if_##T(sum, is_same) + kept_if_##T(AT(2, i), AT(3, i));             \
-    }                                                                                              \
-    struct sorted_runs runs;                                                                       \
-    sort_runs(&runs, places, run + 1);                                                             \
-    for (u32 i = 0; i < runs.local_count; i++)                                                     \
-        op_total_##name(totals, cell, places[runs.local[i]], sums[runs.local[i]], true);           \
-    for (u32 i = 0; i < runs.table_count; i++) {                                                   \
-        u32 at = runs.in_table[i], later = runs.in_table[LESSER(i + AHEAD, runs.table_count - 1)]; \
-        __builtin_prefetch(table_cell(totals, cell, (u32)~places[later]), 1);                      \
-        op_total_##name(totals, cell, places[at], sums[at], sums[at] != 0);                        \
-    }
-
-#define ADD_ROWS(name, amount, when)                                                               \
-    _Pragma("GCC unroll 4") for (u64 i = 0; i < tile.rows; i++)                                    \
-        op_total_##name(totals, cell, operand1[i], amount, when);
-
-#define SUM_CASE(name, T)                                                                          \
-    case OP_total_##name: {                                                                        \
-        BIND_RESULT(b8)                                                                            \
-        BIND(1, i32)                                                                               \
-        BIND(2, T)                                                                                 \
-        BIND(3, b8)                                                                                \
-        const T same = *operand2;                                                                  \
-        if (!instruction->is_unread || !mask1) return false;                                       \
-        if (totals->lines == 1 && has_wide_vectors()) {                                            \
-            op_total_##name(totals, cell, 0, wide_##name(tile, instruction), true);                \
-        } else if (has_lane_copies) {                                                              \
-            ADD_TO_COPIES(name)                                                                    \
-        } else {                                                                                   \
-            u32 count = rows_holding(tile, instruction, 3);                                        \
-            if (count == tile.rows && mask2) {                                                     \
-                ADD_ROWS(name, operand2[i], true)                                                  \
-            } else if (count == tile.rows) {                                                       \
-                ADD_ROWS(name, same, true)                                                         \
-            } else if (count > tile.rows - tile.rows / 4) {                                        \
-                ADD_ROWS(name, kept_if_##T(AT(2, i), operand3[i]), true)                           \
-            } else if (count) {                                                                    \
-                i32 acting[TILE_ROWS];                                                             \
-                cpu_select_rows(operand3, tile.rows, acting);                                      \
-                _Pragma("GCC unroll 4") for (u64 i = 0; i < count; i++)                            \
-                    op_total_##name(totals, cell, operand1[acting[i]], AT(2, acting[i]), true);    \
+        while (group) {                                                                            \
+            group -= GROUP_ROWS;                                                                   \
+            for (u64 i = 0; i < GROUP_ROWS; i++) {                                                 \
+                const Bits amount = IN(2), bits = IN(3) ? amount : 0;                              \
+                lanes[i] = combine(lanes[i], value);                                               \
             }                                                                                      \
         }                                                                                          \
-        return true;                                                                               \
+        _Pragma("GCC unroll 6") for (int halving = 1; halving <= 6;                                \
+                                     halving++) for (int i = 0; i < GROUP_ROWS >> halving; i++)    \
+            lanes[i] = combine(lanes[i], lanes[i + (GROUP_ROWS >> halving)]);                      \
+        return lanes[0];                                                                           \
     }
-
-#define RUNS_CASE(name, T)                                                                         \
-    case OP_total_##name: {                                                                        \
-        BIND(2, T)                                                                                 \
-        ADD_RUNS(name, T)                                                                          \
-        return true;                                                                               \
-    }
+_Static_assert(GROUP_ROWS == 1 << 6, "six halvings leave one lane");
+FOLD_FUNCTION(fold_sum32, u32, u32, bits, PLUS)
+FOLD_FUNCTION(fold_sum64, u64, u64, bits, PLUS)
+FOLD_FUNCTION(fold_high_halves, u64, u64, bits >> 32, PLUS)
+FOLD_FUNCTION(fold_sum_real, f64, u64, f64_of_bits(bits), PLUS)
+FOLD_FUNCTION(fold_max, u64, u64, bits, GREATER)
 // NOLINTEND(bugprone-macro-parentheses)
 
-// NOLINTBEGIN(bugprone-narrowing-conversions): amounts are unsigned, in signed registers
-INLINE bool run_local(struct tile tile, const struct instruction *instruction,
-                      const struct totals *totals, i64 cell) {
-    const bool has_lane_copies = totals->lines == 1 && totals->copies == GROUP_ROWS;
-    switch (instruction->opcode) {
-        SUM_CASE(sum32, u32)
-        SUM_CASE(sum64, u64)
-        SUM_CASE(sum_real, f64)
-    case OP_total_max: {
+INLINE void carry(const struct totals *totals, i64 cell, i32 place, u64 amount) {
+    if (amount)
+        atomic_add_u64((u64 *)table_cell(totals, cell, place_group(totals, place)) + 1, amount);
+}
+
+INLINE void total_one_group(struct tile tile, const struct instruction *instruction,
+                            const struct totals *totals, i64 cell) {
+    u64 *word = piece_lines(totals, cell) + cell_word(cell);
+    switch (cell_kind(cell)) {
+    case CELL_SUM32: *word += (u64)fold_sum32(tile, instruction) << cell_shift(cell); break;
+    case CELL_SUM64: *word += fold_sum64(tile, instruction); break;
+    case CELL_SUM_REAL: *(f64 *)word += fold_sum_real(tile, instruction); break;
+    case CELL_SUM_CARRIED: {
+        u128 high = (u128)fold_high_halves(tile, instruction) << 32;
+        u128 sum = high + (fold_sum64(tile, instruction) - (u64)high) + *word;
+        *word = (u64)sum;
+        carry(totals, cell, 0, (u64)(sum >> 64));
+        break;
+    }
+    case CELL_MAX: {
         BIND_RESULT(b8)
-        BIND(1, i32)
-        BIND(2, i64)
+        BIND(2, u64)
         BIND(3, b8)
-        if (has_lane_copies) {
-            ADD_TO_COPIES(max)
-            return true;
-        }
-        // A cell is seldom raised, so its rows need not wait for one another's stores.
-        u64 *cells = (u64 *)local_cells(totals, cell);
-        _Alignas(64) u64 offered[TILE_ROWS];
-        EACH_GROUP for (u64 i = 0; i < GROUP_ROWS; i++) offered[group + i] =
-            kept_if_u64(IN(2), IN(3));
-        if (!mask1) return false;
-        _Pragma("GCC unroll 4") for (u64 i = 0; i < tile.rows; i++) {
-            u64 known = cells[operand1[i]];
-            result[i] = offered[i] >= known;
-            if (__builtin_expect(offered[i] > known, 0)) cells[operand1[i]] = offered[i];
-        }
-        RUN_FAST(b8, OUT & IN(3))
-        return true;
+        const u64 offered = fold_max(tile, instruction), best = *word = GREATER(*word, offered);
+        if (!instruction->is_unread) RUN_FAST(b8, IN(3) & (IN(2) == best))
     }
-    default: return false;
     }
 }
 
-INLINE bool run_tagged(struct tile tile, const struct instruction *instruction,
-                       const struct totals *totals, i64 cell) {
+// A cell is seldom raised, so all are first only read, with no branch to wait behind.
+INLINE void raise_cells(struct tile tile, const struct instruction *instruction,
+                        const struct totals *totals, i64 cell) {
+    BIND_RESULT(b8)
     BIND(1, i32)
+    BIND(2, u64)
     BIND(3, b8)
-    if (!instruction->is_unread || !mask1) return false;
-    switch (instruction->opcode) {
-        RUNS_CASE(sum32, u32)
-        RUNS_CASE(sum64, u64)
-        RUNS_CASE(sum_real, f64)
-    default: return false;
+    u64 *local = piece_lines(totals, cell) + cell_word(cell);
+    const int shift = trailing_zeros(piece_words(totals, cell));
+    _Alignas(64) u64 *cells[TILE_ROWS], known[TILE_ROWS];
+    EACH_GROUP for (u64 i = 0; i < GROUP_ROWS; i++) cells[group + i] =
+        IN(1) < 0 ? (u64 *)table_cell(totals, cell, (u32)~IN(1)) : local + ((u32)IN(1) << shift);
+    _Pragma("GCC unroll 8") for (u64 row = 0; row < tile.rows; row++) known[row] =
+        atomic_peek_u64(cells[row]);
+    for (u32 row = tile.rows; row % GROUP_ROWS; row++) known[row] = 0;
+    RUN_FAST(b8, IN(3) & (IN(2) >= known[group + i]))
+    _Alignas(64) b8 raises[TILE_ROWS];
+    EACH_GROUP for (u64 i = 0; i < GROUP_ROWS; i++) raises[group + i] =
+        IN(3) & (IN(2) > known[group + i]);
+    i32 rows[TILE_ROWS];
+    for (u32 at = 0, count = cpu_select_rows(raises, tile.rows, rows); at < count; at++) {
+        const u32 row = (u32)rows[at];
+        const u64 value = AT(2, row), held = atomic_peek_u64(cells[row]);
+        result[row] = value >= held;
+        if (AT(1, row) < 0)
+            atomic_max_u64(cells[row], value);
+        else
+            *cells[row] = GREATER(held, value);
     }
 }
-// NOLINTEND(bugprone-narrowing-conversions)
 
-VECTORISED bool cpu_run_totals(struct tile tile, const struct instruction *instruction,
-                               const struct totals *totals) {
-    if (instruction->opcode < OP_total_place || instruction->opcode > OP_total_max || !tile.rows)
-        return false;
+INLINE void add_carried(struct tile tile, const struct instruction *instruction,
+                        const struct totals *totals, i64 cell) {
+    BIND(1, i32)
+    BIND(2, u64)
+    BIND(3, b8)
+    u64 *local = piece_lines(totals, cell) + cell_word(cell);
+    const u32 words = piece_words(totals, cell);
+    struct queue_set *set =
+        totals->is_tagged ? cpu_queues_for(totals, &(struct bundle){{cell}, 1}) : NULL;
+    EACH_ROW {
+        const u64 amount = IN(2) & -(u64)IN(3);
+        if (!set || IN(1) >= 0) {
+            u64 *at = local + (u64)IN(1) * words;
+            carry(totals, cell, IN(1), __builtin_add_overflow(*at, amount, at));
+        } else if (amount) {
+            cpu_queue_add(totals, set, (u32)~IN(1), &amount, 1);
+        }
+    }
+}
+
+// The operands of the sum that goes to one half of a word, or to all of it.
+struct addend {
+    const u8 *amounts;
+    const b8 *when;
+    u32 amount_mask, when_mask;
+    bool is_wide;
+};
+
+#define ADDEND_AT(T, addend, i) (((const T *)(addend).amounts + (group & (addend).amount_mask))[i])
+#define ACTS_AT(addend, i) (((addend).when + (group & (addend).when_mask))[i])
+
+// What a group's rows add to one word, in `room` unless it lies ready elsewhere.
+INLINE const u64 *word_column(const struct addend halves[2], u32 group, u64 *restrict room) {
+    const struct addend low = halves[0], high = halves[1];
+    if (low.is_wide) {
+        if (!low.when_mask) return *low.when ? &ADDEND_AT(u64, low, 0) : zeros;
+        for (u64 i = 0; i < GROUP_ROWS; i++) {
+            const u64 amount = ADDEND_AT(u64, low, i);
+            room[i] = ACTS_AT(low, i) ? amount : 0;
+        }
+        return room;
+    }
+    // What is the same for every row is still there from the first group.
+    if (group && !(low.amount_mask | low.when_mask | high.amount_mask | high.when_mask))
+        return room;
+    for (u64 i = 0; i < GROUP_ROWS; i++) {
+        const u32 first = ADDEND_AT(u32, low, i), second = ADDEND_AT(u32, high, i);
+        ((u32 *)room)[2 * i] = ACTS_AT(low, i) ? first : 0;
+        ((u32 *)room)[2 * i + 1] = ACTS_AT(high, i) ? second : 0;
+    }
+    return room;
+}
+
+// `reals` has ones in the words that are floats, or is NULL if none is. The others are masked off
+// before they are added as floats, since they would look subnormal, which is slow.
+#define ADD_PIECE(words)                                                                           \
+    {                                                                                              \
+        typedef u64 integers __attribute__((vector_size(8 * (words)), aligned(8)));                \
+        typedef f64 floats __attribute__((vector_size(8 * (words))));                              \
+        const integers a = *(integers *)line, b = *(const integers *)amounts;                      \
+        const integers mask = reals ? *(const integers *)reals : (integers){0};                    \
+        *(integers *)line =                                                                        \
+            reals ? ((a + b) & ~mask) | (integers)((floats)(a & mask) + (floats)(b & mask))        \
+                  : a + b;                                                                         \
+    }
+
+INLINE void add_piece(u64 *line, const u64 *amounts, const u64 *reals, u32 words) {
+    if (words == 1 && reals)
+        *(f64 *)line += f64_of_bits(*amounts);
+    else if (words == 1)
+        *line += *amounts;
+    else if (words == 2)
+        ADD_PIECE(2)
+    else
+        ADD_PIECE(4)
+}
+
+// A bundle's sums, for one tile.
+struct addition {
+    const i32 *places;
+    u64 *lines; // the bundle's first word, in the first line
+    int line_shift;
+    struct queue_set *set; // if there are tags
+    struct addend halves[2 * PIECE_WORDS];
+};
+
+// No branch could predict where a row's cells are, so the rows are sorted by that.
+INLINE void add_tagged(const struct totals *totals, const struct addition *addition,
+                       const i32 *places, u32 used, const u64 *amounts, const u64 *reals,
+                       u32 words) {
+    _Alignas(64) b8 is_local[GROUP_ROWS], is_queued[GROUP_ROWS];
+    for (u64 i = 0; i < GROUP_ROWS; i++) {
+        u64 bits = 0;
+        for (u64 word = 0; word < words; word++) bits |= amounts[i * words + word];
+        is_local[i] = places[i] >= 0;
+        is_queued[i] = (places[i] < 0) & (bits != 0);
+    }
+    i32 rows[GROUP_ROWS];
+    u64 *const lines = addition->lines;
+    const int shift = addition->line_shift;
+    for (u32 at = 0, count = cpu_select_rows(is_local, used, rows); at < count; at++)
+        add_piece(lines + ((u32)places[rows[at]] << shift), amounts + (u64)rows[at] * words, reals,
+                  words);
+    struct queue_set *const set = addition->set;
+    for (u32 at = 0, count = cpu_select_rows(is_queued, used, rows); at < count; at++)
+        cpu_queue_add(totals, set, (u32)~places[rows[at]], amounts + (u64)rows[at] * words, words);
+}
+
+INLINE void add_rows(struct tile tile, const struct totals *totals, const struct addition *addition,
+                     const u64 *reals, u32 words) {
+    _Alignas(64) u64 rooms[PIECE_WORDS][GROUP_ROWS], by_row[GROUP_ROWS * PIECE_WORDS];
+    u64 *const lines = addition->lines;
+    const int shift = addition->line_shift;
+    EACH_GROUP {
+        const u64 *columns[PIECE_WORDS], used = rows_in_group(tile, group);
+        for (u64 word = 0; word < words; word++)
+            columns[word] = word_column(addition->halves + 2 * word, group, rooms[word]);
+        _Pragma("GCC ivdep") for (u64 i = 0; words > 1 && i < GROUP_ROWS;
+                                  i++) for (u64 word = 0; word < words; word++)
+            by_row[i * words + word] = columns[word][i];
+        const u64 *amounts = words > 1 ? by_row : columns[0];
+        const i32 *places = addition->places + group;
+        if (addition->set)
+            add_tagged(totals, addition, places, (u32)used, amounts, reals, words);
+        else
+            _Pragma("GCC unroll 8") for (u64 i = 0; i < used; i++)
+                add_piece(lines + ((u32)places[i] << shift), amounts + i * words, reals, words);
+    }
+}
+
+// Apart, to leave its loops the processor's registers.
+VECTORISED static void add_joined(struct tile tile, const struct totals *totals,
+                                  const struct instruction *joined, u32 count) {
+    struct bundle bundle = {.count = count};
+    for (u32 i = 0; i < count; i++)
+        bundle.cells[i] = *(i64 *)register_at(tile, joined[i].operand[0], sizeof(i64));
+    const struct word_range range = bundle_words(&bundle);
+    struct addition addition;
+    addition.places = (const i32 *)register_at(tile, joined->operand[1], sizeof(i32));
+    addition.lines = piece_lines(totals, bundle.cells[0]) + range.first;
+    addition.line_shift = trailing_zeros(piece_words(totals, bundle.cells[0]));
+    addition.set = totals->is_tagged ? cpu_queues_for(totals, &bundle) : NULL;
+    for (u32 i = 0; i < 2 * range.count; i++)
+        addition.halves[i] = (struct addend){(const u8 *)zeros, (const b8 *)zeros, 0, 0, false};
+    u64 reals[PIECE_WORDS] = {0};
+    bool has_reals = false;
+    for (u32 i = 0; i < count; i++) {
+        const struct instruction *instruction = joined + i;
+        const i64 cell = bundle.cells[i];
+        const u32 word = cell_word(cell) - range.first;
+        BIND(2, u8)
+        BIND(3, b8)
+        addition.halves[2 * word + cell_shift(cell) / 32] =
+            (struct addend){operand2, operand3, mask2, mask3, cell_kind(cell) != CELL_SUM32};
+        if (cell_kind(cell) == CELL_SUM_REAL) reals[word] = ~0UL, has_reals = true;
+    }
+    if (has_reals)
+        BY_WORDS(range.count, add_rows, tile, totals, &addition, reals);
+    else
+        BY_WORDS(range.count, add_rows, tile, totals, &addition, NULL);
+}
+
+INLINE void add_sum(struct tile tile, const struct instruction *instruction,
+                    const struct totals *totals) {
+    struct cpu_totals *own = cpu_totals_of(totals);
+    own->joined[own->joined_count++] = *instruction;
+    if (instruction->joins_next) return;
+    add_joined(tile, totals, own->joined, own->joined_count);
+    own->joined_count = 0;
+}
+
+VECTORISED void cpu_run_totals(struct tile tile, const struct instruction *instruction,
+                               const struct totals *shared_totals) {
     // A copy that no store can reach stays in registers.
-    struct totals own = *totals;
-    own.is_private = true;
+    const struct totals copy = *shared_totals, *totals = &copy;
+    if (!tile.rows) return;
     if (instruction->opcode == OP_total_place) {
-        BIND_RESULT(i32)
-        BIND(0, i32)
-        if (own.is_tagged) return place_tagged(tile, instruction, &own);
-        RUN_FAST(i32, op_total_place(&own, IN(0), (i32)i, true))
-        return true;
+        place_rows(tile, instruction, totals);
+        return;
     }
     BIND(0, i64)
-    return own.is_tagged ? run_tagged(tile, instruction, &own, *operand0)
-                         : run_local(tile, instruction, &own, *operand0);
+    const i64 cell = *operand0;
+    if (has_one_group(totals))
+        total_one_group(tile, instruction, totals, cell);
+    else if (cell_kind(cell) == CELL_SUM_CARRIED)
+        add_carried(tile, instruction, totals, cell);
+    else if (cell_kind(cell) != CELL_MAX)
+        add_sum(tile, instruction, totals);
+    else
+        raise_cells(tile, instruction, totals, cell);
 }

@@ -149,7 +149,7 @@ INLINE bool run_shortcut(struct tile tile, const struct instruction *instruction
         if (!is_private) return false;
         BIND_RESULT(i32)
         BIND(0, i32)
-        RUN_ALL(i32, op_total_place(&own, IN(0), 0, true))
+        RUN_ALL(i32, op_total_place(&own, IN(0), true))
         break;
     }
     case OP_patch_number: {

@@ -1,17 +1,25 @@
 #include "kernels/interpreter.h"
 #include "kernels/cpu.h"
 
+// Whether one of the loops that are compiled apart took it.
+static bool run_specially(struct tile tile, const struct instruction *instruction,
+                          struct worker *worker) {
+    return cpu_run_memory(tile, instruction) || cpu_run_shortcut(tile, instruction) ||
+           cpu_run_text(tile, instruction, worker) || cpu_run_scoped(tile, instruction) ||
+           cpu_run_search(tile, instruction, worker) || cpu_run_math(tile, instruction);
+}
+
 INLINE void interpret_operation(struct tile tile, const struct instruction *instruction,
-                                struct worker *worker, const struct totals *shared_totals) {
-    if (cpu_run_fast(tile, instruction) || cpu_run_memory(tile, instruction) ||
-        cpu_run_totals(tile, instruction, shared_totals) || cpu_run_scoped(tile, instruction) ||
-        cpu_run_search(tile, instruction, worker) || cpu_run_shortcut(tile, instruction) ||
-        cpu_run_text(tile, instruction, worker) || cpu_run_math(tile, instruction))
+                                struct worker *worker, const struct totals *totals) {
+    if (instruction->opcode >= OP_total_place && instruction->opcode <= OP_total_max) {
+        cpu_run_totals(tile, instruction, totals);
         return;
-    // A copy that no store can reach stays in registers.
-    struct totals own_totals = *shared_totals;
-    const struct totals *totals = &own_totals;
-    own_totals.is_private = true;
+    }
+    // The compiler makes no vector code of strings, so for those its loops come second.
+    bool is_number = instruction->kind != CLASS_str;
+    if ((is_number && cpu_run_fast(tile, instruction)) ||
+        run_specially(tile, instruction, worker) || (!is_number && cpu_run_fast(tile, instruction)))
+        return;
     switch (instruction->opcode) {
 #define CHOSEN(trait, run) ON_##trait(NO_CASE, run)
 #include "kernels/ops_chosen.h"

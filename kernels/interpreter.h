@@ -15,6 +15,8 @@
 #define GENERAL OUTLINE
 #else
 #define GENERAL INLINE
+#define totals_open cpu_totals_open
+#define totals_close cpu_totals_close
 #endif
 
 INLINE void interpret_operation(struct tile tile, const struct instruction *instruction,

@@ -48,9 +48,13 @@ enum opcode {
 enum {
     CPU_TILE_ROWS = BLOCK_ROWS,
     CPU_GROUP_ROWS = 64,
+    CPU_PIECE_BYTES = 32,       // of a group's totals, which a row adds to at once
+    CPU_TOTALS_BYTES = 7 << 19, // that a block has before its shared memory
     GPU_TILE_ROWS = 8,
     GPU_WARP_LANES = 32,
 };
+
+INLINE u32 cpu_piece_of(i64 cell) { return cell_local_offset(cell) / CPU_PIECE_BYTES; }
 
 // An operand is a register's offset in the warp's memory. One that is the same for every row has
 // this bit too, and holds one group: on a GPU it is one lane's share of a register.
@@ -62,6 +66,7 @@ struct __attribute__((aligned(16))) instruction {
     bool reads_row : 1;      // its last operand is OP_ROW
     bool indexes_by_row : 1; // its second operand is
     bool is_unread : 1;      // nothing uses its result
+    bool joins_next : 1;     // on a CPU: the next is a sum too, for the same places and piece
     u32 result;
     u32 operand[OPERANDS];
 };

@@ -2,7 +2,7 @@
 // starts as zeros, which is nothing for every kind of cell. A block first sums in its shared
 // memory: in a copy for each thread if the groups are few, in fewer copies with atomics if they are
 // more, and past that in lines that the first groups to come claim, which catches the frequent
-// ones.
+// ones. The CPU has the same table and tags, but its own way to add (cpu_totals.h).
 #pragma once
 
 #include "kernels/worker.h"
@@ -61,15 +61,14 @@ INLINE void raise_to(u64 *at, u64 value) {
 }
 
 // Where the other operations add: an index into the local cells, or ~group for the table.
-INLINE i32 op_total_place(const struct totals *totals, i32 group, i32 tile_row, b8 when) {
-    u32 copy = (WARP_LANES > 1 ? thread_index() : (u32)tile_row) & (totals->copies - 1);
+INLINE i32 op_total_place(const struct totals *totals, i32 group, b8 when) {
+    u32 copy = thread_index() & (totals->copies - 1);
     if (!totals->is_tagged) return (i32)((u32)group * totals->copies + copy);
     if (!totals->lines) return ~group;
     u32 line = (u32)group & (totals->lines - 1), *tag = local_tags(totals) + line,
         owner = atomic_peek_u32(tag);
     if (!owner && when) owner = atomic_claim_u32(tag, (u32)group + 1);
     if (!owner || owner == (u32)group + 1) return (i32)(line * totals->copies + copy);
-    prefetch(table_cell(totals, 0, (u32)group));
     return ~group;
 }
 
@@ -82,13 +81,12 @@ INLINE u32 place_group(const struct totals *totals, i32 place) {
     return totals->is_tagged ? atomic_peek_u32(local_tags(totals) + line) - 1 : line;
 }
 
-// A GPU skips a row that does not act for free, while a CPU is quicker adding zero.
 INLINE b8 op_total_sum32(const struct totals *totals, i64 cell, i32 place, i32 amount, b8 when) {
     u32 *cells = (u32 *)local_cells(totals, cell);
     if (place_is_in_table(totals, place)) {
         if (when) table_add(totals, cell, (u32)~place, (u32)amount);
     } else if (totals->is_private) {
-        if (WARP_LANES == 1 || when) cells[place] += when ? (u32)amount : 0;
+        if (when) cells[place] += (u32)amount;
     } else if (when || 2 * totals->copies >= WARP_LANES) {
         // With lanes in different banks, adding zero costs less than a branch.
         atomic_add_u32(cells + place, when ? (u32)amount : 0);
@@ -103,7 +101,7 @@ INLINE b8 op_total_sum64(const struct totals *totals, i64 cell, i32 place, i64 a
         if (added) table_add(totals, cell, (u32)~place, added);
         return 0;
     }
-    if (totals->is_private) return (WARP_LANES == 1 || when) && (cells[place] += added) < added;
+    if (totals->is_private) return when && (cells[place] += added) < added;
     if (!added) return 0;
     // Shared memory adds 32 bits in hardware, but 64 only by a loop that retries.
     u32 *halves = (u32 *)(cells + place), low = (u32)added;
@@ -123,7 +121,7 @@ INLINE b8 op_total_sum_real(const struct totals *totals, i64 cell, i32 place, f6
     if (place_is_in_table(totals, place)) {
         if (when) atomic_add_f64((f64 *)table_cell(totals, cell, (u32)~place), amount);
     } else if (totals->is_private) {
-        if (WARP_LANES == 1 || when) cells[place] += when ? amount : 0;
+        if (when) cells[place] += amount;
     } else if (when) {
         atomic_add_f64(cells + place, amount);
     }
@@ -146,7 +144,7 @@ INLINE b8 op_total_max(const struct totals *totals, i64 cell, i32 place, i64 val
 }
 
 #define TOTAL_OPS                                                                                  \
-    OP3(TOTAL, total_place, i32, i32, i32, b8)                                                     \
+    OP2(TOTAL, total_place, i32, i32, b8)                                                          \
     OP4(TOTAL, total_sum32, b8, i64, i32, i32, b8)                                                 \
     OP4(TOTAL, total_sum64, b8, i64, i32, i64, b8)                                                 \
     OP4(TOTAL, total_sum_carried, b8, i64, i32, i64, b8)                                           \

@@ -5,6 +5,7 @@
 #include "engine/device/recycler.h"
 #include "engine/device/stream.h"
 #include "engine/device/supervisor.h"
+#include "kernels/program.h"
 
 #include <assert.h>
 #include <stdio.h>
@@ -12,6 +13,7 @@
 
 // Smaller buffers are malloc's to recycle.
 enum { SHARED_LIMIT_BYTES = 4 << 20, RECYCLED_FROM_BYTES = 64 << 10 };
+enum { BLOCK_MEMORY_BYTES = CPU_TOTALS_BYTES + SHARED_LIMIT_BYTES };
 
 host_kernel interpret_on_cpu;
 
@@ -132,13 +134,13 @@ static enum status run_block(void *context, int64_t block, struct error *error) 
     const struct running *running = context;
     // A launch may have a million blocks, so a halt ends the job instead of each block in turn.
     if (__atomic_load_n(running->launch->halt, __ATOMIC_RELAXED)) return STATUS_CANCELLED;
-    u8 *shared = take_block(running->cpu->shared_memories, SHARED_LIMIT_BYTES);
-    if (!shared)
+    u8 *memory = take_block(running->cpu->shared_memories, BLOCK_MEMORY_BYTES);
+    if (!memory)
         return error_set(error, STATUS_OUT_OF_MEMORY,
                          "The system has no memory left for a thread's registers. Lower "
                          "--host-memory or --device-memory.");
-    interpret_on_cpu(running->launch, (u32)block, shared);
-    recycler_give(running->cpu->shared_memories, shared, SHARED_LIMIT_BYTES);
+    interpret_on_cpu(running->launch, (u32)block, memory + CPU_TOTALS_BYTES);
+    recycler_give(running->cpu->shared_memories, memory, BLOCK_MEMORY_BYTES);
     return STATUS_OK;
 }
 
@@ -230,6 +232,6 @@ struct device *cpu_open(struct workers *workers) {
     cpu->supervisor = supervisor_open();
     cpu->buffers = recycler_open(cpu->device.free_bytes / 4, release_pages, NULL);
     cpu->shared_memories =
-        recycler_open((int64_t)SHARED_LIMIT_BYTES * 4 * threads, release_pages, NULL);
+        recycler_open((int64_t)BLOCK_MEMORY_BYTES * 4 * threads, release_pages, NULL);
     return &cpu->device;
 }

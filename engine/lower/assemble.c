@@ -32,6 +32,9 @@ struct assembler {
     } * imports;          // by operation: its latest copy in an inner scope
     struct frame *frames; // by depth
     int depth;
+    // Sums that wait for the others of their piece, which a CPU adds together.
+    op_id sums[CPU_PIECE_BYTES / sizeof(u32)];
+    size_t sum_count;
 };
 
 static uint32_t add_temporary(struct assembler *assembler, enum register_class kind) {
@@ -159,26 +162,59 @@ static void add_operation(struct assembler *assembler, op_id id) {
     assembler->own[id] = add_result(assembler, op->kind, instruction);
 }
 
+static void add_waiting_sums(struct assembler *assembler) {
+    for (size_t i = 0; i < assembler->sum_count; i++) {
+        // This brings their operands here first, so that nothing comes between them.
+        const struct operation *op = &assembler->program->ir->ops[assembler->sums[i]];
+        for (int k = 0; k < OPERANDS; k++) operand_here(assembler, op->operands[k]);
+    }
+    for (size_t i = 0; i < assembler->sum_count; i++) {
+        add_operation(assembler, assembler->sums[i]);
+        assembler->out.instructions[assembler->out.count - 1].joins_next =
+            i + 1 < assembler->sum_count;
+    }
+    assembler->sum_count = 0;
+}
+
+static bool can_join(const struct operation *op) {
+    return op->opcode == OP_total_sum32 || op->opcode == OP_total_sum64 ||
+           op->opcode == OP_total_sum_real;
+}
+
+// Sums with the same places have cells of their own, so those of one piece fit.
+static void add_sum(struct assembler *assembler, op_id id) {
+    const struct operation *ops = assembler->program->ir->ops, *first = &ops[assembler->sums[0]];
+    if (assembler->sum_count && (ops[id].operands[1] != first->operands[1] ||
+                                 cpu_piece_of(ops[ops[id].operands[0]].value.as_i64) !=
+                                     cpu_piece_of(ops[first->operands[0]].value.as_i64)))
+        add_waiting_sums(assembler);
+    assembler->sums[assembler->sum_count++] = id;
+}
+
 static void enter_rows(struct assembler *assembler) {
     add_instruction(assembler, (struct instruction){.opcode = OP_END});
     assembler->out.row_program = assembler->out.count;
     assembler->frames[assembler->depth = 1].scope = &assembler->program->ir->rows;
 }
 
-static void linearise(struct assembler *assembler) {
+static void linearise(struct assembler *assembler, bool has_warps) {
     const struct ir *ir = assembler->program->ir;
     assembler->frames[0].scope = &ir->spans;
     for (op_id id = program_next(ir, 0); id; id = program_next(ir, id)) {
         if (!assembler->program->numbers[id]) continue;
         const struct operation *op = &ir->ops[id];
         int depth = op->scope->depth - operation_opens(op);
+        if (depth != assembler->depth || operation_opens(op)) add_waiting_sums(assembler);
         if (depth && !assembler->depth) enter_rows(assembler);
         while (assembler->depth > depth) close_scope(assembler);
         if (operation_opens(op))
             open_scope(assembler, id);
+        else if (!has_warps && can_join(op))
+            add_sum(assembler, id);
         else
             add_operation(assembler, id);
     }
+    add_waiting_sums(assembler);
     if (!assembler->depth) enter_rows(assembler);
     while (assembler->depth > 1) close_scope(assembler);
     add_instruction(assembler, (struct instruction){.opcode = OP_END});
@@ -269,7 +305,7 @@ struct assembly program_assemble(const struct program *program, bool has_warps,
     assembler.own = ARENA_NEW(arena, uint32_t, ir->op_count);
     assembler.imports = ARENA_NEW(arena, struct import, ir->op_count);
     add_temporary(&assembler, CLASS_b8);
-    linearise(&assembler);
+    linearise(&assembler, has_warps);
     allocate(&assembler, has_warps);
     return assembler.out;
 }

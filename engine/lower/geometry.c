@@ -46,8 +46,8 @@ static void choose_totals(struct totals *totals, const struct geometry_request *
         return;
     }
     if (!request->has_warps) {
-        copies = LESSER(LESSER(room_bytes, CPU_COPIED_BYTES) / copy_bytes,
-                        lines == 1 ? CPU_GROUP_ROWS : CPU_COPIES);
+        copies =
+            LESSER(LESSER(room_bytes, CPU_COPIED_BYTES) / copy_bytes, lines == 1 ? 1 : CPU_COPIES);
     } else if (copy_bytes * threads <=
                LESSER(room_bytes, only_counts ? PRIVATE_COUNTS_BYTES : PRIVATE_BYTES)) {
         copies = threads;
@@ -72,6 +72,9 @@ struct geometry geometry_choose(const struct pipeline *pipeline, struct geometry
     if (pipeline->totals && pipeline->totals->cell_count) {
         geometry.totals.entry_bytes = (u32)request.group_bytes;
         geometry.totals.line_bytes = pipeline->totals->line_bytes;
+        // The last piece of a CPU's line is one vector too.
+        if (!request.has_warps && geometry.totals.line_bytes % CPU_PIECE_BYTES == 24)
+            geometry.totals.line_bytes += 8;
         bool only_counts = true;
         for (int i = 0; i < pipeline->totals->cell_count; i++)
             only_counts &= cell_kind(pipeline->totals->cells[i]) == CELL_SUM32;

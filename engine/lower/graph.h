@@ -126,7 +126,7 @@ op_id ir_append(struct ir *ir, enum opcode opcode, enum register_class kind,
 op_id ir_append_opening(struct ir *ir, struct scope *scope, enum opcode opcode, reg count,
                         reg until);
 void scope_link(struct ir *ir, struct scope *scope, op_id op);
-// OP_ROOT with its number, OP_POSITION, OP_ROW or OP_TILE_ROW.
+// OP_ROOT with its number, OP_POSITION or OP_ROW.
 reg ir_source(struct ir *ir, enum opcode opcode, int number, struct range range);
 reg ir_late(struct ir *ir, enum register_class kind, struct argument argument);
 // An operation that is safe on every row of the span, so that it may leave the row's work.

@@ -226,9 +226,7 @@ reg ir_constant_data(struct ir *ir, const void *data, int64_t size_bytes) {
 }
 
 reg ir_source(struct ir *ir, enum opcode opcode, int number, struct range range) {
-    struct scope *scope = opcode == OP_ROW        ? &ir->rows
-                          : opcode == OP_TILE_ROW ? ir->here->scope
-                                                  : &ir->spans;
+    struct scope *scope = opcode == OP_ROW ? &ir->rows : &ir->spans;
     op_id op = append_to(ir, scope, opcode, class_of_range(range), NULL);
     ir->ops[op].argument.number = number;
     return ir_view(ir, op, range);

@@ -35,12 +35,7 @@ struct sums *sums_open(struct flow *flow, const struct step *step, int groups, r
             lowering, (struct buffer_plan){step_label(lowering, step, "totals"), "totals",
                                            step->pointer, groups, .is_zeroed = true});
     }
-    sums->place =
-        IR(ir, total_place, group,
-           flow->lowering->target.has_warps ? ir_fixed(ir, 0)
-                                            : ir_source(ir, OP_TILE_ROW, 0, class_range(CLASS_i32)),
-           ir_acting(ir, 0));
-
+    sums->place = IR(ir, total_place, group, ir_acting(ir, 0));
     return sums;
 }
 
