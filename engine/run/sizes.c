@@ -29,6 +29,9 @@ void sizes_open(struct sizes *sizes, const struct blueprint *blueprint, int64_t 
             sizes->of[capacity].row_bytes += blueprint->buffers[i].row_bytes;
         sizes->of[capacity].row_bytes += blueprint->buffers[i].row_bytes;
     }
+    for (int i = 0; i < blueprint->task_count; i++)
+        for (int j = 0; j < blueprint->tasks[i].counted_count; j++)
+            sizes->of[blueprint->tasks[i].counted[j]].rivals = blueprint->tasks[i].counted_count;
 }
 
 void sizes_reset(struct sizes *sizes, int first_task) {
@@ -36,7 +39,8 @@ void sizes_reset(struct sizes *sizes, int first_task) {
         const struct capacity *capacity = &sizes->blueprint->capacities[i];
         if (capacity->kind != CAPACITY_WINDOW &&
             (!first_task || capacity->last_counting_task > first_task))
-            sizes->of[i] = (struct size){.row_bytes = sizes->of[i].row_bytes};
+            sizes->of[i] =
+                (struct size){.row_bytes = sizes->of[i].row_bytes, .rivals = sizes->of[i].rivals};
     }
 }
 
@@ -73,10 +77,11 @@ static int64_t slots_for(int64_t least) {
 static int64_t guess_room(struct sizes *sizes, int number) {
     const struct capacity *capacity = &sizes->blueprint->capacities[number];
     int64_t learned = sizes->learned[number];
-    int64_t affordable = GREATER(
-        sizes->device_bytes / (sizes->is_sparing ? SPARING_BUDGET_SHARE : GUESS_BUDGET_SHARE) /
-            GREATER(sizes->of[number].row_bytes, 1),
-        1);
+    // Each list among a task's columns has a guess of its own, and they all take two shares.
+    int64_t share = (sizes->is_sparing ? SPARING_BUDGET_SHARE : GUESS_BUDGET_SHARE) *
+                    GREATER((sizes->of[number].rivals + 1L) / 2, 1);
+    int64_t affordable =
+        GREATER(sizes->device_bytes / share / GREATER(sizes->of[number].row_bytes, 1), 1);
     if (capacity->kind == CAPACITY_SLOTS && capacity->follows)
         return slots_for(2 * sizes_rows(sizes, capacity->follows));
     if (capacity->kind == CAPACITY_SLOTS)

@@ -220,6 +220,15 @@ def test_nested_columns_larger_than_the_budget(start_server, tmp_path):
     assert server.arrow({"from": "t"}).to_pylist() == table.to_pylist()
 
 
+def test_many_list_columns_share_the_budget(start_server, tmp_path):
+    lists = pa.ListArray.from_arrays(np.arange(0, 24_001, 3), np.arange(24_000))
+    table = pa.table({"id": np.arange(8000)} | {f"l{n}": lists for n in range(30)})
+    pq.write_table(table, tmp_path / "t.parquet")
+    server = start_server("--data", tmp_path, "--device-memory", "2MiB")
+    for steps, want in [([], table), ([{"filter": "id % 2 = 0"}], table[::2])] * 2:
+        assert server.arrow({"from": "t", "steps": steps}).to_pydict() == want.to_pydict()
+
+
 def test_long_strings(start_server, tmp_path):
     """A block of rows, and a dictionary of them, are each larger than the budget."""
     texts = [f"{n % 500:04}" * 2500 for n in range(2000)]
