@@ -233,8 +233,10 @@ def test_a_plan_sees_one_version_of_a_table(db):
         assert [(a["a"]["whole"][0].as_py(), a["b"].num_rows) for a in answers] == [(True, 30)] * 8
 
 
-def test_each_worker_takes_its_own_gpu_and_gives_it_back(connect, dask):
-    with connect(gpus_per_host=3):
+def test_each_worker_takes_its_own_gpu_and_gives_it_back(dask, sluice_setup):
+    # The CPU backend takes any number, so this needs no three GPUs.
+    dask.wait_for_workers(3, timeout=120)
+    with sluice.cluster.connect(dask, [*sluice_setup.command(), "--backend=cpu"], gpus_per_host=3):
         started = [server for (server,) in servers(dask).values()]
         assert sorted(server.cmdline()[-1] for server in started) == ["0", "1", "2"]
     assert all(map(has_ended, started))
