@@ -19,7 +19,7 @@ struct emitter {
     op_id weighed;                // a value to put in the row's entry of the queue
     const struct form *spreading; // if its loop is to be written apart
     int loops;                    // that are open
-    bool foresees;                // inside a loop of the row so light that it waits on its loads
+    bool foresees;                // inside a spread loop so light that it waits on its loads
     int exit;                     // the label that ends this row's work
 };
 
@@ -73,10 +73,11 @@ static bool walks_elements(const struct operation *ops, const struct operation *
     return address->opcode == OP_ROOT;
 }
 
-static void write_foresight(const struct emitter *emitter, const struct operation *op) {
+static void write_foresight(const struct emitter *emitter, const struct operation *load,
+                            op_id index) {
     for (int i = 0; i < 3; i++) {
         text_print(emitter->out, i ? ", " : "elements_foresee(");
-        write_operand(emitter, op->operands[i]);
+        write_operand(emitter, i < 2 ? load->operands[i] : index);
     }
     text_print(emitter->out, ");\n");
 }
@@ -86,7 +87,8 @@ static void write_value(const struct emitter *emitter, op_id id) {
     const char *type = class_descriptions[op->kind].name;
     u32 number = emitter->program->numbers[id], slot = emitter->program->slots[id];
     struct text *out = emitter->out;
-    if (emitter->foresees && walks_elements(emitter->ops, op)) write_foresight(emitter, op);
+    if (emitter->foresees && walks_elements(emitter->ops, op))
+        write_foresight(emitter, op, op->operands[2]);
     text_print(out, "%s r%u = ", type, number);
     switch (op->opcode) {
     case OP_ARGUMENT: text_print(out, "argument_%s(launch, %u)", type, slot); break;
@@ -124,8 +126,21 @@ static int plain_operations(const struct emitter *emitter, const struct scope *s
     return count;
 }
 
+// The lanes' lists lie end to end, so one request from the start of each covers them all.
+static void write_loop_foresight(const struct emitter *emitter, op_id loop) {
+    const struct operation *ops = emitter->ops;
+    const struct scope *body = ops[loop].scope;
+    for (op_id id = loop;
+         (id = program_next(emitter->program->ir, id)) && operation_is_within(&ops[id], body);) {
+        const op_id *sum = ops[ops[id].operands[2]].operands;
+        if (emitter->program->numbers[id] && walks_elements(ops, &ops[id]) && sum[1] == loop &&
+            !operation_is_within(&ops[sum[0]], body))
+            write_foresight(emitter, &ops[id], sum[0]);
+    }
+}
+
 static void write_loop_body(struct emitter emitter, const struct scope *scope) {
-    emitter.foresees = !emitter.loops++ && plain_operations(&emitter, scope);
+    emitter.loops++;
     write_scope(&emitter, scope);
 }
 
@@ -156,6 +171,7 @@ static void write_opening(const struct emitter *emitter, op_id id) {
     if (op->opcode == OP_OPEN_EACH) {
         int body = plain_operations(emitter, op->scope);
         bool is_brief = op->has_few_turns && body;
+        if (body && !emitter->loops) write_loop_foresight(emitter, id);
         text_print(out, "%s for (i32 r%u = 0; r%u < ",
                    is_brief && body <= SHORT_BODY_OPERATIONS ? "UNROLLED_A_LITTLE" : "ROLLED",
                    index, index);
@@ -208,6 +224,7 @@ static void write_spread(struct emitter emitter) {
     }
     text_print(emitter.out, "if (spread.has_turn) {\ni32 r%u = spread.index;\n",
                numbers[form->spread]);
+    emitter.foresees = plain_operations(&emitter, emitter.ops[form->spread].scope);
     write_loop_body(emitter, emitter.ops[form->spread].scope);
     text_print(emitter.out, "}\nexit%d: warp_sync();\n}\n", emitter.exit);
 }
