@@ -83,7 +83,7 @@ static struct piece *centred(const struct groups *groups, struct piece *states) 
         const struct group_key *key = &groups->keys[i];
         const char *twin = split_name(splitter, "key");
         split_define(splitter, by, key->name, twin);
-        split_match(splitter, on, key->name, twin, key->expr->type);
+        split_match(splitter, on, key->name, twin);
     }
     struct piece *centres =
         piece_step(splitter, states, NULL, "{sOsO}", "aggregate", groups->centres, "by", by);

@@ -54,18 +54,8 @@ const char *split_restored(struct splitter *splitter, const char *column, const 
     return type == &wide_integer ? split_cast(splitter, column, type) : column;
 }
 
-// Field by field, since a join looks up only flat keys.
-void split_match(struct splitter *splitter, json_t *condition, const char *a, const char *b,
-                 const struct type *type) {
-    split_append(splitter, condition,
-                 type->kind == TYPE_STRUCT
-                     ? SPLIT_PRINT(splitter, "(%s is null) = (%s is null)", a, b)
-                     : SPLIT_PRINT(splitter, "%s is not distinct from %s", a, b));
-    for (int i = 0; type->kind == TYPE_STRUCT && i < type->field_count; i++) {
-        const char *field = split_quoted(splitter, type->fields[i].name);
-        split_match(splitter, condition, SPLIT_PRINT(splitter, "%s.%s", a, field),
-                    SPLIT_PRINT(splitter, "%s.%s", b, field), type->fields[i].type);
-    }
+void split_match(struct splitter *splitter, json_t *condition, const char *a, const char *b) {
+    split_append(splitter, condition, SPLIT_PRINT(splitter, "%s is not distinct from %s", a, b));
 }
 
 const char *split_joined(struct splitter *splitter, const json_t *texts, const char *between) {

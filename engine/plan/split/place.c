@@ -63,7 +63,7 @@ static struct piece *split_existence(struct splitter *splitter, const struct cla
         const char *name = split_quoted(splitter, entry->name), *key = split_name(splitter, "key");
         split_define(splitter, by, name, key);
         split_append(splitter, names, key);
-        split_match(splitter, on, name, key, column->type);
+        split_match(splitter, on, name, key);
     }
     if (json_array_size(by) == 0) {
         const char *key = split_name(splitter, "key");
@@ -83,7 +83,8 @@ static void place_join(struct splitter *splitter, struct clause *clause) {
     const char *how = json_string_value(json_object_get(clause->written->json, "how"));
     if (left == right)
         SPLIT_REFUSE(splitter, "Both sides of this join are sharded, so rows that match may be on "
-                               "different servers. Copy one side's table to every server.");
+                               "different servers, even if the two sides are one table. Copy one "
+                               "side to every server: its table, or the result of its steps.");
     if (left == PLACED_MERGED || right == PLACED_MERGED)
         SPLIT_REFUSE(splitter,
                      "The %s side of this join is sharded, and the other is known only once the "

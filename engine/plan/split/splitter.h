@@ -86,8 +86,7 @@ const char *split_cast(struct splitter *splitter, const char *value, const struc
 // A column of a partial result as what it was before it travelled.
 const char *split_restored(struct splitter *splitter, const char *column, const struct type *type);
 // Appends to `condition` that two values are the same group's key.
-void split_match(struct splitter *splitter, json_t *condition, const char *a, const char *b,
-                 const struct type *type);
+void split_match(struct splitter *splitter, json_t *condition, const char *a, const char *b);
 // The strings of an array, with `between` between them.
 const char *split_joined(struct splitter *splitter, const json_t *texts, const char *between);
 
