@@ -272,14 +272,12 @@ INLINE bool read_float(const struct csv_column *column, str value, void *values,
 INLINE bool read_plain(enum type_kind kind, int scale, enum decimal_mark mark, str text,
                        void *values, int64_t row) {
     struct csv_plain_number number;
-    struct civil date;
-    struct csv_plain_timestamp stamp;
-    if (kind == TYPE_DATE && csv_read_plain_date(text, &date))
-        ((i32 *)values)[row] = (i32)days_of_civil(date.year, date.month, date.day);
-    else if (kind == TYPE_TIMESTAMP && scale == 6 && csv_read_plain_timestamp(text, &stamp))
-        ((i64 *)values)[row] = days_of_civil(stamp.date.year, stamp.date.month, stamp.date.day) *
-                                   SECONDS_PER_DAY * 1000000 +
-                               stamp.microseconds;
+    struct moment moment;
+    if (kind == TYPE_DATE && csv_read_plain_moment(text, &moment) && !moment.has_time)
+        ((i32 *)values)[row] = moment.days;
+    else if (kind == TYPE_TIMESTAMP && scale == 6 && csv_read_plain_moment(text, &moment))
+        ((i64 *)values)[row] =
+            (i64)moment.days * SECONDS_PER_DAY * 1000000 + moment.nanoseconds / 1000;
     else if (kind == TYPE_INT64 && csv_read_plain_number(text, mark, &number) && !number.scale)
         ((i64 *)values)[row] = number.digits;
     else if (kind == TYPE_FLOAT64 && csv_read_plain_number(text, mark, &number))

@@ -110,12 +110,11 @@ void evidence_add(struct evidence *evidence, const struct csv_settings *settings
 // Whether a value is one more of a plain kind that the column has had.
 INLINE bool adds_nothing(const struct evidence *evidence, str value) {
     if (evidence->can_be & ANY_DATE) {
-        struct csv_plain_timestamp stamp;
-        bool is_plain = csv_read_plain_date(value, &stamp.date) ||
-                        (evidence->seen & SEEN_TIME && csv_read_plain_timestamp(value, &stamp) &&
-                         (evidence->seen & SEEN_ZONE || !stamp.has_zone));
-        return is_plain && !(evidence->can_be & ~(unsigned)ANY_DATE) && stamp.date.year > 1700 &&
-               stamp.date.year < 2200;
+        struct moment moment;
+        return csv_read_plain_moment(value, &moment) && !(evidence->can_be & ~(unsigned)ANY_DATE) &&
+               (evidence->seen & SEEN_TIME || !moment.has_time) &&
+               (evidence->seen & SEEN_ZONE || !moment.has_zone) &&
+               memcmp(value.data, "1700", 4) > 0 && memcmp(value.data, "2200", 4) < 0;
     }
     struct csv_plain_number number;
     enum decimal_mark mark = evidence->can_be & CAN_BE_NUMBER ? MARK_POINT : MARK_COMMA;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/column/type.h"
-#include "kernels/parse_time.h"
+#include "kernels/cast_words.h"
 
 enum decimal_mark { MARK_POINT, MARK_COMMA, MARKS };
 
@@ -56,50 +56,21 @@ INLINE f64 csv_plain_f64(struct csv_plain_number number) {
     return (f64)number.digits / powers[number.scale];
 }
 
-// Likewise YYYY-MM-DD.
-INLINE bool csv_read_plain_date(str text, struct civil *out) {
-    const u8 *at = text.data;
-    if (text.length != 10 || at[4] != '-' || at[7] != '-') return false;
-    u32 digits[] = {at[0] - '0', at[1] - '0', at[2] - '0', at[3] - '0',
-                    at[5] - '0', at[6] - '0', at[8] - '0', at[9] - '0'};
-    bool are_digits = true;
-#pragma GCC unroll 8
-    for (size_t i = 0; i < COUNT_OF(digits); i++) are_digits &= digits[i] < 10;
-    *out = (struct civil){(i32)(digits[0] * 1000 + digits[1] * 100 + digits[2] * 10 + digits[3]),
-                          (i32)(digits[4] * 10 + digits[5]), (i32)(digits[6] * 10 + digits[7])};
-    return are_digits && out->month >= 1 && out->month <= 12 && out->day >= 1 &&
-           (out->day <= 28 || out->day <= days_in_month(out->year, out->month));
-}
-
-// And such a date with HH:MM:SS, up to six more digits, and perhaps a mark of UTC.
-struct csv_plain_timestamp {
-    struct civil date;
-    i64 microseconds; // of the day
-    bool has_zone;
-};
-
-INLINE bool csv_read_plain_timestamp(str text, struct csv_plain_timestamp *out) {
-    const u8 *at = text.data, *end = at + text.length;
-    if (text.length < 19 || (at[10] != ' ' && at[10] != 'T') || at[13] != ':' || at[16] != ':' ||
-        !csv_read_plain_date(str_of(at, 10), &out->date))
+// Likewise what casts read quickly: YYYY-MM-DD, perhaps with HH:MM:SS. After a time, up to six more
+// digits and a mark of UTC are taken too.
+INLINE bool csv_read_plain_moment(str text, struct moment *out) {
+    enum { WHOLE_SECONDS_BYTES = 19 };
+    if (!read_plain_moment(str_of(text.data, LESSER(text.length, WHOLE_SECONDS_BYTES)), out))
         return false;
-    i64 seconds = 0, fraction = 0;
-#pragma GCC unroll 3
-    for (int i = 11; i < 19; i += 3) {
-        u32 tens = at[i] - '0', ones = at[i + 1] - '0';
-        if (tens > 5 || ones > 9) return false;
-        seconds = 60 * seconds + (10 * tens + ones);
-    }
-    at += 19;
+    if (text.length <= WHOLE_SECONDS_BYTES) return true;
+    const u8 *at = text.data + WHOLE_SECONDS_BYTES, *end = text.data + text.length;
     if (end - at > 1 && *at == '.' && is_ascii_digit(*++at))
-        for (i64 unit = 100000; unit && at < end && is_ascii_digit(*at); unit /= 10)
-            fraction += unit * (*at++ - '0');
-    out->microseconds = seconds * 1000000 + fraction;
-    out->has_zone = at < end;
+        for (i64 unit = 100000000; unit >= 1000 && at < end && is_ascii_digit(*at); unit /= 10)
+            out->nanoseconds += unit * (*at++ - '0');
     size_t left = (size_t)(end - at);
-    return seconds < SECONDS_PER_DAY && at[-1] != '.' &&
-           (!left || (left == 1 && *at == 'Z') ||
-            ((left == 3 || left == 6) && !memcmp(at, "+00:00", left)));
+    out->has_zone = left;
+    return at[-1] != '.' && (!left || (left == 1 && *at == 'Z') ||
+                             ((left == 3 || left == 6) && !memcmp(at, "+00:00", left)));
 }
 
 // The order of a date such as 01/02/03. Dates that can only be read one way fit every order.
