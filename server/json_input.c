@@ -54,6 +54,13 @@ static const char *way_out(const json_error_t *failure) {
     case json_error_invalid_utf8: return " JSON must be UTF-8.";
     case json_error_duplicate_key: return " Give each key once.";
     case json_error_premature_end_of_input: return " A bracket or quote is not closed.";
+    case json_error_end_of_input_expected:
+        return " A plan is one JSON object. To upload JSON Lines, use the Python client or convert "
+               "them to Parquet.";
+    case json_error_invalid_syntax:
+        return failure->position <= 8
+                   ? " A plan looks like {\"from\": \"TABLE\", \"steps\": []}, in double quotes."
+                   : "";
     default: return "";
     }
 }

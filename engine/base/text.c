@@ -110,7 +110,8 @@ void suggestion_offer(struct suggestion *suggestion, const char *candidate) {
     size_t word_bytes = strlen(suggestion->word), candidate_bytes = strlen(candidate);
     if (word_bytes > LONGEST_SUGGESTED_BYTES || candidate_bytes > LONGEST_SUGGESTED_BYTES) return;
     size_t distance = edit_distance(suggestion->word, word_bytes, candidate, candidate_bytes);
-    bool close = distance <= (word_bytes + 2) / 3 ||
+    bool shares_letters = distance < word_bytes || distance < candidate_bytes;
+    bool close = (distance <= (word_bytes + 2) / 3 && shares_letters) ||
                  (word_bytes >= 3 && strcasestr(candidate, suggestion->word));
     if (close && (!suggestion->best || distance < suggestion->distance)) {
         suggestion->best = candidate;

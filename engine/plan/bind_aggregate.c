@@ -9,7 +9,8 @@ static struct aggregate start(const struct call *call) {
     if (!call->binder->grouping)
         planner_fail(planner, STATUS_INVALID_EXPRESSION,
                      "\"%s\" is an aggregate. It belongs in the list of an aggregate step, and not "
-                     "inside another aggregate.",
+                     "inside another aggregate. For the elements of a list there are len, "
+                     "list_sum, list_avg, list_min and list_max.",
                      call->name);
     struct binder rows = {
         .planner = planner, .parameters = call->binder->parameters, .scope = call->binder->scope};

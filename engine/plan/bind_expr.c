@@ -1,6 +1,7 @@
 // Names, parameters, lambdas, and the way from a call to its signature.
 #include "engine/plan/bind.h"
 
+#include "engine/plan/advice.h"
 #include "engine/plan/constant.h"
 
 #include <strings.h>
@@ -156,7 +157,9 @@ static const struct expr *bind_name(const struct binder *binder, const struct sy
     }
     planner->position = root->position;
     const struct expr *value = resolve_path(binder, syntax, lambda_parameter(binder, root->name));
-    if (!value) scope_require(planner, binder->scope, bind_path(planner, syntax));
+    if (!value)
+        scope_fail_unknown(planner, binder->scope, bind_path(planner, syntax),
+                           syntax->start && *syntax->start == '"');
     return value;
 }
 
@@ -217,8 +220,9 @@ static const struct signature *find_signature(struct planner *planner,
         for (const struct signature *entry = tables[i]; entry->name; entry++)
             if (entry->name[0] >= 'a' && entry->name[0] <= 'z')
                 suggestion_offer(&suggestion, entry->name);
+    const char *advice = advice_about(ADVICE_FUNCTION, name);
     planner_fail(planner, STATUS_INVALID_EXPRESSION, "There is no function \"%.200s\".%s", name,
-                 planner_hint(planner, &suggestion));
+                 advice ? advice : planner_hint(planner, &suggestion));
 }
 
 static void check_argument_count(const struct call *call) {

@@ -40,6 +40,15 @@ static const struct expr *with_keys(struct planner *planner, const struct expr *
                      term_close_lambda(planner, lambda, body));
 }
 
+// As a file's map with strings for keys is.
+static bool is_map(const struct type *list) {
+    const struct type *entry = list->fields[0].type;
+    return entry->kind == TYPE_STRUCT && entry->field_count == 2 &&
+           strcmp(entry->fields[0].name, "key") == 0 &&
+           entry->fields[0].type->kind == TYPE_STRING &&
+           strcmp(entry->fields[1].name, "value") == 0;
+}
+
 const struct expr *bind_field(struct planner *planner, const struct expr *value, const char *name) {
     const struct type *type = value->type;
     if (type->kind == TYPE_NULL) return value;
@@ -47,7 +56,13 @@ const struct expr *bind_field(struct planner *planner, const struct expr *value,
         planner_fail(
             planner, STATUS_TYPE_MISMATCH, "%.200s is of type %s, so it has no field \"%s\".%s",
             expr_text(planner->arena, planner->plan, value), coerce_name(planner, type), name,
-            type->kind == TYPE_LIST ? " Use list_transform to take a field of each element." : "");
+            type->kind != TYPE_LIST ? ""
+            : is_map(type)
+                ? arena_print(planner->arena, " To look a key up, write m['%.200s'].", name)
+                : arena_print(
+                      planner->arena,
+                      " For that field of each element, write list_transform(l, x -> x.%.200s).",
+                      name));
     int found = -1;
     for (int i = 0; i < type->field_count; i++)
         if (strcmp(type->fields[i].name, name) == 0 ||
@@ -112,6 +127,19 @@ static const struct expr *place_at(const struct call *call, int index) {
     return coerce_argument(call->planner, call->arguments[index], TYPE_INT64, "index");
 }
 
+static const struct expr *look_up(struct planner *planner, const struct expr *map,
+                                  const struct expr *key) {
+    struct made_lambda lambda = term_open_lambda(planner, map);
+    const struct expr *same =
+        bind_comparison(planner, FUNCTION_EQUAL, term_field(planner, lambda.element, 0), key);
+    const struct expr *found = TERM_CALL(planner, FUNCTION_LIST_FILTER, map->type, map,
+                                         term_close_lambda(planner, lambda, same));
+    return term_field(planner,
+                      TERM_CALL(planner, FUNCTION_LIST_INDEX, element_of(map), found,
+                                term_integer(planner, TYPE_INT64, 1)),
+                      1);
+}
+
 static const struct expr *extract(const struct call *call) {
     struct planner *planner = call->planner;
     const struct expr *value = call->arguments[0];
@@ -123,6 +151,10 @@ static const struct expr *extract(const struct call *call) {
     if (value->type->kind == TYPE_STRING)
         return bind_string_slice(planner, value, place_at(call, 1), place_at(call, 1));
     value = list_at(call, 0);
+    // A null, such as a view's parameter that has no value yet, stands for a key too.
+    enum type_kind index = call->arguments[1]->type->kind;
+    if (is_map(value->type) && (index == TYPE_STRING || index == TYPE_NULL))
+        return look_up(planner, value, call->arguments[1]);
     return TERM_CALL(planner, FUNCTION_LIST_INDEX, element_of(value), value, place_at(call, 1));
 }
 

@@ -62,27 +62,52 @@ static struct scope excluded_names(struct planner *planner, const struct scope *
     return names;
 }
 
+static bool has_alias(const struct named *entry, const char *alias) {
+    size_t alias_bytes = strlen(alias);
+    return strncasecmp(entry->name, alias, alias_bytes) == 0 && entry->name[alias_bytes] == '.';
+}
+
+// `s.*`, where `s` is no join's alias.
+static void select_fields(struct planner *planner, const struct scope *scope, struct item star,
+                          struct step *step, struct scope *selected) {
+    const struct named *entry = scope_find(planner, scope, star.alias);
+    const struct expr *value = entry ? term_column(planner, entry->column) : NULL;
+    if (!value || value->type->kind != TYPE_STRUCT)
+        planner_fail(planner, STATUS_UNKNOWN_COLUMN,
+                     "\"%.200s\" is neither a struct nor a name given by a join's \"as\".",
+                     star.alias);
+    struct scope fields = {0};
+    for (int i = 0; i < value->type->field_count; i++)
+        scope_add(planner, &fields, value->type->fields[i].name, i);
+    star.alias = NULL;
+    struct scope excluded = excluded_names(planner, &fields, star);
+    planner_count_nodes(planner, fields.count);
+    for (int i = 0; i < fields.count; i++) {
+        const char *name = fields.entries[i]->name;
+        if (scope_count_exact(&excluded, name)) continue;
+        bind_result(planner, selected, name,
+                    bind_column_for(planner, step, name, term_field(planner, value, i)));
+    }
+}
+
 static void select_star(struct planner *planner, const struct scope *scope, struct item star,
-                        struct scope *selected) {
-    struct scope excluded = excluded_names(planner, scope, star);
-    size_t alias_bytes = star.alias ? strlen(star.alias) : 0;
-    bool has_alias = false;
+                        struct step *step, struct scope *selected) {
+    bool is_struct = star.alias;
     planner_count_nodes(planner, scope->count);
+    for (int i = 0; is_struct && i < scope->count; i++)
+        is_struct = !has_alias(scope->entries[i], star.alias);
+    if (is_struct) {
+        select_fields(planner, scope, star, step, selected);
+        return;
+    }
+    struct scope excluded = excluded_names(planner, scope, star);
     for (int i = 0; i < scope->count; i++) {
         const struct named *entry = scope->entries[i];
-        if (star.alias ? strncasecmp(entry->name, star.alias, alias_bytes) != 0 ||
-                             entry->name[alias_bytes] != '.'
-                       : entry->is_hidden)
-            continue;
-        has_alias = true;
+        if (star.alias ? !has_alias(entry, star.alias) : entry->is_hidden) continue;
         if (scope_count_exact(&excluded, entry->name)) continue;
         bind_result(planner, selected, entry->name,
                     scope_find(planner, scope, entry->name)->column);
     }
-    if (star.alias && !has_alias)
-        planner_fail(planner, STATUS_UNKNOWN_COLUMN,
-                     "No columns are named %s.something. A join's \"as\" gives such names.",
-                     star.alias);
 }
 
 static void bind_select(struct relation *relation, const struct written *written) {
@@ -94,7 +119,7 @@ static void bind_select(struct relation *relation, const struct written *written
     for (size_t i = 0; i < written_count(written, "select"); i++) {
         struct item item = written_item(written, "select", i, ITEM_NAMED_OR_STAR);
         if (!item.syntax) {
-            select_star(planner, &relation->scope, item, &selected);
+            select_star(planner, &relation->scope, item, step, &selected);
             continue;
         }
         const struct expr *expr = bind_expr(&binder, item.syntax);

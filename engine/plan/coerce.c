@@ -114,12 +114,20 @@ const struct expr *coerce_to(struct planner *planner, const struct expr *expr,
     return coerce_cast(planner, expr, type_of(kind), false);
 }
 
+// For a nested value where a single one is wanted, which no cast mends; else `otherwise`.
+static const char *way_out(const struct type *type, const char *otherwise) {
+    if (type->kind == TYPE_STRUCT) return "Take one of its fields, as in s.field.";
+    if (type->kind != TYPE_LIST) return otherwise;
+    return "Reach its elements with a lambda, as in list_transform(l, x -> x * 2) or "
+           "list_any(l, x -> x > 0), with a function such as list_sum, or with an \"unnest\" step.";
+}
+
 static _Noreturn void fail_wanting(struct planner *planner, const struct expr *expr,
                                    const char *wanted, const char *what) {
-    planner_fail(planner, STATUS_TYPE_MISMATCH,
-                 "\"%s\" needs %s, but %.200s is of type %s. Cast it, as in cast(x as TYPE).", what,
-                 wanted, expr_text(planner->arena, planner->plan, expr),
-                 coerce_name(planner, expr->type));
+    planner_fail(planner, STATUS_TYPE_MISMATCH, "\"%s\" needs %s, but %.200s is of type %s. %s",
+                 what, wanted, expr_text(planner->arena, planner->plan, expr),
+                 coerce_name(planner, expr->type),
+                 way_out(expr->type, "Cast it, as in cast(x as TYPE)."));
 }
 
 const struct expr *coerce_argument(struct planner *planner, const struct expr *expr,
@@ -227,12 +235,16 @@ static const struct type *widen(struct planner *planner, const struct type *type
                                 const struct expr *value, const char *what) {
     const struct type *common = coerce_common_type(planner, type, value->type);
     if (common) return common;
+    const char *advice = type_is_dated(type) && type_is_integer(value->type)
+                             ? "A date takes single quotes, as in '2024-02-29'."
+                             : "Cast one of them.";
+    if (type_is_nested(type) != type_is_nested(value->type))
+        advice = way_out(type_is_nested(type) ? type : value->type, advice);
     planner_fail(planner, STATUS_TYPE_MISMATCH,
-                 "%s%s%s cannot mix a value of type %s with %.200s, which is of type %s. Cast one "
-                 "of them.",
+                 "%s%s%s cannot mix a value of type %s with %.200s, which is of type %s. %s",
                  what ? "\"" : "", what ? what : "A comparison", what ? "\"" : "",
                  coerce_name(planner, type), expr_text(planner->arena, planner->plan, value),
-                 coerce_name(planner, value->type));
+                 coerce_name(planner, value->type), advice);
 }
 
 // Literals give way to other values, and strings to other literals, which they are then read as.

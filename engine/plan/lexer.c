@@ -1,5 +1,6 @@
 #include "engine/plan/lexer.h"
 
+#include "engine/plan/advice.h"
 #include "kernels/scanner.h"
 
 #include <string.h>
@@ -172,8 +173,10 @@ void lexer_fail(const struct lexer *lexer, const char *wanted) {
     if (token.kind == TOKEN_END)
         fail_here(lexer, arena_print(arena, "The expression ends where %s should come.", wanted));
     int shown = (int)LESSER(token.stop - token.start, QUOTED_TOKEN_BYTES);
-    fail_here(lexer, arena_print(arena, "Expected %s at character %d, but found `%.*s`.", wanted,
-                                 token.position, shown, token.start));
+    const char *found = arena_print(arena, "%.*s", shown, token.start);
+    const char *advice = advice_about(ADVICE_TOKEN, found);
+    fail_here(lexer, arena_print(arena, "Expected %s at character %d, but found `%s`.%s", wanted,
+                                 token.position, found, advice ? advice : ""));
 }
 
 str token_text(struct arena *arena, struct token token) {

@@ -242,6 +242,11 @@ struct item syntax_parse(struct planner *planner, const json_t *string, enum ite
         else if (is_named)
             item.text = arena_print(planner->arena, "%.*s", (int)(lexer->taken - start), start);
     }
+    if (form != ITEM_BARE && token_is(lexer->token, ","))
+        lexer_fail(lexer, "the end (give each expression its own string, as in [\"a\", \"b\"])");
+    if (item.syntax && !item.name && item.syntax->kind == SYNTAX_NAME && form != ITEM_ORDER &&
+        lexer->token.kind == TOKEN_WORD)
+        lexer_fail(lexer, "an operator or the end (put a name with spaces in double quotes)");
     if (lexer->token.kind != TOKEN_END)
         lexer_fail(lexer, item.text ? "an operator, \"as\" or the end" : "an operator or the end");
     return item;

@@ -1,5 +1,7 @@
 #include "engine/plan/request.h"
 
+#include "engine/plan/advice.h"
+
 #include <string.h>
 
 enum { MOST_TIMEOUT_MS = 600000, MOST_ID_BYTES = 200, MOST_KEYS = 16 };
@@ -93,6 +95,12 @@ static bool holds(const json_t *value, enum content content) {
     }
 }
 
+static bool is_verb(const char *name) {
+    for (size_t verb = 0; verb < COUNT_OF(step_keys); verb++)
+        if (strcmp(step_keys[verb][0].name, name) == 0) return true;
+    return false;
+}
+
 static _Noreturn void fail_unknown_key(struct planner *planner, const char *name,
                                        const struct key *keys, const char *what) {
     struct suggestion suggestion = {.word = name};
@@ -102,8 +110,10 @@ static _Noreturn void fail_unknown_key(struct planner *planner, const char *name
         known =
             arena_print(planner->arena, "%s%s\"%s\"", known, key == keys ? "" : ", ", key->name);
     }
+    const char *advice = advice_about(ADVICE_KEY, name);
+    if (is_verb(name)) advice = " Each step is an object of its own in the list \"steps\".";
     planner_fail(planner, STATUS_INVALID_PLAN, "Unknown key \"%.200s\" in %s, which takes %s.%s",
-                 name, what, known, planner_hint(planner, &suggestion));
+                 name, what, known, advice ? advice : planner_hint(planner, &suggestion));
 }
 
 static void check_object(struct planner *planner, const json_t *object, const char *pointer,

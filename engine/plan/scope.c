@@ -65,9 +65,8 @@ static const char *listing(struct planner *planner, const struct scope *scope) {
     return scope->count ? arena_print(planner->arena, "%s.", list) : list;
 }
 
-struct named *scope_require(struct planner *planner, const struct scope *scope, const char *name) {
-    struct named *entry = scope_find(planner, scope, name);
-    if (entry) return entry;
+void scope_fail_unknown(struct planner *planner, const struct scope *scope, const char *name,
+                        bool is_quoted) {
     struct suggestion suggestion = {.word = name};
     for (const struct scope *part = scope; part; part = part->beside)
         for (int i = 0; i < part->count; i++) {
@@ -76,8 +75,20 @@ struct named *scope_require(struct planner *planner, const struct scope *scope, 
             if (dot && strcasecmp(dot + 1, name) == 0)
                 suggestion = (struct suggestion){name, candidate, 0};
         }
-    planner_fail(planner, STATUS_UNKNOWN_COLUMN, "There is no column \"%.200s\".%s", name,
-                 suggestion.best ? planner_hint(planner, &suggestion) : listing(planner, scope));
+    const char *quoting =
+        is_quoted ? " Double quotes are for names; a string takes single ones."
+        : planner->position && suggestion.best && strpbrk(suggestion.best, " -+*/%()[]:#@?")
+            ? " Write it with those double quotes."
+            : "";
+    planner_fail(planner, STATUS_UNKNOWN_COLUMN, "There is no column \"%.200s\".%s%s", name,
+                 suggestion.best ? planner_hint(planner, &suggestion) : listing(planner, scope),
+                 quoting);
+}
+
+struct named *scope_require(struct planner *planner, const struct scope *scope, const char *name) {
+    struct named *entry = scope_find(planner, scope, name);
+    if (!entry) scope_fail_unknown(planner, scope, name, false);
+    return entry;
 }
 
 int scope_count_exact(const struct scope *scope, const char *name) {

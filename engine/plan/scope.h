@@ -31,3 +31,6 @@ struct named *scope_require(struct planner *planner, const struct scope *scope, 
 int scope_count_exact(const struct scope *scope, const char *name);
 // Fails if two of the row's columns have one name.
 void scope_check_distinct(struct planner *planner, const struct scope *scope);
+// Ends with UNKNOWN_COLUMN, and says what may have been meant.
+_Noreturn void scope_fail_unknown(struct planner *planner, const struct scope *scope,
+                                  const char *name, bool is_quoted);
