@@ -335,6 +335,11 @@ def assert_rows(body: Any, want: Iterable[Sequence[Any]], tolerance: float = 1e-
         assert agree, f"row {number} is {row}, expected {wanted}"
 
 
+def sequence(length: int, base: Any = 0, step: Any = 1, kind: str = "int64") -> dict[str, Any]:
+    """An inline column that takes no memory, however long it is."""
+    return {"encoding": "sequence", "type": kind, "length": length, "base": base, "step": step}
+
+
 def load_plan(name: str) -> Plan:
     """A plan of tests/plans, such as `tpch/q06`."""
     plan: Plan = json.loads((ROOT / "tests/plans" / f"{name}.json").read_text())

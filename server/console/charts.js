@@ -56,22 +56,31 @@ function bar(x1, x2, y1, y2, title) {
 const label = (x, y, anchor, text) => svg("text", { x, y, "text-anchor": anchor }, text);
 const frame = (height, title, ...parts) => svg("svg", { viewBox: `0 0 ${WIDTH} ${height}`, role: "img", "aria-label": title }, ...parts);
 
+// Upright bars side by side. `marks` are [place counted in bars, text].
+function drawColumns(description, [left, right], values, titles, marks) {
+  const y = scale(values, 180, 24), step = (WIDTH - 2 * MARGIN) / values.length;
+  return frame(204, description,
+    label(MARGIN, 14, "start", cut(left, 50)), label(WIDTH - MARGIN, 14, "end", right),
+    ...[y.low, y.high].flatMap((value) => [
+      svg("line", { x1: MARGIN, x2: WIDTH - MARGIN, y1: y.at(value), y2: y.at(value) }),
+      label(MARGIN - 8, y.at(value) + 4, "end", brief(value))]),
+    ...values.map((value, i) => bar(MARGIN + i * step, MARGIN + (i + 1) * step - (step > 4), y.at(0), y.at(value), titles[i])),
+    ...marks.map(([place, text]) => label(MARGIN + place * step, 198, "middle", cut(text, 20))));
+}
+
+const quartersOf = (count) => [...new Set([0, 1, 2, 3, 4].map((quarter) => Math.round((quarter * count) / 4)))];
+
 function drawHistogram(title, rows) {
   const all = rows.map((row) => row.slice(-3).map(numberOf));
   const bins = all.filter(([low, high]) => Number.isFinite(low + high));
   if (!bins.length) return "";
-  const y = scale(bins.map((bin) => bin[2]), 180, 24), step = (WIDTH - 2 * MARGIN) / bins.length;
+  const places = quartersOf(bins.length), edges = places.map((i) => bins[i]?.[0] ?? bins[i - 1][1]);
+  // A narrow range far from zero needs all its digits.
+  const edgeText = new Set(edges.map(brief)).size === edges.length ? brief : String;
   const outside = all.filter((bin) => !Number.isFinite(bin[0] + bin[1]) && bin[2])
-    .map(([low, high, count]) => (Number.isFinite(low) ? `${brief(count)} from ${brief(low)} up` : `${brief(count)} below ${brief(high)}`));
-  const edges = new Set([0, 1, 2, 3, 4].map((quarter) => Math.round((quarter * bins.length) / 4)));
-  return frame(204, `Histogram ${title}`,
-    label(MARGIN, 14, "start", cut(title, 50)), label(WIDTH - MARGIN, 14, "end", outside.join(", ")),
-    ...[y.low, y.high].flatMap((value) => [
-      svg("line", { x1: MARGIN, x2: WIDTH - MARGIN, y1: y.at(value), y2: y.at(value) }),
-      label(MARGIN - 8, y.at(value) + 4, "end", brief(value))]),
-    ...bins.map(([low, high, count], i) =>
-      bar(MARGIN + i * step, MARGIN + (i + 1) * step - (step > 4), y.at(0), y.at(count), `${low} to ${high}: ${count}`)),
-    ...[...edges].map((i) => label(MARGIN + i * step, 198, "middle", brief(bins[i]?.[0] ?? bins[i - 1][1]))));
+    .map(([low, high, count]) => (Number.isFinite(low) ? `${brief(count)} from ${edgeText(low)} up` : `${brief(count)} below ${edgeText(high)}`));
+  return drawColumns(`Histogram ${title}`, [title, outside.join(", ")], bins.map((bin) => bin[2]),
+    bins.map(([low, high, count]) => `${low} to ${high}: ${count}`), places.map((place, i) => [place, edgeText(edges[i])]));
 }
 
 function drawHistograms(rows) {
@@ -82,10 +91,14 @@ function drawHistograms(rows) {
     groups.get(key).push(row);
   }
   return html("div", {}, ...[...groups.values()].slice(0, MOST_HISTOGRAMS)
-    .map((group) => drawHistogram(group[0].slice(0, -3).map(textOf).join(", "), group)));
+    .map((group) => drawHistogram(group[0].slice(0, -3).map(textOf).join(", "), group)),
+  groups.size > MOST_HISTOGRAMS ? html("p", { class: "quiet" }, `The first ${MOST_HISTOGRAMS} of ${groups.size} histograms.`) : "");
 }
 
 function drawBars(title, labels, values) {
+  if (values.length > MOST_BARS)
+    return drawColumns(title, ["", ""], values.map(numberOf), values.map((value, i) => `${labels[i]}: ${textOf(value)}`),
+      quartersOf(values.length - 1).map((i) => [i + 0.5, labels[i]]));
   const x = scale(values.map(numberOf), 3 * MARGIN, WIDTH - 2 * MARGIN);
   return frame(22 * values.length, title, ...values.flatMap((value, i) => [
     label(3 * MARGIN - 8, 22 * i + 15, "end", cut(labels[i], 24)),
@@ -97,7 +110,7 @@ function drawBars(title, labels, values) {
 export function drawChart(columns, rows, keyCount) {
   if (columns.slice(-3).map((column) => column.name).join() === "low,high,count") return drawHistograms(rows);
   const measures = [...columns.keys()].filter((i) => i >= keyCount && isNumeric(columns[i]));
-  if (!keyCount || !measures.length || rows.length < 2 || rows.length > MOST_BARS) return "";
+  if (!keyCount || !measures.length || rows.length < 2) return "";
   const labels = rows.map((row) => row.slice(0, keyCount).map(textOf).join(", "));
   const choice = html("select", { "aria-label": "Column to chart" }, ...measures.map((i) => html("option", { value: i }, columns[i].name)));
   const chart = html("div", {});

@@ -2,7 +2,7 @@
 import { drawChart, drawTable, html, parseExactly, sizeText, textOf } from "./charts.js";
 import { Editor } from "./editor.js";
 
-const MOST_ROWS = 1000, MOST_REPLY_BYTES = 16 << 20, LISTED_ALLOCATIONS = 12, MAPPED_ALLOCATIONS = 500, POLL_MS = 1000;
+const MOST_ROWS = 1000, MOST_HISTOGRAM_ROWS = 20_000, MOST_REPLY_BYTES = 16 << 20, LISTED_ALLOCATIONS = 12, MAPPED_ALLOCATIONS = 500, POLL_MS = 1000;
 
 const element = (id) => document.getElementById(id);
 const editor = new Editor(element("plan"), element("marks"));
@@ -84,16 +84,18 @@ function readBounded(reply) {
   return new Response(reply.body.pipeThrough(counter)).text().catch((error) => Promise.reject(refusal ?? error));
 }
 
-// How many key columns lead the result, if the plan ends as a grouping.
-function keyCountOf(plan) {
-  const shaping = plan?.steps?.findLast((step) => !(step.sort || step.filter || step.derive || "limit" in step || "offset" in step));
-  return shaping?.aggregate ? (shaping.by?.length ?? 0) : 0;
-}
+// The last step that decides which rows there are.
+const shapingOf = (plan) =>
+  plan?.steps?.findLast((step) => !(step.sort || step.filter || step.derive || step.select || "limit" in step || "offset" in step));
+const mostRowsOf = (plan) => (shapingOf(plan)?.histogram ? MOST_HISTOGRAM_ROWS : MOST_ROWS);
 
 function drawOutput({ columns, rows }, plan) {
-  const shown = rows.slice(0, MOST_ROWS), isCut = rows.length > MOST_ROWS;
-  return [isCut ? "" : drawChart(columns, shown, keyCountOf(plan)), drawTable(columns, shown),
-    html("p", { class: "quiet" }, isCut ? `The first ${MOST_ROWS} rows. There are more.` : `${rows.length} row${rows.length === 1 ? "" : "s"}`)];
+  const shown = rows.slice(0, MOST_ROWS), shaping = shapingOf(plan);
+  const keyCount = shaping?.aggregate ? (shaping.by?.length ?? 0) : 0;
+  const chart = rows.length <= mostRowsOf(plan) ? drawChart(columns, rows, keyCount)
+    : keyCount || shaping?.histogram ? html("p", { class: "quiet" }, "There are too many rows for a chart.") : "";
+  return [chart, drawTable(columns, shown),
+    html("p", { class: "quiet" }, rows.length > MOST_ROWS ? `The first ${MOST_ROWS} rows. There are more.` : `${rows.length} row${rows.length === 1 ? "" : "s"}`)];
 }
 
 const run = () => act(async (signal) => {
@@ -101,7 +103,7 @@ const run = () => act(async (signal) => {
   try {
     plan = parseExactly(body);
     if (plan.from && Array.isArray(plan.steps ?? []))
-      body = JSON.stringify({ ...plan, steps: [...(plan.steps ?? []), { limit: MOST_ROWS + 1 }] });
+      body = JSON.stringify({ ...plan, steps: [...(plan.steps ?? []), { limit: mostRowsOf(plan) + 1 }] });
   } catch {
     // Sent as it is, so that the server says where the JSON is wrong.
   }
@@ -122,13 +124,33 @@ const explain = () => act(async (signal) => {
   return { stats: "", nodes: [html("pre", {}, await reply.text())] };
 });
 
-const upload = (file) => act(async (signal) => {
+// The server asks for a parameter where a CSV file is ambiguous, so a refusal comes with a field for it.
+function drawRetry(file, parameters) {
+  const field = html("input", { "aria-label": "CSV parameters", placeholder: "date_format=DD/MM/YYYY&decimal=,", size: 40, value: parameters });
+  const form = html("form", {}, field, " ", html("button", {}, "Upload again"));
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    upload(file, field.value);
+  };
+  return form;
+}
+
+const upload = (file, parameters = "") => act(async (signal) => {
   const { tables } = await get("tables");
   const stem = file.name.replace(/\.[^.]*$/, "");
   if (tables.some(({ name }) => name === stem || name === file.name) && !confirm(`Replace the table ${stem}?`))
     return { stats: "Nothing was uploaded.", nodes: [] };
-  const table = await (await send(`tables/${encodeURIComponent(file.name)}`, { method: "PUT", body: file, signal })).json();
-  return { stats: `Stored ${table.rows.toLocaleString()} rows as ${table.name}.`, nodes: [] };
+  const path = `tables/${encodeURIComponent(file.name)}?${new URLSearchParams(parameters.replaceAll("%", "%25"))}`;
+  try {
+    const table = await (await send(path, { method: "PUT", body: file, signal })).json();
+    return {
+      stats: `Stored ${table.rows.toLocaleString()} rows as ${table.name}.`,
+      nodes: (table.detected?.warnings ?? []).map((warning) => html("p", {}, warning)),
+    };
+  } catch (error) {
+    if (error.body?.status !== 400 || !/\.[ct]sv$/i.test(file.name)) throw error;
+    return { stats: "", nodes: [...drawProblem(error), drawRetry(file, parameters)] };
+  }
 });
 
 const previewOf = (name) => `{\n  "from": ${JSON.stringify(name)},\n  "steps": [\n    {"limit": 100}\n  ]\n}`;

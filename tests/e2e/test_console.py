@@ -5,12 +5,13 @@ import shutil
 from urllib.parse import quote
 
 import pytest
+from harness import sequence
 
 playwright = pytest.importorskip("playwright.sync_api", reason="run `make test-console`")
 expect = playwright.expect
 
 MARKUP = "<img src=x onerror=alert(1)>"
-ENDLESS = {"encoding": "sequence", "type": "int64", "length": 2**40, "base": 0, "step": 1}
+ENDLESS = sequence(2**40)
 
 
 @pytest.fixture
@@ -66,8 +67,28 @@ def test_histograms_and_long_results(server, page):
     run(page, {"from": {"columns": {"x": [1, 1, 3, 9]}}, "steps": [histogram]})
     bars = ["0 to 1: 0", "1 to 2: 2", "2 to 3: 0", "3 to 4: 1"]
     expect(page.locator("svg rect title")).to_have_text(bars)
+    rows = {"columns": {"x": list(range(60))}}
+    run(page, {"from": rows, "steps": [{"histogram": "x", "bins": 1000, "range": [1e9, 1e9 + 8]}]})
+    expect(page.locator("svg rect")).to_have_count(1000)
+    expect(page.locator("svg")).to_contain_text("1000000002")
+    run(
+        page, {"from": rows, "steps": [{"aggregate": ["count(*)"], "by": ["x"]}, {"select": ["*"]}]}
+    )
+    expect(page.locator("svg rect")).to_have_count(60)
     run(page, {"from": {"columns": {"x": ENDLESS}}})
     expect(page.locator("td")).to_have_count(1000)
+
+
+def test_an_ambiguous_file_can_be_settled(start_server, page, tmp_path):
+    page.goto(start_server().url)
+    (tmp_path / "t.csv").write_text("day,n\n" + "01/02/2024,1\n" * 50 + "03/04/2024,#DIV/0!\n")
+    page.set_input_files("#file", tmp_path / "t.csv")
+    expect(page.get_by_role("alert")).to_contain_text("date_format")
+    page.get_by_label("CSV parameters").fill("?date_format=%d/%m/%Y")
+    page.get_by_role("button", name="Upload again").click()
+    expect(page.locator("#output")).to_contain_text("#DIV/0!")
+    page.get_by_text("Show rows").click()
+    expect(page.locator("td").first).to_have_text("2024-02-01")
 
 
 def test_token_upload_and_cancelling(start_server, page, tmp_path):
