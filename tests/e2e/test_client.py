@@ -1,6 +1,7 @@
 """The Python client."""
 
 import datetime
+import json
 import os
 import pickle
 import re
@@ -18,9 +19,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import sluice
+from harness import sequence
 
 ROWS = {"k": ["a", "b", "a"], "v": [1, 2, None], "l": [[1.5], [], [2.5, 3.5]]}
-ENDLESS = {"encoding": "sequence", "type": "int64", "length": 2**40, "base": 0, "step": 1}
+ENDLESS = sequence(2**40)
 
 
 @pytest.fixture
@@ -138,10 +140,56 @@ def test_inline_columns_are_typed_as_uploaded_ones(db, values):
     assert db.columns(x=values).collect() == db.upload("t", {"x": values}).collect()
 
 
-def test_only_a_named_index_is_a_column(db):
-    frame = pd.DataFrame({"a": [1, 3, 2, 4]}).sort_values("a")
-    assert db.upload("t", frame).collect().column_names == ["a"]
-    assert db.upload("t", frame.rename_axis("row")).collect().column_names == ["a", "row"]
+def test_an_index_is_a_column_unless_it_only_numbers_rows(db):
+    def stored(frame):
+        return db.upload("t", frame).collect().to_pydict()
+
+    frame, day = pd.DataFrame({"a": [3, 1]}), datetime.datetime(2024, 2, 1)
+    assert stored(frame.sort_values("a")) == {"a": [1, 3]}
+    assert list(stored(frame.rename_axis("row")).items()) == [("a", [3, 1]), ("row", [0, 1])]
+    assert stored(frame.set_index("a", drop=False)) == {"a": [3, 1]}
+    assert stored(frame.set_axis(["x", "y"])) == {"a": [3, 1], "index": ["x", "y"]}
+    totals = frame.assign(k="x").groupby("k").agg({"a": ["sum"]})
+    assert stored(totals) == {"('a', 'sum')": [4], "k": ["x"]}
+    months = pd.PeriodIndex([day, None], freq="M", name="month")
+    assert stored(frame.set_axis(months)["a"]) == {"a": [3, 1], "month": [day, None]}
+
+
+def test_other_shapes_go_in(db, tmp_path):
+    rows = [{"a": 1}, {"a": 2, "b": {"c": ["x"]}}]
+    (tmp_path / "t.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    for data in (rows, tmp_path / "t.jsonl", pl.LazyFrame(rows)):
+        assert db.upload("t", data).collect().to_pylist() == [{"a": 1, "b": None}, rows[1]]
+    for data in (np.eye(2), b"a,b", pl.DataFrame({"o": [object()]})):
+        with pytest.raises(TypeError, match=r"dict of columns|Python objects"):
+            db.upload("t", data)
+
+
+def test_a_csv_files_types_and_warnings(db, tmp_path):
+    (tmp_path / "t.csv").write_text("zip,n\n" + "501,1\n" * 50 + "502,#DIV/0!\n")
+    with pytest.warns(UserWarning, match="#DIV/0!"):
+        query = db.upload("t", tmp_path / "t.csv", types={"zip": "string"})
+    assert query.select(["zip", "n"]).limit(1).collect().to_pylist() == [{"zip": "501", "n": "1"}]
+
+
+def test_integers_beside_nulls_keep_their_digits_in_pandas(db):
+    large = 2**60 + 1
+    frame = db.columns(n=[large, None], l=[[large, None], []], whole=[1, 2]).to_pandas()
+    assert frame["n"].tolist() == [large, pd.NA] and frame["l"][0].tolist() == [large, None]
+    assert frame["whole"].dtype == np.int64
+
+
+def test_awkward_gets_plain_numbers(db):
+    source = db.columns(n=[2**62, 2**62, 1], l=[[1], [], [None]])
+    sums = source.aggregate("sum(n) as past", "sum(n // 2) + 1 as within", "[{'d': 0.5}] as l")
+    assert sums.to_awkward().tolist() == [{"past": 2.0**63, "within": 2**62 + 1, "l": [{"d": 0.5}]}]
+    assert str(source.to_awkward().type) == "3 * {n: int64, l: var * ?int64}"
+
+
+def test_queries_are_collected_together(db):
+    above = db.upload("t", ROWS).filter("v > $low").aggregate("count(*) as n")
+    results = sluice.collect_all(t=above.params(low=0), u=above.params(low=1))
+    assert {name: rows["n"].to_pylist() for name, rows in results.items()} == {"t": [2], "u": [1]}
 
 
 def test_errors_are_typed(db):

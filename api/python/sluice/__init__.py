@@ -19,7 +19,7 @@ from sluice.errors import (
     SluiceError,
     TransportError,
 )
-from sluice.query import Query
+from sluice.query import Query, collect_all
 
 __all__ = [
     "AccessError",
@@ -36,5 +36,6 @@ __all__ = [
     "RunError",
     "SluiceError",
     "TransportError",
+    "collect_all",
     "connect",
 ]

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 import uuid
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, Self
@@ -18,6 +19,7 @@ from sluice.query import Query
 from sluice.transport import Body, Transport
 
 Plan = Mapping[str, Any]
+CsvOption = str | bool | dict[str, str]
 
 
 def connect(
@@ -94,15 +96,15 @@ class Client:
         request = {"plan": plain_value(plan), "sharded": list(sharded)}
         return self._json("POST", "/split", plan_body(request))
 
-    def upload(self, name: str, data: Any, **csv_options: str | bool) -> Query:
+    def upload(self, name: str, data: Any, **csv_options: CsvOption) -> Query:
         """Creates or replaces a table, and gives a query that starts from it.
 
-        `data` is a `Query`, the path of a Parquet, Arrow or CSV file, a pandas, Polars or Arrow
-        table, an Awkward array of records, or a dict of columns.
+        `data` is a `Query`, the path of a Parquet, Arrow, CSV or JSON Lines file, a pandas, Polars
+        or Arrow table, an Awkward array of records, a dict of columns or a list of dicts.
         """
         return self._write("PUT", name, data, {}, csv_options)
 
-    def append(self, name: str, data: Any, **csv_options: str | bool) -> Query:
+    def append(self, name: str, data: Any, **csv_options: CsvOption) -> Query:
         """Adds rows to a table. They are added once, however often the request is retried."""
         return self._write("POST", name, data, {"Idempotency-Key": uuid.uuid4().hex}, csv_options)
 
@@ -162,9 +164,9 @@ class Client:
         name: str,
         data: Any,
         headers: dict[str, str],
-        csv_options: Mapping[str, str | bool],
+        csv_options: Mapping[str, CsvOption],
     ) -> Query:
-        words = {k: json.dumps(v) if isinstance(v, bool) else v for k, v in csv_options.items()}
+        words = {k: v if isinstance(v, str) else json.dumps(v) for k, v in csv_options.items()}
         path = f"{_path('tables', name)}?{urlencode(words)}"
         if isinstance(data, Query):
             reply = self._fetch_result(method, path, data.plan, headers)
@@ -172,7 +174,10 @@ class Client:
             upload = Upload(data)
             with self._watching(upload.progress):
                 reply = self._transport.fetch(method, path, upload, headers | upload.headers)
-        return self.table(json.loads(reply)["name"])
+        table = json.loads(reply)
+        for warning in table.get("detected", {}).get("warnings", ()):
+            warnings.warn(warning, stacklevel=3)
+        return self.table(table["name"])
 
 
 def only_output(plan: Plan) -> Plan:

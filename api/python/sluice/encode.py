@@ -12,9 +12,13 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.json
+
+from sluice.frames import table_of
 
 CHUNK_BYTES = 1 << 20
 BATCH_ROWS = 1 << 16
+JSON_LINES = (".jsonl", ".ndjson")
 DAY, MICROSECOND = datetime.timedelta(days=1), datetime.timedelta(microseconds=1)
 
 
@@ -109,15 +113,16 @@ class Upload:
     def __init__(self, data: Any) -> None:
         self.headers: dict[str, str] = {}
         self._sent_bytes = 0
-        if isinstance(data, str | os.PathLike):
-            self._source = Path(data)
+        path = Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
+        if path and path.suffix.lower() not in JSON_LINES:
+            self._source = path
             self._size_bytes = self._source.stat().st_size
             if self._source.is_file():
                 self.headers["Content-Length"] = str(self._size_bytes)
             if self._source.suffix.lower() in (".csv", ".tsv"):
                 self.headers["Content-Type"] = "text/csv"
         else:
-            table = table_of(data)
+            table = pyarrow.json.read_json(path) if path else table_of(data)
             self._source, self._size_bytes = table, table.nbytes
 
     def __call__(self) -> Iterator[bytes]:
@@ -135,17 +140,6 @@ class Upload:
         with self._source.open("rb") as file:
             while chunk := file.read(CHUNK_BYTES):
                 yield chunk
-
-
-def table_of(data: Any) -> pa.Table:
-    if type(data).__module__.startswith("awkward"):
-        import awkward
-
-        return awkward.to_arrow_table(data, extensionarray=False)
-    if type(data).__module__.startswith("pandas") and not any(data.index.names):
-        # What a filter or a sort left of the row numbers would become a column.
-        return pa.Table.from_pandas(data, preserve_index=False)
-    return pa.table(data)
 
 
 def _arrow_chunks(table: pa.Table) -> Iterator[bytes]:

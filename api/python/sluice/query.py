@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 
+from sluice import frames
 from sluice.encode import plain_value
 
 Texts = str | Sequence[str]
@@ -16,6 +17,7 @@ class Runner(Protocol):
     """One server, or a cluster."""
 
     def collect(self, plan: Mapping[str, Any]) -> pa.Table: ...
+    def collect_outputs(self, plan: Mapping[str, Any]) -> dict[str, pa.Table]: ...
     def batches(self, plan: Mapping[str, Any]) -> Iterator[pa.RecordBatch]: ...
     def explain(self, plan: Mapping[str, Any]) -> Any: ...
     def put_view(self, name: str, plan: Mapping[str, Any]) -> Any: ...
@@ -23,6 +25,10 @@ class Runner(Protocol):
 
 def _listed(texts: Texts | None) -> list[str] | None:
     return None if texts is None else [texts] if isinstance(texts, str) else list(texts)
+
+
+def _flat(arguments: Sequence[Texts]) -> list[str]:
+    return [text for texts in arguments for text in _listed(texts) or ()]
 
 
 @dataclass(frozen=True)
@@ -39,14 +45,14 @@ class Query:
     def filter(self, condition: str) -> "Query":
         return self._then({"filter": condition})
 
-    def select(self, *expressions: str) -> "Query":
-        return self._then({"select": list(expressions)})
+    def select(self, *expressions: Texts) -> "Query":
+        return self._then({"select": _flat(expressions)})
 
-    def derive(self, *expressions: str) -> "Query":
-        return self._then({"derive": list(expressions)})
+    def derive(self, *expressions: Texts) -> "Query":
+        return self._then({"derive": _flat(expressions)})
 
-    def aggregate(self, *expressions: str, by: Texts | None = None) -> "Query":
-        return self._then({"aggregate": list(expressions), "by": _listed(by)})
+    def aggregate(self, *expressions: Texts, by: Texts | None = None) -> "Query":
+        return self._then({"aggregate": _flat(expressions), "by": _listed(by)})
 
     def histogram(
         self,
@@ -79,8 +85,8 @@ class Query:
         query, source = self._meet(other)
         return query._then({"union": source})
 
-    def sort(self, *keys: str) -> "Query":
-        return self._then({"sort": list(keys)})
+    def sort(self, *keys: Texts) -> "Query":
+        return self._then({"sort": _flat(keys)})
 
     def limit(self, rows: int | str | None = None, offset: int | str | None = None) -> "Query":
         return self._then({"limit": rows, "offset": offset})
@@ -109,7 +115,7 @@ class Query:
         return self._client.batches(self._whole())
 
     def to_pandas(self) -> Any:
-        return self.collect().to_pandas()
+        return frames.to_pandas(self.collect())
 
     def to_polars(self) -> Any:
         import polars
@@ -117,9 +123,7 @@ class Query:
         return polars.from_arrow(self.collect())
 
     def to_awkward(self) -> Any:
-        import awkward
-
-        return awkward.from_arrow(self.collect())
+        return frames.to_awkward(self.collect())
 
     def explain(self) -> Any:
         return self._client.explain(self._whole())
@@ -142,7 +146,25 @@ class Query:
         """This query with the other's parameters too, and the other as a source."""
         if isinstance(other, str):
             return self, other
+        if not isinstance(other, Query):
+            raise TypeError("Give a query or a table's name. db.upload makes a query of a frame.")
         for name, value in other._params.items():
             if self._params.get(name, value) != value:
                 raise ValueError(f"The two queries give ${name} different values. Rename one.")
         return self.params(**other._params), other._nested()
+
+
+def collect_all(**queries: Query) -> dict[str, pa.Table]:
+    """The results of one client's queries, from one plan, so that they can share a scan."""
+    runners = {query._client for query in queries.values()}
+    if len(runners) != 1:
+        raise ValueError("Give one or more queries of the same client, as in collect_all(a=query).")
+    # An entry hides the table of its name, and no table has a slash in that.
+    entries = {
+        f"/{name}": query._nested() | {"params": query._params} for name, query in queries.items()
+    }
+    options = {key: value for query in queries.values() for key, value in query._options.items()}
+    results = runners.pop().collect_outputs(
+        {"with": entries, "outputs": list(entries), "options": options}
+    )
+    return {name: results[f"/{name}"] for name in queries}

@@ -14,7 +14,7 @@ import distributed
 import pyarrow as pa
 from distributed.comm.core import CommClosedError
 
-from sluice.client import Plan, only_output
+from sluice.client import CsvOption, Plan, only_output
 from sluice.cluster.shards import READABLE, Source, divide, source_of
 from sluice.cluster.worker import Server, Tasks
 from sluice.errors import (
@@ -68,7 +68,7 @@ def connect(
 class _Table:
     sources: Sequence[Source]  # one for each shard, or one in all
     is_sharded: bool
-    csv_options: Mapping[str, str | bool]
+    csv_options: Mapping[str, CsvOption]
     version: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def stored_name(self, name: str, shard: int) -> str:
@@ -120,7 +120,7 @@ class Cluster:
         """Stops the servers, and removes their stores."""
         self._dask.unregister_worker_plugin(self._plugin)
 
-    def shard(self, name: str, data: Any, **csv_options: str | bool) -> Query:
+    def shard(self, name: str, data: Any, **csv_options: CsvOption) -> Query:
         """Creates or replaces a table of which each worker holds a run of rows.
 
         `data` is a frame, a `Query`, or the path of a file or a folder, or a list of paths. It is
@@ -130,7 +130,7 @@ class Cluster:
         sources = divide(_source_of(data), self._shard_count)
         return self._set_table(name, _Table(sources, True, csv_options))
 
-    def copy(self, name: str, data: Any, **csv_options: str | bool) -> Query:
+    def copy(self, name: str, data: Any, **csv_options: CsvOption) -> Query:
         """The same for a table of which each worker holds all."""
         return self._set_table(name, _Table([_source_of(data)], False, csv_options))
 

@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from sluice.encode import table_of
+from sluice.frames import table_of
 
 PARQUET = (".parquet", ".parq", ".pq")
 READABLE = (*PARQUET, ".arrow", ".arrows", ".feather", ".ipc", ".csv", ".tsv")
@@ -46,9 +46,11 @@ Source: TypeAlias = pa.Table | list[Path | ParquetRows]
 
 def source_of(data: Any) -> Source:
     paths = [data] if isinstance(data, str | os.PathLike) else data
-    if not isinstance(paths, list | tuple):
+    if not isinstance(paths, list | tuple) or any(isinstance(row, Mapping) for row in paths):
         return table_of(data)
-    files: list[Path | ParquetRows] = [f for path in paths for f in _files(Path(path).absolute())]
+    files: list[Path | ParquetRows] = [
+        f for path in paths for f in _files(Path(path).expanduser().absolute())
+    ]
     if not files:
         raise ValueError(f"There is no Parquet, Arrow or CSV file in {data!r}.")
     return files

@@ -1,0 +1,132 @@
+"""Other libraries' frames as Arrow tables, and back. A library is imported only once it is used."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+
+
+def table_of(data: Any) -> pa.Table:
+    library = next(
+        (
+            name
+            for kind in type(data).__mro__
+            if (name := kind.__module__.split(".")[0]) in _READERS
+        ),
+        None,
+    )
+    if library:
+        return _READERS[library](data)
+    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+        # Table.from_pylist would keep only the keys of the first row.
+        return pa.Table.from_struct_array(pa.array(data))
+    if (
+        isinstance(data, Mapping)
+        or hasattr(data, "__arrow_c_stream__")
+        or hasattr(data, "__arrow_c_array__")
+    ):
+        return pa.table(data)
+    raise TypeError(
+        f"A table cannot be made of this {type(data).__name__}. Give a file's path, a pandas, "
+        "Polars or Arrow table, an Awkward array of records, a dict of columns or a list of dicts."
+    )
+
+
+def _from_pandas(data: Any) -> pa.Table:
+    import pandas
+
+    frame = pandas.DataFrame(data)
+    frame = frame.set_axis(frame.columns.to_flat_index(), axis="columns")
+    # What a filter or a sort left of the row numbers is no data, nor is a copy of a column.
+    index = frame.index
+    is_numbering = index.names == [None] and index.dtype.kind in "iu"
+    kept = (
+        []
+        if is_numbering
+        else [i for i, name in enumerate(index.names) if not _repeats(frame, i, name)]
+    )
+    moved = frame.reset_index(level=kept) if kept else frame
+    moved = moved.iloc[:, [*range(len(kept), moved.shape[1]), *range(len(kept))]]
+    for place, kind in enumerate(moved.dtypes):
+        if isinstance(kind, pandas.PeriodDtype):  # which Arrow would store as its ordinal
+            moved.isetitem(place, moved.iloc[:, place].dt.to_timestamp())
+    return pa.Table.from_pandas(moved, preserve_index=False)
+
+
+def _repeats(frame: Any, level: int, name: Any) -> bool:
+    import pandas
+
+    return name in frame.columns and frame.index.get_level_values(level).equals(
+        pandas.Index(frame[name])
+    )
+
+
+def _from_polars(data: Any) -> pa.Table:
+    import polars
+
+    frame = data.collect() if isinstance(data, polars.LazyFrame) else polars.DataFrame(data)
+    for name, kind in frame.schema.items():
+        if kind == polars.Object:  # which Arrow would store as its address
+            raise TypeError(f"The column {name!r} holds Python objects. Convert it, or drop it.")
+    return pa.table(frame)
+
+
+def _from_awkward(data: Any) -> pa.Table:
+    import awkward
+
+    return awkward.to_arrow_table(data, extensionarray=False)
+
+
+_READERS = {"pandas": _from_pandas, "polars": _from_polars, "awkward": _from_awkward}
+
+
+def to_pandas(table: pa.Table) -> Any:
+    """Arrow alone turns integers into floats beside a null, which rounds those past 2^53."""
+    import pandas
+
+    def nullable(kind: pa.DataType) -> Any:
+        return pandas.api.types.pandas_dtype(
+            str(kind).replace("uint", "UInt").replace("int", "Int")
+        )
+
+    columns = {
+        name: column.to_pandas(
+            types_mapper=nullable
+            if column.null_count and pa.types.is_integer(column.type)
+            else None,
+            integer_object_nulls=True,
+        )
+        for name, column in zip(table.column_names, table.columns, strict=True)
+    }
+    return pandas.DataFrame(columns, copy=False)
+
+
+def to_awkward(table: pa.Table) -> Any:
+    import awkward
+
+    def without_idle_option(layout: Any, continuation: Any, **_: Any) -> Any:
+        done = continuation()
+        return done.content if isinstance(done, awkward.contents.UnmaskedArray) else done
+
+    columns = [_without_decimals(column) for column in table.columns]
+    array = awkward.from_arrow(pa.table(columns, names=table.column_names))
+    return awkward.transform(without_idle_option, array, return_value="original")
+
+
+def _without_decimals(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Awkward has none, and a sum of int64 is one."""
+    try:
+        return column.cast(_plain_type(column.type, pa.int64()))
+    except pa.ArrowInvalid:
+        return column.cast(_plain_type(column.type, pa.float64()))
+
+
+def _plain_type(kind: pa.DataType, whole: pa.DataType) -> pa.DataType:
+    if pa.types.is_decimal(kind):
+        return pa.float64() if kind.scale else whole
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_plain_type(field.type, whole)) for field in kind])
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        wrap = pa.list_ if pa.types.is_list(kind) else pa.large_list
+        return wrap(kind.value_field.with_type(_plain_type(kind.value_type, whole)))
+    return kind
