@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from array_trees import INTEGERS, Maker, bits_of, decode, pack, text, wrap
+from harness import sequence
 
 LENGTHS = [0, 1, 2, 31, 300, 1023, 1024, 1025, 2100]
 
@@ -119,10 +120,6 @@ def test_a_file_is_encoded_in_one_shape_and_read_back(start_server, tmp_path):
     assert [column["encoding"] for column in described] == list(columns)
     steps = [{"limit": 3000, "offset": 2**20 - 1001}]
     assert server.arrow({"from": "t", "steps": steps}).equals(table.slice(2**20 - 1001, 3000))
-
-
-def sequence(length, base=0, step=1, kind="int64"):
-    return {"encoding": "sequence", "type": kind, "length": length, "base": base, "step": step}
 
 
 def constant(kind, length, value):

@@ -14,6 +14,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 import sluice.cluster
+from harness import sequence
 from oracle import tables, tpch
 from oracle.compare import difference, sorted_difference
 from oracle.plans import Plans
@@ -209,7 +210,7 @@ def test_tables_that_the_cluster_could_not_keep_alike(dask, sluice_setup, tmp_pa
 
 
 def test_an_interrupt_stops_the_shards(db, dask):
-    endless = {"encoding": "sequence", "type": "int64", "length": 2**40, "base": 0, "step": 1}
+    endless = sequence(2**40)
     steps = [
         {"join": {"columns": {"x": endless}}, "how": "cross"},
         {"aggregate": ["sum(sin(x + n))"]},

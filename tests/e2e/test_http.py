@@ -9,9 +9,10 @@ import socket
 
 import harness
 import pytest
+from harness import sequence
 
 ONE = {"from": {"columns": {"x": [1]}}}
-ENDLESS_ROWS = {"encoding": "sequence", "type": "int64", "length": 2**40, "base": 0, "step": 1}
+ENDLESS_ROWS = sequence(2**40)
 ENDLESS_RESULT = {"from": {"columns": {"x": ENDLESS_ROWS}}}
 ENDLESS_WORK = ENDLESS_RESULT | {"steps": [{"aggregate": ["sum(sin(x)) as s"]}]}
 

@@ -13,6 +13,7 @@ import time
 
 import pyarrow as pa
 import pytest
+from harness import sequence
 from table_files import parquet
 
 ONE = {"columns": {"x": [1]}}
@@ -33,10 +34,6 @@ def nested(depth, wrap, core):
 
 def of_array(array, *steps):
     return {"from": {"columns": {"x": array}}, "steps": list(steps)}
-
-
-def sequence(length):
-    return {"encoding": "sequence", "type": "int64", "length": length, "base": 0, "step": 1}
 
 
 def select(*expressions):

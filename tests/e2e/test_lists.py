@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from harness import assert_rows
+from harness import assert_rows, sequence
 
 ROWS = 5000
 
@@ -35,7 +35,7 @@ def program_of(explained):
 
 
 def long_list(length):
-    elements = {"encoding": "sequence", "type": "int64", "length": length, "base": 0, "step": 1}
+    elements = sequence(length)
     return {"columns": {"l": {"encoding": "list", "offsets": [0, length], "elements": elements}}}
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from harness import sequence
 
 ROWS = 400_000
 PATIENCE_S = 60
@@ -38,8 +39,7 @@ def plan_of(*steps):
 
 
 def numbers(name, length):
-    sequence = {"encoding": "sequence", "type": "int64", "length": length, "base": 0, "step": 1}
-    return {"columns": {name: sequence}}
+    return {"columns": {name: sequence(length)}}
 
 
 def long_scan(server):

@@ -1,6 +1,7 @@
 """What a plan's names, parameters and views mean, through a running server."""
 
 import pytest
+from harness import sequence
 
 NUMBERS = {"columns": {"x": [1, 2, 3, 4]}}
 
@@ -158,11 +159,7 @@ def test_a_function_of_a_dictionary_of_one_string(server):
     assert select(server, "upper(s)", same) == ["A", None] * 500
 
 
-ENDLESS = {
-    "columns": {
-        "x": {"encoding": "sequence", "type": "int64", "length": 2**40, "base": 0, "step": 1}
-    }
-}
+ENDLESS = {"columns": {"x": sequence(2**40)}}
 RARE = {"filter": "x % 100003 = 7"}
 
 

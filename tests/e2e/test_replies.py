@@ -8,6 +8,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from harness import sequence
 
 ONE = {"from": {"columns": {"x": [1]}}}
 TWO_OUTPUTS = {
@@ -43,7 +44,7 @@ VALUES = [
 
 
 def counting(rows, *steps):
-    numbers = {"encoding": "sequence", "type": "int64", "length": rows, "base": 0, "step": 1}
+    numbers = sequence(rows)
     return {"from": {"columns": {"x": numbers}}, "steps": list(steps)}
 
 

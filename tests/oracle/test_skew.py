@@ -8,17 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from harness import sequence
 
 from oracle.compare import difference
 from oracle.referee import Referee, fault, ways_of
 
 
 def numbers(name, rows):
-    return {
-        "columns": {
-            name: {"encoding": "sequence", "type": "int64", "length": rows, "base": 0, "step": 1}
-        }
-    }
+    return {"columns": {name: sequence(rows)}}
 
 
 def make_table(random, rows, prefix):

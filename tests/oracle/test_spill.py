@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from harness import sequence
 
 from oracle.compare import difference
 from oracle.referee import Referee
@@ -307,7 +308,7 @@ def test_spills_count_against_the_host_budget(start_server, folder):
 
 
 def test_spills_that_fit_the_host_only_in_turn(start_server):
-    numbers = {"encoding": "sequence", "type": "int64", "length": 500_000, "base": 0, "step": 1}
+    numbers = sequence(500_000)
     steps = [select("x", "sqrt(x) as r"), {"sort": ["-r"]}, {"limit": 400_000}, group([], "min(x)")]
     plan = {"from": {"columns": {"x": numbers}}, "steps": steps}
     alone = start_server("--device-memory", "2MiB")
