@@ -162,7 +162,7 @@ function drawSource({ name, rows, columns = [], error }, kind, opened) {
     editor.text = previewOf(name);
     run();
   });
-  const note = kind === "view" ? "view" : error ? "unreadable" : `${rows.toLocaleString()} rows`;
+  const note = kind === "view" ? "view" : error ? "unreadable" : `${rows.toLocaleString()} row${rows === 1 ? "" : "s"}`;
   return html("details", { "data-name": name, ...(opened.has(name) && { open: "" }) },
     html("summary", {}, name, " ", quiet(note)),
     error ? html("div", { class: "problem" }, textOf(error.detail ?? error)) : html("div", {}, preview),

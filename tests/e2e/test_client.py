@@ -19,6 +19,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import sluice
+from sluice.encode import BATCH_ROWS, Upload
 from harness import sequence
 
 ROWS = {"k": ["a", "b", "a"], "v": [1, 2, None], "l": [[1.5], [], [2.5, 3.5]]}
@@ -163,6 +164,13 @@ def test_other_shapes_go_in(db, tmp_path):
     for data in (np.eye(2), b"a,b", pl.DataFrame({"o": [object()]})):
         with pytest.raises(TypeError, match=r"dict of columns|Python objects"):
             db.upload("t", data)
+
+
+@pytest.mark.parametrize("frame", [pl.DataFrame, lambda rows: pa.table(pl.DataFrame(rows))])
+def test_string_views_are_sent_once(frame):
+    words = [f"a string too long for its view {n}" for n in range(4 * BATCH_ROWS)]
+    upload = Upload(frame({"s": words, "l": pl.Series(words).reshape((-1, 1)).arr.to_list()}))
+    assert sum(map(len, upload())) < 3 * sum(map(len, words))
 
 
 def test_a_csv_files_types_and_warnings(db, tmp_path):

@@ -1,12 +1,45 @@
 """Other libraries' frames as Arrow tables, and back. A library is imported only once it is used."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import pyarrow as pa
 
 
 def table_of(data: Any) -> pa.Table:
+    """Without string views, because each slice of those carries the bytes of all the rows."""
+    table = _read(data)
+    for place, field in enumerate(table.schema):
+        plain = _replaced(field.type, _without_view)
+        if plain != field.type:
+            table = table.set_column(place, field.with_type(plain), table[place].cast(plain))
+    return table
+
+
+def _without_view(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_string_view(kind):
+        return pa.large_string()
+    return pa.large_binary() if pa.types.is_binary_view(kind) else kind
+
+
+def _replaced(kind: pa.DataType, replace: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
+    """The same lists and structs, over other flat types."""
+
+    def inner(field: pa.Field) -> pa.Field:
+        return field.with_type(_replaced(field.type, replace))
+
+    if pa.types.is_struct(kind):
+        return pa.struct([inner(field) for field in kind])
+    if pa.types.is_map(kind):
+        return pa.map_(inner(kind.key_field), inner(kind.item_field), kind.keys_sorted)
+    if pa.types.is_large_list(kind):
+        return pa.large_list(inner(kind.value_field))
+    if pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind):
+        return pa.list_(inner(kind.value_field), getattr(kind, "list_size", -1))
+    return replace(kind)
+
+
+def _read(data: Any) -> pa.Table:
     library = next(
         (
             name
@@ -68,7 +101,7 @@ def _from_polars(data: Any) -> pa.Table:
     for name, kind in frame.schema.items():
         if kind == polars.Object:  # which Arrow would store as its address
             raise TypeError(f"The column {name!r} holds Python objects. Convert it, or drop it.")
-    return pa.table(frame)
+    return frame.to_arrow()
 
 
 def _from_awkward(data: Any) -> pa.Table:
@@ -115,18 +148,14 @@ def to_awkward(table: pa.Table) -> Any:
 
 def _without_decimals(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Awkward has none, and a sum of int64 is one."""
+
+    def cast(whole: pa.DataType) -> pa.ChunkedArray:
+        def number(kind: pa.DataType) -> pa.DataType:
+            return kind if not pa.types.is_decimal(kind) else pa.float64() if kind.scale else whole
+
+        return column.cast(_replaced(column.type, number))
+
     try:
-        return column.cast(_plain_type(column.type, pa.int64()))
+        return cast(pa.int64())
     except pa.ArrowInvalid:
-        return column.cast(_plain_type(column.type, pa.float64()))
-
-
-def _plain_type(kind: pa.DataType, whole: pa.DataType) -> pa.DataType:
-    if pa.types.is_decimal(kind):
-        return pa.float64() if kind.scale else whole
-    if pa.types.is_struct(kind):
-        return pa.struct([field.with_type(_plain_type(field.type, whole)) for field in kind])
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
-        wrap = pa.list_ if pa.types.is_list(kind) else pa.large_list
-        return wrap(kind.value_field.with_type(_plain_type(kind.value_type, whole)))
-    return kind
+        return cast(pa.float64())
