@@ -19,8 +19,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import sluice
-from sluice.encode import BATCH_ROWS, Upload
 from harness import sequence
+from sluice.encode import BATCH_ROWS, Upload
 
 ROWS = {"k": ["a", "b", "a"], "v": [1, 2, None], "l": [[1.5], [], [2.5, 3.5]]}
 ENDLESS = sequence(2**40)
