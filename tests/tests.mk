@@ -25,8 +25,8 @@ test-cpu: $(BUILD)/sluice
 test-emulated: $(BUILD)/sluice-emulated
 	$(pytest) --sluice=$< --backend=cuda --tier=interpreted --seeds=0.25 --scale=0.1 $(PLAN_TESTS)
 	SLUICE_TEST_NVRTC=$(CUDA) $(pytest) --sluice=$< --backend=cuda --tier=compiled tests/cases \
-		tests/e2e/test_adl.py tests/oracle/test_tpch.py --scale=0.4 \
-		-k "not tpch or q01 or q03 or q06 or q21"
+		tests/e2e/test_adl.py tests/e2e/test_lists.py tests/oracle/test_tpch.py --scale=0.4 \
+		-k "not (tpch or test_lists) or q01 or q03 or q06 or q21 or regrouped"
 
 test-sanitized:
 	$(MAKE) CUDA=0 SANITIZE=address,undefined BUILD=$(SANITIZED) \

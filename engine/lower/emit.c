@@ -291,13 +291,14 @@ static void write_held_words(struct emitter *emitter) {
     }
 }
 
-static void write_queue_sort(struct emitter emitter, const struct form *form) {
-    if (!form->weight_marks) return;
+static void write_queue(struct emitter emitter, const struct form *form, const char *passed) {
+    text_print(emitter.out, "const u32 queued = queue_fill(queue, %s);\n", passed);
+    if (!form->weight) return;
     emitter.marks = form->weight_marks;
     emitter.entered = form->tail;
     emitter.exit = 2;
     emitter.spreading = NULL;
-    emitter.weighed = emitter.program->ir->weight;
+    emitter.weighed = form->weight;
     write_rolled(emitter, "0", "queued", "queue[turn + lane_index()]");
     text_print(emitter.out, "queue_sort(queue, queued);\n");
 }
@@ -318,9 +319,7 @@ static void write_unrolled(struct emitter emitter, const struct form *form,
     text_print(emitter.out, "}\n");
     if (form->tail) {
         tail.marks = form->tail_marks, tail.entered = form->tail, tail.exit = 1;
-        text_print(emitter.out, "u16 *queue = queue_of(launch, shared);\nconst u32 queued = "
-                                "queue_fill(queue, passed);\n");
-        write_queue_sort(emitter, form);
+        write_queue(emitter, form, "passed");
         write_rolled(tail, "0", "queued", "queue[turn + lane_index()]");
     }
     text_print(emitter.out, "continue;\n");
@@ -338,7 +337,7 @@ static void write_totals(struct text *out, const char *name, const char *local,
 static void write_register_totals(struct text *out, const struct totals *totals) {
     struct totals own = *totals;
     own.copies = 1;
-    text_print(out, "u64 sums[%u] = {0};\n", totals->line_bytes / 8);
+    text_print(out, "u64 sums[%u] = {0};\n", (totals->line_bytes + 7) / 8);
     write_totals(out, "totals", "(u8 *)sums", &own);
 }
 
@@ -346,6 +345,7 @@ u128 recipe_key(const struct kernel_recipe *recipe) {
     const struct totals *totals = &recipe->totals;
     u128 key = key_mix(recipe->program->key, (u64)totals->entry_bytes << 32 | totals->line_bytes);
     key = key_mix(key, (u64)totals->lines << 32 | totals->copies);
+    key = key_mix(key, recipe->program->numbers[recipe->form.weight]);
     return key_mix(key, recipe->has_near_arguments << 3 | totals->is_private << 2 |
                             totals->is_tagged << 1 | recipe->form.is_unrolled);
 }
@@ -374,6 +374,7 @@ void recipe_write_source(const void *context, struct text *source) {
     else if (cell_count)
         text_print(source, "const struct totals totals = block_totals;\ntotals_open(&totals);\n");
 
+    if (form->tail || form->weight) text_print(source, "u16 *queue = queue_of(launch, shared);\n");
     text_print(source, "struct cursor cursor = cursor_open(launch, block);\nwhile "
                        "(cursor_next_span(&cursor, launch)) {\n");
     write_scope(&emitter, &program->ir->spans);
@@ -384,8 +385,13 @@ void recipe_write_source(const void *context, struct text *source) {
         write_unrolled(emitter, form, in_registers);
     else
         write_block_foresight(&emitter);
+    bool sorts_all = form->weight && !form->tail;
+    if (sorts_all) write_queue(emitter, form, "~0U");
     text_print(source, "}\n");
-    write_rolled(emitter, "cursor.low", "cursor.high", "turn + lane_index()");
+    write_rolled(emitter, "cursor.low", "cursor.high",
+                 sorts_all ? "cursor.high - cursor.low == BLOCK_ROWS ? queue[turn + lane_index()] "
+                             ": turn + lane_index()"
+                           : "turn + lane_index()");
     text_print(source, "}\n}\n");
 
     for (int i = 0; in_registers && i < cell_count; i++) {

@@ -17,19 +17,34 @@ static bool all_light(const struct program *program, const bool *marks) {
     return true;
 }
 
-// What computes the rows' weight, if that is light work inside the tail and nothing else.
-static const bool *weight_marks(const struct program *program, struct arena *arena, op_id tail) {
+// The turns of the first loop that has another inside, or 0.
+static op_id outer_turns(const struct program *program) {
     const struct ir *ir = program->ir;
-    if (!ir->weight || !program->numbers[ir->weight] || !ir->ops[ir->weight].scope->depth)
-        return NULL;
+    op_id outer = 0;
+    for (op_id id = program_next(ir, 0); id; id = program_next(ir, id)) {
+        const struct operation *op = &ir->ops[id];
+        if (!program->numbers[id] || op->opcode != OP_OPEN_EACH || op->is_short) continue;
+        if (outer && operation_is_within(op, ir->ops[outer].scope))
+            return ir->ops[outer].operands[0];
+        outer = id;
+    }
+    return 0;
+}
+
+// A weight serves if it takes light work, inside the tail and nothing else.
+static void find_weight(const struct program *program, struct arena *arena, struct form *form) {
+    const struct ir *ir = program->ir;
+    op_id weight = ir->weight ? ir->weight : form->spread ? 0 : outer_turns(program);
+    const struct scope *scope = ir->ops[weight].scope;
+    if (!program->numbers[weight] || !scope->depth ||
+        (scope != &ir->rows && scope != ir->ops[form->tail].scope))
+        return;
     bool *marks = ARENA_NEW(arena, bool, ir->op_count);
-    marks[tail] = true;
-    program_mark(ir, ir->weight, marks);
-    const struct scope *scope = ir->ops[ir->weight].scope;
-    if (scope != &ir->rows && scope != ir->ops[tail].scope) return NULL;
+    marks[form->tail] = true;
+    program_mark(ir, weight, marks);
     for (op_id id = 1; id < ir->op_count; id++)
-        if (marks[id] && operation_acts(&ir->ops[id])) return NULL;
-    return all_light(program, marks) ? marks : NULL;
+        if (marks[id] && operation_acts(&ir->ops[id])) return;
+    if (all_light(program, marks)) form->weight = weight, form->weight_marks = marks;
 }
 
 static op_id last_of(const struct program *program, const struct scope *scope) {
@@ -60,7 +75,6 @@ static bool split_at_tail(const struct program *program, struct arena *arena, st
             return false;
     if (!all_light(program, form->head_marks)) return false;
     form->tail = tail;
-    form->weight_marks = weight_marks(program, arena, tail);
     return true;
 }
 
@@ -102,5 +116,6 @@ struct form program_form(const struct program *program, struct arena *arena,
     form.is_unrolled =
         has_whole_blocks && (split_at_tail(program, arena, &form) || all_light(program, NULL));
     find_spread(program, arena, &form);
+    if (has_whole_blocks) find_weight(program, arena, &form);
     return form;
 }

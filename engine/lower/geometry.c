@@ -13,6 +13,8 @@ enum {
     CPU_TAGGED_BYTES = 128 << 10,
     CPU_UNTAGGED_BYTES = 2 << 20,
     SHARED_PROGRAM_BYTES = 32 << 10,
+    // Loops add seldom beside their reads, which want the cache that shared memory takes from.
+    LOOPING_COPIES = 4,
     EXACT_LINES = 32,
     WAVES = 8,
 };
@@ -53,7 +55,8 @@ static void choose_totals(struct totals *totals, const struct geometry_request *
         copies = threads;
         totals->is_private = true;
     } else {
-        copies = LESSER(LESSER(room_bytes, EASY_BYTES) / copy_bytes, GPU_WARP_LANES);
+        copies = LESSER(LESSER(room_bytes, EASY_BYTES) / copy_bytes,
+                        request->has_loops ? LOOPING_COPIES : GPU_WARP_LANES);
     }
     totals->lines = (u32)lines;
     totals->copies = (u32)GREATER(power_of_two_within(copies), 1);
@@ -80,6 +83,10 @@ struct geometry geometry_choose(const struct pipeline *pipeline, struct geometry
             only_counts &= cell_kind(pipeline->totals->cells[i]) == CELL_SUM32;
         choose_totals(&geometry.totals, &request, only_counts, geometry.threads,
                       limit_bytes - warp_bytes * (geometry.threads / lanes));
+        // A GPU keeps an array for each cell, so a last narrow one needs no padding.
+        if (request.has_warps &&
+            pipeline->totals->spare_local_offset + 4 == pipeline->totals->line_bytes)
+            geometry.totals.line_bytes -= 4;
         totals_bytes = (int64_t)(totals_local_bytes(&geometry.totals) + 63) & -64;
         bool is_large =
             totals_bytes > EASY_BYTES && !(request.has_warps && geometry.totals.is_private);

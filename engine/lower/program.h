@@ -13,6 +13,7 @@ struct program {
     uint32_t live_count, word_count;
     uint32_t row_operations; // of the operations that run for each row
     bool is_heavy;           // not all of those are light
+    bool has_loops;
     int root_count;
     int *roots; // the input that each root is of
     op_id *arguments;
@@ -49,7 +50,9 @@ struct form {
     bool is_unrolled; // whole blocks take 32 straight steps, with their packed words in registers
     op_id tail;       // if set, the unrolled steps only find the rows that enter this last scope
     bool *head_marks, *tail_marks;
-    const bool *weight_marks; // what gives the order of the queued rows, or NULL
+    // If set, a block's rows, or those that enter the tail, are taken in the order of this count.
+    op_id weight;
+    const bool *weight_marks;
     // A loop whose turns the warp shares out, or 0, and the values from outside that they read.
     op_id spread, *borrowed;
     int borrowed_count;

@@ -1,5 +1,6 @@
 """What lists and histograms do beyond their answers: what is read, written and shared."""
 
+import itertools
 import math
 import time
 
@@ -72,7 +73,7 @@ def test_a_chain_that_ends_in_a_reduction_writes_nothing(events, folder):
 
 
 def test_rows_that_are_regrouped_by_their_lists_length_keep_their_answers(start_server, tmp_path):
-    # Enough rows that a compiled kernel queues those that pass the filter.
+    # Enough rows that a compiled kernel queues them.
     rows, random = 70_000, np.random.default_rng(1)
     lengths = random.geometric(0.5, rows) * (random.random(rows) < np.linspace(0, 0.2, rows))
     lengths[:1024], lengths[2000] = 2, 70
@@ -80,9 +81,12 @@ def test_rows_that_are_regrouped_by_their_lists_length_keep_their_answers(start_
     lists = pa.ListArray.from_arrays(offsets, np.ones(offsets[-1], np.int8))
     pq.write_table(pa.table({"id": np.arange(rows), "l": lists}), tmp_path / "t.parquet")
     pairs = "list_count_if(combinations(l, 2), p -> p.a = p.b)"
-    steps = [{"filter": "len(l) > 1"}, {"aggregate": [f"sum(id * {pairs})"]}]
+    nested = "list_sum(list_transform(l, (a, i) -> list_count_if(l, (b, j) -> a = b and j < i)))"
     want = int((np.arange(rows) * (lengths * (lengths - 1) // 2)).sum())
-    assert start_server("--data", tmp_path).rows({"from": "t", "steps": steps}) == [[want]]
+    server = start_server("--data", tmp_path)
+    for first, count in itertools.product([[], [{"filter": "len(l) > 1"}]], [pairs, nested]):
+        steps = [*first, {"aggregate": [f"sum(id * {count})"]}]
+        assert server.rows({"from": "t", "steps": steps}) == [[want]]
 
 
 def test_scratch_memory_that_runs_out_in_the_middle_of_a_row(server):
