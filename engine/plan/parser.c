@@ -244,10 +244,10 @@ struct item syntax_parse(struct planner *planner, const json_t *string, enum ite
     }
     if (form != ITEM_BARE && token_is(lexer->token, ","))
         lexer_fail(lexer, "the end (give each expression its own string, as in [\"a\", \"b\"])");
-    if (item.syntax && !item.name && item.syntax->kind == SYNTAX_NAME && form != ITEM_ORDER &&
-        lexer->token.kind == TOKEN_WORD)
-        lexer_fail(lexer, "an operator or the end (put a name with spaces in double quotes)");
-    if (lexer->token.kind != TOKEN_END)
-        lexer_fail(lexer, item.text ? "an operator, \"as\" or the end" : "an operator or the end");
-    return item;
+    if (lexer->token.kind == TOKEN_END) return item;
+    bool are_two_words = item.syntax && !item.name && item.syntax->kind == SYNTAX_NAME &&
+                         lexer->token.kind == TOKEN_WORD;
+    lexer_fail(lexer, arena_print(
+                          planner->arena, "an operator%s or the end%s", item.text ? ", \"as\"" : "",
+                          are_two_words ? " (put a name with spaces in double quotes)" : ""));
 }
