@@ -59,10 +59,12 @@ INLINE f64 csv_plain_f64(struct csv_plain_number number) {
 // Likewise what casts read quickly: YYYY-MM-DD, perhaps with HH:MM:SS. After a time, up to six more
 // digits and a mark of UTC are taken too.
 INLINE bool csv_read_plain_moment(str text, struct moment *out) {
-    enum { WHOLE_SECONDS_BYTES = 19 };
-    if (!read_plain_moment(str_of(text.data, LESSER(text.length, WHOLE_SECONDS_BYTES)), out))
+    enum { DATE_BYTES = 10, WHOLE_SECONDS_BYTES = 19 };
+    // Constant lengths let the compiler drop the reader's tests of them.
+    if (text.length == DATE_BYTES) return read_plain_moment(str_of(text.data, DATE_BYTES), out);
+    if (text.length < WHOLE_SECONDS_BYTES ||
+        !read_plain_moment(str_of(text.data, WHOLE_SECONDS_BYTES), out))
         return false;
-    if (text.length <= WHOLE_SECONDS_BYTES) return true;
     const u8 *at = text.data + WHOLE_SECONDS_BYTES, *end = text.data + text.length;
     if (end - at > 1 && *at == '.' && is_ascii_digit(*++at))
         for (i64 unit = 100000000; unit >= 1000 && at < end && is_ascii_digit(*at); unit /= 10)
