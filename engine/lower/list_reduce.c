@@ -85,7 +85,8 @@ static struct value extreme(struct flow *flow, const struct expr *call, struct l
     bool gives_place = function == FUNCTION_LIST_ARGMIN || function == FUNCTION_LIST_ARGMAX;
     reg data = is_bool ? ir_convert(ir, key.data, CLASS_i32) : key.data;
     // On a CPU each update waits for the last, and integers are quicker to compare.
-    if ((mapping || gives_place) && !flow->lowering->target.has_warps && type_is_float(key.type))
+    bool is_ranked = !flow->lowering->target.has_warps && type_is_float(key.type);
+    if (is_ranked)
         data = ir_class(ir, data) == CLASS_f32 ? IR(ir, rank_f32, data) : IR(ir, rank_f64, data);
     reg best = variable_outside(ir, here, data, ir_range(ir, data)), is_first = visit.is_first;
     if (is_first && !key.valid)
@@ -93,7 +94,8 @@ static struct value extreme(struct flow *flow, const struct expr *call, struct l
     else
         is_first = ir_not(ir, ir_set(ir, found, ir_bool(ir, true), key.valid));
     reg taken = ir_keep_best(ir, best, data, greatest, is_first, key.valid);
-    if (mapping) return element_taken(flow, here, list, visit.cursor, taken, found);
+    if (mapping || (is_ranked && !gives_place))
+        return element_taken(flow, here, list, visit.cursor, taken, found);
 
     if (gives_place) best = variable_carrying(ir, here, visit.index, taken);
     ir_close_to(ir, here);

@@ -82,6 +82,8 @@ const struct expr *bind_arithmetic(struct planner *planner, enum function functi
                                    const struct expr *a, const struct expr *b);
 const struct expr *bind_comparison(struct planner *planner, enum function function,
                                    const struct expr *a, const struct expr *b);
+// Whether the first value is among the others, as IN tells it. It changes the array.
+const struct expr *bind_among(struct planner *planner, const struct expr **values, int count);
 const struct expr *bind_choice(struct planner *planner, const struct expr *condition,
                                const struct expr *then, const struct expr *otherwise);
 const struct expr *bind_truncated(struct planner *planner, const struct expr *number);

@@ -150,7 +150,7 @@ static const struct expr *between(const struct call *call) {
                      bind_comparison(call->planner, FUNCTION_LESS_EQUAL, x[0], x[2]));
 }
 
-static const struct expr *among(struct planner *planner, const struct expr **values, int count) {
+const struct expr *bind_among(struct planner *planner, const struct expr **values, int count) {
     if (count == 1) return term_integer(planner, TYPE_BOOL, false);
     // Members that are not of one flat type with the value are compared with it one by one.
     bool is_mixed = false;
@@ -192,7 +192,7 @@ static const struct expr *in_list(const struct call *call) {
     for (int i = 0; i < count; i++)
         values[i + 1] =
             parameter_value(planner, json_array_get(array, (size_t)i), member_type_of(values[0]));
-    return among(planner, values, count + 1);
+    return bind_among(planner, values, count + 1);
 }
 
 static const struct expr *in_values(const struct call *call) {
@@ -202,7 +202,7 @@ static const struct expr *in_values(const struct call *call) {
     if (call->count == 2 && call->syntax->arguments[1]->kind == SYNTAX_PARAMETER &&
         call->arguments[1]->type->kind == TYPE_LIST)
         return in_list(call);
-    return among(call->planner, call->arguments, call->count);
+    return bind_among(call->planner, call->arguments, call->count);
 }
 
 const struct signature comparison_signatures[] = {

@@ -216,6 +216,21 @@ static const struct expr *contains_nested(struct planner *planner, const struct 
                        term_null(planner, found->type), found);
 }
 
+// IN searches constants in place of walking them, but is null where it misses beside a null member.
+static const struct expr *contains_constant(struct planner *planner, const struct expr *list,
+                                            const struct expr *value) {
+    const struct expr **values =
+        ARENA_NEW(planner->arena, const struct expr *, list->argument_count + 1);
+    values[0] = value;
+    for (int i = 0; i < list->argument_count; i++)
+        values[i + 1] = coerce_cast(planner, list->arguments[i], value->type, false);
+    const struct expr *found = bind_among(planner, values, list->argument_count + 1);
+    const struct expr *missed =
+        bind_choice(planner, TERM_TEST(planner, FUNCTION_IS_NULL, value),
+                    term_null(planner, found->type), term_integer(planner, TYPE_BOOL, 0));
+    return TERM_CALL(planner, FUNCTION_COALESCE, found->type, found, missed);
+}
+
 const struct expr *bind_list_contains(struct planner *planner, const struct expr *list,
                                       const struct expr *value) {
     list = as_list(planner, list, "list_contains");
@@ -224,6 +239,7 @@ const struct expr *bind_list_contains(struct planner *planner, const struct expr
                                          term_integer(planner, TYPE_INT64, 1));
     const struct expr *pair[] = {first, value};
     const struct type *type = coerce_together(planner, pair, 2, "list_contains");
+    if (term_is_constant_list(list)) return contains_constant(planner, list, pair[1]);
     return TERM_TEST(planner, FUNCTION_LIST_CONTAINS, with_elements(planner, list, type), pair[1]);
 }
 

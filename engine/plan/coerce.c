@@ -95,6 +95,19 @@ static const struct expr *rearrange(struct planner *planner, const struct expr *
                      term_call(planner, FUNCTION_STRUCT, 0, type, type->field_count, fields));
 }
 
+// Converts a list of constants once, in place of each element that is picked from it.
+static const struct expr *pick_converted(struct planner *planner, const struct expr *pick,
+                                         const struct type *type) {
+    const struct expr *list = pick->arguments[0];
+    const struct expr **elements =
+        ARENA_NEW(planner->arena, const struct expr *, list->argument_count);
+    for (int i = 0; i < list->argument_count; i++)
+        elements[i] = coerce_cast(planner, list->arguments[i], type, false);
+    list = term_call(planner, FUNCTION_LIST, 0, type_list(planner->arena, type),
+                     list->argument_count, elements);
+    return TERM_CALL(planner, FUNCTION_LIST_INDEX, type, list, pick->arguments[1]);
+}
+
 const struct expr *coerce_cast(struct planner *planner, const struct expr *expr,
                                const struct type *type, bool is_lenient) {
     if (type == &wide_integer ? expr->type == type : type_equal(expr->type, type)) return expr;
@@ -105,6 +118,9 @@ const struct expr *coerce_cast(struct planner *planner, const struct expr *expr,
         expr->kind == EXPR_LITERAL ? literal_cast(planner, expr, type) : NULL;
     if (literal) return literal;
     if (expr->type->kind == TYPE_NULL) return term_null(planner, type);
+    if (type_is_float(type) && type_is_exact(expr->type) &&
+        term_is_call(expr, FUNCTION_LIST_INDEX) && term_is_constant_list(expr->arguments[0]))
+        return pick_converted(planner, expr, type);
     if (!are_aligned(expr->type, type)) return rearrange(planner, expr, type, is_lenient);
     return TERM_CALL(planner, is_lenient ? FUNCTION_TRY_CAST : FUNCTION_CAST, type, expr);
 }

@@ -205,6 +205,10 @@ const struct expr *term_connect(struct planner *planner, enum function function,
     return term_call(planner, function, 0, type_of(TYPE_BOOL), operands.count, operands.items);
 }
 
+bool term_is_constant_list(const struct expr *expr) {
+    return term_is_call(expr, FUNCTION_LIST) && expr->is_constant && expr->argument_count;
+}
+
 bool term_is_call(const struct expr *expr, enum function function) {
     return expr->kind == EXPR_CALL && expr->function == function;
 }

@@ -74,6 +74,8 @@ const struct expr *term_connect(struct planner *planner, enum function function,
                                 struct exprs operands);
 
 bool term_is_call(const struct expr *expr, enum function function);
+// Written out in the plan or a parameter, and not empty.
+bool term_is_constant_list(const struct expr *expr);
 // Appends the operands of nested ANDs, or of nested ORs, in order and each once.
 void term_split(struct planner *planner, enum function function, const struct expr *expr,
                 struct exprs *operands);
