@@ -150,9 +150,14 @@ INLINE str write_plain_number(u8 *room, u64 magnitude, bool is_negative, i32 sca
 // The days of the years 1 to 9999.
 INLINE bool is_plain_date(i64 days) { return days >= -719162 && days <= 2932896; }
 
-INLINE void write_plain_date(struct text_writer *writer, i32 days) {
+// As in 20240229.
+INLINE u32 date_number(i32 days) {
     struct civil date = civil_of_days(days);
-    u64 digits = eight_digits((u32)(date.year * 10000 + date.month * 100 + date.day));
+    return (u32)date.year * 10000 + (u32)(date.month * 100 + date.day);
+}
+
+INLINE void write_plain_date(struct text_writer *writer, u32 number) {
+    u64 digits = eight_digits(number);
     writer_add_word(writer, (u32)digits | (digits & 0xFFFF00000000UL) << 8 | DATE_PATTERN, 8);
     writer_add_word(writer, (digits | ZERO_DIGITS) >> 48, 2);
 }

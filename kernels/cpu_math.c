@@ -49,7 +49,7 @@ static void apply(const struct vector_function *function, const f64 *a, const f6
         memcpy(out, padded[2], count * sizeof *out);
     } else if (has_wide_vectors()) {
         function->wide(a, b, out);
-    } else if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    } else if (has_fused_vectors()) {
         for (u32 i = 0; i < count; i += NARROW_VALUES) function->narrow(a + i, b + i, out + i);
     } else {
         for (u32 i = 0; i < count; i++) out[i] = function->single(a[i], b[i]);
@@ -78,11 +78,16 @@ static const struct vector_function *function_of(enum opcode opcode) {
 }
 
 bool cpu_run_math(struct tile tile, const struct instruction *instruction) {
-    const struct vector_function *function = function_of(instruction->opcode);
+    const enum opcode opcode = instruction->opcode;
+    if ((opcode == OP_exp || opcode == OP_log || opcode == OP_pow) && has_fused_vectors()) {
+        cpu_run_power(tile, instruction);
+        return true;
+    }
+    const struct vector_function *function = function_of(opcode);
     if (!function) return false;
     BIND_RESULT(f64)
     BIND(0, f64)
-    const u32 second = instruction->operand[instruction->opcode == OP_atan2];
+    const u32 second = instruction->operand[opcode == OP_atan2];
     const f64 *operand1 = (const f64 *)register_at(tile, second, sizeof(f64));
     const u32 mask1 = register_mask(second);
     for (u32 row = 0; row < tile.rows; row += WIDE_VALUES)

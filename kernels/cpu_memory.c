@@ -4,10 +4,12 @@
 
 enum {
     LANES = BLOCK_ROWS / 32,
-    NEARBY_BLOCKS = 4,
-    ROWS_WORTH_A_BLOCK = 48, // fewer are quicker to unpack one by one
+    SPARSEST_ROWS = 20, // rows that are further apart are quicker to unpack one by one
     FILLED_ROWS = 16,
+    LINE_BYTES = 64,
 };
+
+static const b8 every_row[TILE_ROWS] = {[0 ... TILE_ROWS - 1] = 1};
 
 #define EACH_USED_ROW _Pragma("GCC unroll 4") for (u64 i = 0; i < tile.rows; i++)
 
@@ -16,19 +18,32 @@ INLINE bool is_in_order(struct tile tile, const struct instruction *instruction,
     return instruction->reads_row || cpu_are_consecutive(rows, tile.rows);
 }
 
-INLINE void unpack_block(const u32 *restrict words, u32 width, u64 block, u32 *restrict values) {
-    u32 mask = ~0U >> (32 - width);
-    words += block * width * LANES;
-    for (u32 at = 0; at < BLOCK_ROWS; at += LANES) {
+// Rows `from` to `stop` of a block, both multiples of LANES.
+INLINE void unpack_block(const u32 *restrict words, u32 width, u32 from, u32 stop,
+                         u32 *restrict to) {
+    const u32 mask = ~0U >> (32 - width);
+    for (u32 at = from; at < stop; at += LANES, to += LANES) {
         u32 bit = lane_row(at, 32) * width, shift = bit % 32;
         const u32 *low = words + (u64)bit / 32 * LANES,
                   *high = shift + width > 32 ? low + LANES : low;
         // A block is read out of order, which hides the stream from the hardware's prefetcher.
         __builtin_prefetch(low + 2 * (u64)width * LANES);
         __builtin_prefetch(low + 2 * (u64)width * LANES + LANES / 2);
-        u32 *to = values + at;
         for (u64 lane = 0; lane < LANES; lane++)
             to[lane] = (low[lane] >> shift | high[lane] << 1 << (31 - shift)) & mask;
+    }
+}
+
+// From `first`, a multiple of LANES, to `last`, and on to the next such multiple. It is apart so
+// that the registers are its own.
+VECTORISED static void unpack_rows(const u32 *words, u32 width, u64 first, u64 last, u32 *values) {
+    for (u64 row = first, count; row <= last; row += count) {
+        const u32 *block = words + (row >> BLOCK_SHIFT) * width * LANES, from = row % BLOCK_ROWS;
+        count = LESSER((last | (LANES - 1)) + 1 - row, BLOCK_ROWS - from);
+        if (count == BLOCK_ROWS)
+            unpack_block(block, width, 0, BLOCK_ROWS, values + (row - first));
+        else
+            unpack_block(block, width, from, from + (u32)count, values + (row - first));
     }
 }
 
@@ -55,57 +70,41 @@ INLINE bool unpack_tile(struct tile tile, const struct instruction *instruction)
     BIND(2, u32)
     const u32 *words = (const u32 *)*operand0, width = *operand1, *rows = operand2;
     if (!width) return false;
-    _Alignas(64) u32 values[NEARBY_BLOCKS * BLOCK_ROWS];
-    if (tile.rows >= ROWS_WORTH_A_BLOCK && is_in_order(tile, instruction, (const i32 *)rows)) {
-        u32 skipped = rows[0] % BLOCK_ROWS, done = LESSER(tile.rows, BLOCK_ROWS - skipped);
-        if (tile.rows - done < ROWS_WORTH_A_BLOCK) {
-            unpack_block(words, width, rows[0] >> BLOCK_SHIFT, skipped ? values : result);
-            if (skipped) memcpy(result, values + skipped, done * sizeof(u32));
-            for (u32 i = done; i < tile.rows; i++) result[i] = unpack_u32(words, width, rows[i]);
-            return true;
+    const bool is_run = is_in_order(tile, instruction, (const i32 *)rows);
+    const struct bounds bounds =
+        is_run ? (struct bounds){rows[0], rows[0] + tile.rows - 1} : cpu_bounds(rows, tile.rows);
+    const u32 first = bounds.least & -LANES, spread = bounds.most - first;
+    if (is_run && first == bounds.least) {
+        unpack_rows(words, width, first, bounds.most, result);
+    } else if (spread >= LESSER(tile.rows * SPARSEST_ROWS, (u32)NEARBY_ROWS)) {
+        unpack_scattered(words, width, rows, tile.rows, result);
+    } else {
+        _Alignas(64) u32 values[NEARBY_ROWS], indexes[TILE_ROWS];
+        unpack_rows(words, width, first, bounds.most, values);
+        if (is_run) {
+            memcpy(result, values + (bounds.least - first), tile.rows * sizeof(u32));
+        } else {
+            EACH_GROUP for (u64 i = group; i < group + GROUP_ROWS; i++) indexes[i] =
+                rows[i] - first;
+            cpu_gather_u32(result, values, indexes, tile.rows,
+                           (struct bounds){bounds.least - first, spread});
         }
     }
-    u32 least = ~0U, most = 0;
-    for (u32 i = 0; i < tile.rows; i++) {
-        least = LESSER(least, rows[i]);
-        most = GREATER(most, rows[i]);
-    }
-    u32 first = least >> BLOCK_SHIFT, blocks = (most >> BLOCK_SHIFT) - first + 1;
-    if (blocks > NEARBY_BLOCKS || tile.rows < blocks * ROWS_WORTH_A_BLOCK) {
-        unpack_scattered(words, width, rows, tile.rows, result);
-        return true;
-    }
-    for (u64 i = 0; i < blocks; i++) unpack_block(words, width, first + i, values + i * BLOCK_ROWS);
-    if (cpu_are_consecutive((const i32 *)rows, tile.rows))
-        memcpy(result, values + least % BLOCK_ROWS, tile.rows * sizeof(u32));
-    else
-        EACH_USED_ROW result[i] = values[rows[i] - first * BLOCK_ROWS];
     return true;
 }
 
-INLINE bool are_all_equal(const i32 *numbers, u32 count) {
-    if (numbers[0] != numbers[count - 1]) return false;
-    i32 differences = 0;
-    for (u64 i = 0; i < count; i++) differences |= numbers[i] ^ numbers[0];
-    return !differences;
-}
-
 // NOLINTBEGIN(bugprone-macro-parentheses): T is a type
-// A group that lies in one frame or run, or that has no patch, loads once.
-#define LOAD_GATHERED(stored, T, stride_bytes)                                                     \
-    EACH_GROUP {                                                                                   \
-        const i32 *indexes = operand2 + group;                                                     \
-        if (tile.rows - group < GROUP_ROWS) {                                                      \
-            for (u64 i = 0; i < tile.rows - group; i++)                                            \
-                OUT = op_load_##stored(address, stride_bytes, indexes[i]);                         \
-        } else if (are_all_equal(indexes, GROUP_ROWS)) {                                           \
-            const T value = op_load_##stored(address, stride_bytes, *indexes);                     \
-            for (u64 i = 0; i < GROUP_ROWS; i++) OUT = value;                                      \
-        } else {                                                                                   \
-            _Pragma("GCC unroll 8") for (u64 i = 0; i < GROUP_ROWS; i++) OUT =                     \
-                op_load_##stored(address, stride_bytes, indexes[i]);                               \
-        }                                                                                          \
-    }
+// The hardware's prefetcher stops at each page, and while other operations run.
+#define LOAD_IN_ORDER(stored)                                                                      \
+    const stored *from = (const stored *)element_at(address, sizeof(stored), *operand2);           \
+    u64 row = 0;                                                                                   \
+    for (; row + GROUP_ROWS <= tile.rows; row += GROUP_ROWS) {                                     \
+        for (u64 i = 0; i < GROUP_ROWS * sizeof(stored); i += LINE_BYTES)                          \
+            __builtin_prefetch((const u8 *)(from + row + TILE_ROWS) + i);                          \
+        _Pragma("GCC ivdep") for (u64 i = 0; i < GROUP_ROWS; i++)(result + row)[i] =               \
+            (from + row)[i];                                                                       \
+    }                                                                                              \
+    for (; row < tile.rows; row++) result[row] = from[row];
 
 #define LOAD_CASE(stored, T)                                                                       \
     case OP_load_##stored: {                                                                       \
@@ -113,36 +112,53 @@ INLINE bool are_all_equal(const i32 *numbers, u32 count) {
         BIND(0, i64)                                                                               \
         BIND(1, i32)                                                                               \
         BIND(2, i32)                                                                               \
-        if (mask0 || mask1 || !mask2) return false;                                                \
+        if (mask0 || mask1) return false;                                                          \
         const i64 address = *operand0;                                                             \
         const i32 stride_bytes = *operand1;                                                        \
-        if (stride_bytes != sizeof(stored)) {                                                      \
-            EACH_USED_ROW result[i] = op_load_##stored(address, stride_bytes, operand2[i]);        \
-        } else if (is_in_order(tile, instruction, operand2)) {                                     \
-            const i64 first = (i64)element_at(address, sizeof(stored), *operand2);                 \
-            for (u64 i = 0; i < tile.rows; i++)                                                    \
-                result[i] = op_load_##stored(first + (i64)(i * sizeof(stored)), 0, 0);             \
+        const bool is_packed = stride_bytes == sizeof(stored);                                     \
+        if (!mask2) {                                                                              \
+            const T value = op_load_##stored(address, stride_bytes, *operand2);                    \
+            RUN_FAST(T, value)                                                                     \
+        } else if (is_packed && is_in_order(tile, instruction, operand2)) {                        \
+            LOAD_IN_ORDER(stored)                                                                  \
+        } else if (is_packed && sizeof(stored) == sizeof(u32)) {                                   \
+            cpu_gather_u32((u32 *)result, (const u32 *)address, (const u32 *)operand2, tile.rows,  \
+                           cpu_bounds((const u32 *)operand2, tile.rows));                          \
+        } else if (is_packed && sizeof(stored) == sizeof(u64)) {                                   \
+            cpu_gather_u64((u64 *)result, (const u64 *)address, (const u32 *)operand2, tile.rows,  \
+                           cpu_bounds((const u32 *)operand2, tile.rows));                          \
         } else {                                                                                   \
-            LOAD_GATHERED(stored, T, sizeof(stored))                                               \
+            EACH_USED_ROW result[i] = op_load_##stored(address, stride_bytes, operand2[i]);        \
         }                                                                                          \
         return true;                                                                               \
     }
 
+// A byte that all rows share is mostly a mark that is there already, and writing it again would
+// take its line from the other threads.
 #define STORE_CASE(stored, T)                                                                      \
     case OP_store_##stored: {                                                                      \
         BIND(0, i64)                                                                               \
         BIND(1, i32)                                                                               \
         BIND(2, T)                                                                                 \
-        if (mask0 || !mask1 || !mask2 || !instruction->is_unread ||                                \
-            rows_holding(tile, instruction, 3) < tile.rows)                                        \
-            return false;                                                                          \
-        const i64 address = *operand0;                                                             \
-        const i64 first = (i64)element_at(address, sizeof(stored), *operand1);                     \
-        if (cpu_are_consecutive(operand1, tile.rows))                                              \
-            for (u64 i = 0; i < tile.rows; i++)                                                    \
-                op_store_##stored(0, first + (i64)(i * sizeof(stored)), 0, operand2[i], true);     \
-        else                                                                                       \
-            EACH_USED_ROW op_store_##stored(0, address, operand1[i], operand2[i], true);           \
+        BIND(3, b8)                                                                                \
+        if (mask0 || !mask1 || !instruction->is_unread) return false;                              \
+        stored *const cells = (stored *)*operand0;                                                 \
+        const u32 count = rows_holding(tile, instruction, 3);                                      \
+        if (count == tile.rows && cpu_are_consecutive(operand1, tile.rows)) {                      \
+            stored *const to = cells + (u32)*operand1;                                             \
+            EACH_GROUP for (u64 i = 0, used = rows_in_group(tile, group); i < used;                \
+                            i++)(to + group)[i] = IN(2);                                           \
+        } else if (count == tile.rows && mask2) {                                                  \
+            EACH_USED_ROW cells[(u32)operand1[i]] = operand2[i];                                   \
+        } else if (count) {                                                                        \
+            i32 acting[TILE_ROWS];                                                                 \
+            cpu_select_rows(mask3 ? operand3 : every_row, tile.rows, acting);                      \
+            for (u64 i = 0; i < count; i++) {                                                      \
+                const stored value = AT(2, acting[i]);                                             \
+                stored *const to = cells + (u32)operand1[acting[i]];                               \
+                if (mask2 || sizeof value > 1 || *(u8 *)to != *(const u8 *)&value) *to = value;    \
+            }                                                                                      \
+        }                                                                                          \
         return true;                                                                               \
     }
 // NOLINTEND(bugprone-macro-parentheses)

@@ -1,11 +1,10 @@
-// The CPU's loops for reading numbers, each of which is one vector.
-#include "kernels/cpu.h"
-
-#include <immintrin.h>
+// The CPU's loops for reading numbers, each of which is one vector, and times.
+#include "kernels/cpu_text.h"
 
 // As read_plain_number, for up to 16 bytes.
 WIDE INLINE bool read_short_number(str text, struct plain_number *out) {
     if (text.length == 0 || text.length > 16) return false;
+    fetch_after(text.data);
     i32 length = (i32)text.length;
     u32 lanes = _bzhi_u32(~0U, (u32)length);
     __m128i bytes = _mm_maskz_loadu_epi8((__mmask16)lanes, text.data);
@@ -47,12 +46,28 @@ WIDE INLINE i64 read_real(str text, b8 is_single) {
                : op_parse_real(text, is_single);
 }
 
+// The years that a plain moment has are all within the range of microseconds.
+WIDE INLINE i64 read_moment(str text, i32 form, i32 scale) {
+    struct moment moment;
+    fetch_after(text.data);
+    bool is_usual = form == FORM_DATE || (form != FORM_TIME && scale == 6);
+    if (!is_usual || !read_plain_moment(text, &moment)) return op_parse_moment(text, form, scale);
+    return form == FORM_DATE
+               ? moment.days
+               : moment.days * (SECONDS_PER_DAY * 1000000L) + moment.nanoseconds / 1000;
+}
+
 WIDE bool cpu_parse_wide(struct tile tile, const struct instruction *instruction) {
     BIND(0, str)
     if (instruction->opcode == OP_parse_exact) {
         BIND_RESULT(i128)
         BIND(1, i32)
         RUN_PURE(i128, read_exact(IN(0), IN(1)))
+    } else if (instruction->opcode == OP_parse_moment) {
+        BIND_RESULT(i64)
+        BIND(1, i32)
+        BIND(2, i32)
+        RUN_PURE(i64, read_moment(IN(0), IN(1), IN(2)))
     } else {
         BIND_RESULT(i64)
         BIND(1, b8)

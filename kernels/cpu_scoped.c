@@ -5,41 +5,7 @@
 
 #include <immintrin.h>
 
-// These return how many rows they did. Neighbours mostly come from two vectors' worth of values.
-#define GATHER_FUNCTION(T, bits, load_places)                                                      \
-    WIDE static u64 gather_wide_##T(T *result, const T *values, const i32 *places, u64 rows) {     \
-        enum { LANES = 64 / sizeof(T) };                                                           \
-        u64 row = 0;                                                                               \
-        for (; row + LANES <= rows; row += LANES) {                                                \
-            i32 first = LESSER(places[row], TILE_ROWS - 2 * LANES);                                \
-            if (places[row + LANES - 1] - first >= 2 * LANES) {                                    \
-                for (u64 i = row; i < row + LANES; i++) result[i] = values[places[i]];             \
-                continue;                                                                          \
-            }                                                                                      \
-            __m512i lanes = _mm512_sub_epi##bits(load_places, _mm512_set1_epi##bits(first));       \
-            __m512i low = _mm512_loadu_si512(values + first);                                      \
-            __m512i high = _mm512_loadu_si512(values + first + LANES);                             \
-            _mm512_storeu_si512(result + row, _mm512_permutex2var_epi##bits(low, lanes, high));    \
-        }                                                                                          \
-        return row;                                                                                \
-    }
 // NOLINTBEGIN(bugprone-macro-parentheses): T is a type
-GATHER_FUNCTION(i32, 32, _mm512_loadu_si512(places + row))
-GATHER_FUNCTION(i64, 64, _mm512_cvtepi32_epi64(_mm256_loadu_epi32(places + row)))
-
-#define GATHER(T, done)                                                                            \
-    {                                                                                              \
-        BIND_RESULT(T)                                                                             \
-        BIND(0, T)                                                                                 \
-        BIND(1, i32)                                                                               \
-        if (!mask0 || !mask1) return false;                                                        \
-        _Pragma("GCC unroll 4") for (u64 i = done; i < tile.rows; i++) result[i] =                 \
-            operand0[operand1[i]];                                                                 \
-        return true;                                                                               \
-    }
-#define GATHER_WIDE(T)                                                                             \
-    GATHER(T, has_wide_vectors() ? gather_wide_##T(result, operand0, operand1, tile.rows) : 0)
-
 VECTORISED bool cpu_are_consecutive(const i32 *numbers, u32 count) {
     if (!count || (u32)numbers[count - 1] - (u32)numbers[0] != count - 1) return false;
     u32 gaps = 0;
@@ -83,18 +49,27 @@ static bool set_run(struct tile tile, const struct instruction *instruction) {
 }
 
 static bool gather(struct tile tile, const struct instruction *instruction) {
+    BIND_RESULT(u8)
     const u8 *run = outer_run(tile, instruction);
     if (run) {
-        BIND_RESULT(u8)
         memcpy(result, run, tile.rows * class_bytes(instruction->kind));
         return true;
     }
-    switch (instruction->kind) {
-    case CLASS_b8: GATHER(b8, 0)
-    case CLASS_i32:
-    case CLASS_f32: GATHER_WIDE(i32)
-    case CLASS_i64:
-    case CLASS_f64: GATHER_WIDE(i64)
+    BIND(0, u8)
+    BIND(1, u32)
+    if (!mask0 || !mask1 || !tile.rows) return false;
+    const struct bounds bounds = {operand1[0], operand1[tile.rows - 1]};
+    switch (class_bytes(instruction->kind)) {
+    case 1:
+        _Pragma("GCC unroll 8") for (u64 i = 0; i < tile.rows; i++) result[i] =
+            operand0[operand1[i]];
+        return true;
+    case 4:
+        cpu_gather_u32((u32 *)result, (const u32 *)operand0, operand1, tile.rows, bounds);
+        return true;
+    case 8:
+        cpu_gather_u64((u64 *)result, (const u64 *)operand0, operand1, tile.rows, bounds);
+        return true;
     default: return false;
     }
 }
@@ -127,9 +102,9 @@ u32 cpu_select_rows(const b8 *holds, u32 rows, i32 *places) {
     return count;
 }
 
-// A join on keys that turn out to be unique is such a loop.
-VECTORISED bool cpu_fill_singles(struct tile tile, const struct instruction *instruction,
-                                 u32 outer_rows, u32 *rows) {
+// Fills the only tile if no outer row has more than one iteration, as in a join on unique keys.
+INLINE bool fill_singles(struct tile tile, const struct instruction *instruction, u32 outer_rows,
+                         u32 *rows) {
     BIND_RESULT(i32)
     BIND(1, i32)
     BIND(2, i32)
@@ -143,6 +118,82 @@ VECTORISED bool cpu_fill_singles(struct tile tile, const struct instruction *ins
     *rows = cpu_select_rows(holds, outer_rows, result);
     memset(operand2, 0, *rows * sizeof(i32));
     return true;
+}
+
+// The first iteration of each outer row has a mark, which grows from row to row, and the others
+// zero. It holds the outer row, and below that the place in this tile.
+enum { MARK_SHIFT = 16, MARK_PLACE = (1 << MARK_SHIFT) - 1 };
+
+// These give each row the outer row of the last mark, and its distance from that.
+WIDE static void follow_marks_wide(const u32 *marks, u32 rows, i32 *outer_rows, i32 *indexes) {
+    const __m512i zeros = _mm512_setzero_si512(), last = _mm512_set1_epi32(15);
+    __m512i places = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15),
+            before = zeros;
+    for (u32 row = 0; row < rows; row += 16) {
+        __m512i own = _mm512_load_si512(marks + row);
+        own = _mm512_max_epu32(own, _mm512_alignr_epi32(own, zeros, 15));
+        own = _mm512_max_epu32(own, _mm512_alignr_epi32(own, zeros, 14));
+        own = _mm512_max_epu32(own, _mm512_alignr_epi32(own, zeros, 12));
+        own = _mm512_max_epu32(own, _mm512_alignr_epi32(own, zeros, 8));
+        const __m512i mark = _mm512_max_epu32(own, before);
+        before = _mm512_max_epu32(before, _mm512_permutexvar_epi32(last, own));
+        _mm512_storeu_si512(outer_rows + row, _mm512_srli_epi32(mark, MARK_SHIFT));
+        _mm512_storeu_si512(
+            indexes + row,
+            _mm512_sub_epi32(places, _mm512_and_si512(mark, _mm512_set1_epi32(MARK_PLACE))));
+        places = _mm512_add_epi32(places, _mm512_set1_epi32(16));
+    }
+}
+
+INLINE void follow_marks(u32 *marks, u32 rows, i32 *outer_rows, i32 *indexes) {
+    for (u32 row = 0, mark = 0; row < rows; row++) marks[row] = mark = GREATER(mark, marks[row]);
+    for (u32 row = 0; row < rows; row++) {
+        outer_rows[row] = (i32)(marks[row] >> MARK_SHIFT);
+        indexes[row] = (i32)(row - (marks[row] & MARK_PLACE));
+    }
+}
+
+// No branch depends on a list's length, but for the one that ends the tile.
+VECTORISED u32 cpu_fill_each(struct tile tile, const struct instruction *instruction,
+                             i32 outer_rows, i32 *outer_row, i32 *next_index) {
+    enum { FIRST_SEARCHED = 16 };
+    BIND_RESULT(i32)
+    BIND(1, i32)
+    BIND(2, i32)
+    BIND(3, b8)
+    u32 outer = (u32)*outer_row, rows = 0, first_rows = 0;
+    const u32 resumed = (u32)*next_index, stop = (u32)outer_rows;
+    *outer_row = outer_rows;
+    if (outer == stop || (!outer && !resumed && fill_singles(tile, instruction, stop, &rows)))
+        return rows;
+    _Alignas(64) u32 marks[TILE_ROWS];
+    memset(marks, 0, sizeof marks);
+#define COUNT_OF_ROW(row) ((u32)GREATER(AT(1, row), 0) & (AT(3, row) - 1U))
+    u32 index = resumed, left = GREATER(COUNT_OF_ROW(outer), index) - index;
+    first_rows = left;
+    for (; left < TILE_ROWS - rows; index = 0, left = COUNT_OF_ROW(outer)) {
+        marks[rows] = outer << MARK_SHIFT | rows;
+        rows += left;
+        if (++outer == stop) break;
+    }
+#undef COUNT_OF_ROW
+    if (outer < stop) {
+        u32 taken = TILE_ROWS - rows;
+        // A long search mostly ends early, so its first tiles are short.
+        if (mask3 && left > TILE_ROWS && index < TILE_ROWS / 4)
+            taken = LESSER(taken, 3 * index + FIRST_SEARCHED);
+        marks[rows] = outer << MARK_SHIFT | rows;
+        rows += taken;
+        *outer_row = (i32)outer;
+        *next_index = (i32)(index + taken);
+    }
+    if (has_wide_vectors())
+        follow_marks_wide(marks, rows, result, operand2);
+    else
+        follow_marks(marks, rows, result, operand2);
+    first_rows = resumed ? LESSER(first_rows, rows) : 0;
+    for (u32 row = 0; row < first_rows; row++) operand2[row] += (i32)resumed;
+    return rows;
 }
 
 // An update whose result nothing reads visits only the rows that it acts on.
@@ -178,6 +229,7 @@ static bool update_unread(struct tile tile, const struct instruction *instructio
     switch (instruction->kind) {
         UPDATE_CASE(increase, i32, i32)
         UPDATE_CASE(increase, i64, i64)
+        UPDATE_CASE(increase, i128, i128)
         UPDATE_CASE(increase, f64, f64)
     default: return false;
     }

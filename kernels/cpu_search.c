@@ -1,6 +1,6 @@
 // The CPU's loops over hash tables. Each search starts the fetch of a later row's entry, so that
 // waits for memory overlap with work.
-#include "kernels/cpu.h"
+#include "kernels/cpu_text.h"
 
 enum { AHEAD = 32 };
 
@@ -91,6 +91,48 @@ INLINE bool search_words(struct tile tile, const struct instruction *instruction
     return true;
 }
 
+// A short string that is in the table already is found without a branch on its length, and its
+// entry's bytes are fetched halfway between the entry and the search.
+WIDE static bool search_texts(struct tile tile, const struct instruction *instruction,
+                              struct worker *worker) {
+    BIND_RESULT(i32)
+    BIND(0, i64)
+    BIND(1, i32)
+    BIND(2, i64)
+    BIND(3, i32)
+    BIND(4, str)
+    BIND(5, b8)
+    if (mask0 || mask1 || !mask2) return false;
+    const struct wide_entry *table = (const struct wide_entry *)*operand0;
+    const i32 shift = *operand1;
+    const bool inserts = instruction->opcode == OP_insert_str;
+    for (u32 later = 0; later < tile.rows + AHEAD; later++) {
+        if (later < tile.rows) __builtin_prefetch(table + slot_first(shift, operand2[later]));
+        if (later - AHEAD / 2 < tile.rows) {
+            const struct wide_entry *entry = table + slot_first(shift, operand2[later - AHEAD / 2]);
+            if (atomic_acquire_u32(&entry->state) > ENTRY_BUSY)
+                __builtin_prefetch(entry->key.as_str.data);
+        }
+        if (later < AHEAD) continue;
+        const u32 row = later - AHEAD, slot = slot_first(shift, operand2[row]);
+        const struct wide_entry *entry = table + slot;
+        const str key = AT(4, row);
+        const u64 lanes = first_lanes(key.length);
+        if (atomic_acquire_u32(&entry->state) == entry_state(operand2[row]) &&
+            entry->previous == AT(3, row) && entry->key.as_str.length == key.length &&
+            is_short(key) &&
+            !_mm512_cmpneq_epi8_mask(_mm512_maskz_loadu_epi8(lanes, key.data),
+                                     _mm512_maskz_loadu_epi8(lanes, entry->key.as_str.data)))
+            result[row] = (i32)slot << inserts;
+        else if (inserts)
+            result[row] = op_insert_str(worker, (i64)table, shift, operand2[row], AT(3, row), key,
+                                        AT(5, row));
+        else
+            result[row] = op_find_str((i64)table, shift, operand2[row], AT(3, row), key);
+    }
+    return true;
+}
+
 // From the last row back, so that strings that keep getting better replace the best once a tile.
 INLINE bool offer_texts(struct tile tile, const struct instruction *instruction,
                         struct worker *worker) {
@@ -108,6 +150,8 @@ INLINE bool offer_texts(struct tile tile, const struct instruction *instruction,
 
 VECTORISED bool cpu_run_search(struct tile tile, const struct instruction *instruction,
                                struct worker *worker) {
+    bool has_text_key = instruction->opcode == OP_insert_str || instruction->opcode == OP_find_str;
+    if (has_text_key && has_wide_vectors()) return search_texts(tile, instruction, worker);
     switch (instruction->opcode) {
         WIDE_CASES(i128)
         WIDE_CASES(str)

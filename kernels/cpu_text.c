@@ -1,10 +1,8 @@
-// The CPU's loops for strings. AVX-512 can load just a string's own bytes, without a branch on its
-// length. That settles most rows, and the operation itself is called for those left in doubt.
-#include "kernels/cpu.h"
+// The CPU's loops that look into strings. Vectors settle most rows, and the operation itself is
+// called for those left in doubt.
+#include "kernels/cpu_text.h"
 
-#include <immintrin.h>
-
-enum { VECTOR_BYTES = 64, SIEVED_PIECES = 4, AHEAD_BYTES = 2048 };
+enum { SIEVED_PIECES = 4 };
 
 // The rows whose result is still open.
 struct doubts {
@@ -14,13 +12,6 @@ struct doubts {
 
 #define EACH_DOUBT(doubts)                                                                         \
     for (u32 at = 0, row; at < (doubts).count && (row = (u32)(doubts).rows[at], true); at++)
-
-WIDE INLINE u64 first_lanes(i64 count) { return _bzhi_u64(~0UL, (u32)LESSER(count, VECTOR_BYTES)); }
-
-// Strings mostly lie one after another, so this fetches those of later rows.
-INLINE void fetch_after(const u8 *data) {
-    __builtin_prefetch((const void *)((u64)data + AHEAD_BYTES));
-}
 
 // Up to eight bytes, padded with zeros.
 WIDE INLINE u64 leading_word(str text) {
@@ -106,22 +97,35 @@ WIDE static bool match(struct tile tile, const struct instruction *instruction) 
     return true;
 }
 
-// Against one string, the first eight bytes decide nearly every row.
+// The first eight bytes of each string, as numbers that order as they do, laid out as the strings.
+WIDE static void read_starts(const str *texts, u32 mask, u32 rows, u64 *restrict words) {
+    if (!mask) {
+        const u64 same = __builtin_bswap64(leading_word(*texts));
+        for (u32 row = 0; row < GROUP_ROWS; row++) words[row] = same;
+        return;
+    }
+    const bool are_scattered =
+        (u64)texts[rows / 2].data - (u64)texts->data > (u64)rows * VECTOR_BYTES;
+    _Pragma("GCC unroll 4") for (u64 row = 0; row < rows; row++) {
+        if (are_scattered) fetch_later(texts, (u32)row);
+        words[row] = __builtin_bswap64(leading_word(texts[row]));
+    }
+}
+
+// The first eight bytes decide nearly every row.
 WIDE static bool compare(struct tile tile, const struct instruction *instruction) {
     BIND_RESULT(b8)
     BIND(0, str)
     BIND(1, str)
-    if (!mask0 == !mask1) return false;
-    const str *texts = mask0 ? operand0 : operand1;
-    const u64 bound = __builtin_bswap64(leading_word(mask0 ? *operand1 : *operand0));
-    const bool is_less = instruction->opcode == OP_less_str, wants_below = (mask0 != 0) == is_less;
-    _Alignas(64) u64 words[TILE_ROWS];
+    const bool is_less = instruction->opcode == OP_less_str;
+    _Alignas(64) u64 words[2][TILE_ROWS];
     _Alignas(64) b8 ties[TILE_ROWS];
-    for (u32 row = 0; row < tile.rows; row++) words[row] = leading_word(texts[row]);
-    for (u32 row = 0; row < tile.rows; row++) {
-        u64 word = __builtin_bswap64(words[row]);
-        result[row] = (word < bound) == wants_below;
-        ties[row] = word == bound;
+    read_starts(operand0, mask0, tile.rows, words[0]);
+    read_starts(operand1, mask1, tile.rows, words[1]);
+    EACH_GROUP _Pragma("GCC ivdep") for (u64 i = 0; i < GROUP_ROWS; i++) {
+        const u64 a = words[0][(group & mask0) + i], b = words[1][(group & mask1) + i];
+        OUT = (a < b) == is_less;
+        ties[group + i] = a == b;
     }
     struct doubts doubts;
     doubts.count = cpu_select_rows(ties, tile.rows, doubts.rows);
@@ -153,23 +157,48 @@ WIDE static bool match_at(struct tile tile, const struct instruction *instructio
 }
 
 WIDE static bool rank(struct tile tile, const struct instruction *instruction) {
-    BIND_RESULT(i64)
+    BIND_RESULT(u64)
     BIND(0, str)
     BIND(1, i32)
     if (!mask0 || mask1 || *operand1) return false;
-    for (u32 row = 0; row < tile.rows; row++)
-        result[row] = (i64)__builtin_bswap64(leading_word(operand0[row])) ^ I64_MIN;
+    read_starts(operand0, mask0, tile.rows, result);
+    for (u32 row = 0; row < tile.rows; row++) result[row] ^= (u64)I64_MIN;
+    return true;
+}
+
+// As text_hash, for a tile's strings at once.
+WIDE static bool hash(struct tile tile, const struct instruction *instruction) {
+    enum { WORDS = 4 };
+    BIND_RESULT(u64)
+    BIND(0, str)
+    if (!mask0) return false;
+    _Alignas(64) u64 words[GROUP_ROWS * WORDS] = {0};
+    _Alignas(64) b8 is_long[TILE_ROWS];
+    EACH_GROUP {
+        for (u32 i = 0; i < rows_in_group(tile, group); i++) {
+            fetch_later(operand0, group + i);
+            fetch_after(IN(0).data);
+            _mm256_store_epi64(
+                words + (u64)i * WORDS,
+                _mm256_maskz_loadu_epi8((__mmask32)first_lanes(IN(0).length), IN(0).data));
+            is_long[group + i] = IN(0).length > 8L * WORDS;
+        }
+        _Pragma("GCC ivdep") for (u64 i = 0; i < GROUP_ROWS; i++) {
+            const i64 length = IN(0).length;
+            u64 mixed = (u64)length << 56;
+            for (i64 word = 0; word < WORDS; word++)
+                mixed ^= (mixed ^ hash_word(mixed + words[i * WORDS + word])) &
+                         -(u64)(8 * word < length);
+            OUT = mixed;
+        }
+    }
+    struct doubts doubts;
+    doubts.count = cpu_select_rows(is_long, tile.rows, doubts.rows);
+    EACH_DOUBT(doubts) result[row] = text_hash(operand0[row]);
     return true;
 }
 
 // The rest see a short string as one vector, and its places as the bits of a word.
-WIDE INLINE bool is_short(str text) { return text.length < VECTOR_BYTES; }
-
-WIDE INLINE __m512i load_short(str text) {
-    fetch_after(text.data);
-    return _mm512_maskz_loadu_epi8(first_lanes(text.length), text.data);
-}
-
 WIDE INLINE u64 character_starts(str text) {
     return _mm512_mask_cmpge_epi8_mask(first_lanes(text.length), load_short(text),
                                        _mm512_set1_epi8((char)0xC0));
@@ -255,50 +284,6 @@ WIDE static bool cut(struct tile tile, const struct instruction *instruction) {
     return true;
 }
 
-WIDE INLINE str change_short(struct worker *worker, str text, bool upper) {
-    __m512i bytes = load_short(text);
-    u64 letters = _mm512_cmplt_epu8_mask(
-        _mm512_sub_epi8(bytes, _mm512_set1_epi8(upper ? 'a' : 'A')), _mm512_set1_epi8(26));
-    u8 *out = room_to_change(worker, text);
-    if (!out) return str_of(0, 0);
-    _mm512_mask_storeu_epi8(out, first_lanes(text.length),
-                            _mm512_xor_si512(bytes, _mm512_maskz_set1_epi8(letters, 32)));
-    u64 leads = _mm512_cmpge_epu8_mask(bytes, _mm512_set1_epi8((char)0xC0));
-    for (; leads; leads &= leads - 1)
-        if (!change_in_place(out, text, trailing_zeros(leads), upper))
-            return change_each_character(out, text, upper);
-    return str_of(out, text.length);
-}
-
-WIDE static bool change_case(struct tile tile, const struct instruction *instruction,
-                             struct worker *worker) {
-    BIND_RESULT(str)
-    BIND(0, str)
-    BIND(1, b8)
-    if (!mask0 || mask1) return false;
-    const b8 upper = *operand1;
-    EACH_TEXT(change_short(worker, text, upper), op_change_case(worker, text, upper))
-    return true;
-}
-
-WIDE INLINE str join_short(struct worker *worker, str a, str b) {
-    u8 *out = scratch_take(worker, a.length + b.length);
-    if (!out) return str_of(0, 0);
-    _mm512_mask_storeu_epi8(out, first_lanes(a.length), load_short(a));
-    _mm512_mask_storeu_epi8(out + a.length, first_lanes(b.length), load_short(b));
-    return str_of(out, a.length + b.length);
-}
-
-WIDE static bool concatenate(struct tile tile, const struct instruction *instruction,
-                             struct worker *worker) {
-    BIND_RESULT(str)
-    BIND(0, str)
-    BIND(1, str)
-    RUN_PURE(str, is_short(IN(0)) && is_short(IN(1)) ? join_short(worker, IN(0), IN(1))
-                                                     : op_concatenate(worker, IN(0), IN(1)))
-    return true;
-}
-
 // The compiler would branch on each row.
 WIDE static bool choose(struct tile tile, const struct instruction *instruction) {
     BIND_RESULT(str)
@@ -332,8 +317,8 @@ WIDE static bool pair(struct tile tile, const struct instruction *instruction) {
     return true;
 }
 
-bool cpu_run_text(struct tile tile, const struct instruction *instruction, struct worker *worker) {
-    if (!has_wide_vectors()) return false;
+bool cpu_run_text(struct tile tile, const struct instruction *instruction) {
+    if (!has_wide_vectors() || !tile.rows) return false;
     switch (instruction->opcode) {
     case OP_like:
     case OP_contains: return match(tile, instruction);
@@ -341,13 +326,13 @@ bool cpu_run_text(struct tile tile, const struct instruction *instruction, struc
     case OP_str_rank: return rank(tile, instruction);
     case OP_substring:
     case OP_split_part: return cut(tile, instruction);
-    case OP_change_case: return change_case(tile, instruction, worker);
     case OP_less_str:
     case OP_greater_str: return compare(tile, instruction);
     case OP_count_characters:
     case OP_count_matches: return count(tile, instruction);
-    case OP_concatenate: return concatenate(tile, instruction, worker);
+    case OP_hash_str: return hash(tile, instruction);
     case OP_select_str: return choose(tile, instruction);
+    case OP_parse_moment:
     case OP_parse_exact:
     case OP_parse_real: return cpu_parse_wide(tile, instruction);
     case OP_str_of: return pair(tile, instruction);

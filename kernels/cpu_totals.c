@@ -5,10 +5,6 @@
 static const b8 ones_then_zeros[2 * GROUP_ROWS] = {[0 ... GROUP_ROWS - 1] = 1};
 static const _Alignas(64) u64 zeros[GROUP_ROWS];
 
-INLINE u32 rows_in_group(struct tile tile, u32 group) {
-    return LESSER(tile.rows - group, (u32)GROUP_ROWS);
-}
-
 INLINE bool has_one_group(const struct totals *totals) {
     return totals->lines == 1 && !totals->is_tagged;
 }
@@ -119,26 +115,42 @@ INLINE void raise_cells(struct tile tile, const struct instruction *instruction,
     BIND(3, b8)
     u64 *local = piece_lines(totals, cell) + cell_word(cell);
     const int shift = trailing_zeros(piece_words(totals, cell));
-    _Alignas(64) u64 *cells[TILE_ROWS], known[TILE_ROWS];
-    EACH_GROUP for (u64 i = 0; i < GROUP_ROWS; i++) cells[group + i] =
-        IN(1) < 0 ? (u64 *)table_cell(totals, cell, (u32)~IN(1)) : local + ((u32)IN(1) << shift);
-    _Pragma("GCC unroll 8") for (u64 row = 0; row < tile.rows; row++) known[row] =
-        atomic_peek_u64(cells[row]);
-    for (u32 row = tile.rows; row % GROUP_ROWS; row++) known[row] = 0;
-    RUN_FAST(b8, IN(3) & (IN(2) >= known[group + i]))
     _Alignas(64) b8 raises[TILE_ROWS];
-    EACH_GROUP for (u64 i = 0; i < GROUP_ROWS; i++) raises[group + i] =
-        IN(3) & (IN(2) > known[group + i]);
+#define CELL_AT(place)                                                                             \
+    ((place) < 0 ? (u64 *)table_cell(totals, cell, (u32) ~(place))                                 \
+                 : local + ((u32)(place) << shift))
+    EACH_GROUP {
+        _Alignas(64) u64 *cells[GROUP_ROWS], known[GROUP_ROWS];
+        _Alignas(64) u32 offsets[GROUP_ROWS];
+        const u32 used = rows_in_group(tile, group);
+        if (totals->is_tagged) {
+            for (u64 i = 0; i < GROUP_ROWS; i++) cells[i] = CELL_AT(IN(1));
+            for (u64 i = used; i < GROUP_ROWS; i++) cells[i] = cells[0];
+            _Pragma("GCC unroll 8") for (u64 i = 0; i < GROUP_ROWS; i++) known[i] =
+                atomic_peek_u64(cells[i]);
+        } else {
+            for (u64 i = 0; i < GROUP_ROWS; i++)
+                offsets[i] = (u32)IN(1) << shift & -(u32)((u32)i < used);
+            _Pragma("GCC unroll 8") for (u64 i = 0; i < GROUP_ROWS; i++) known[i] =
+                local[offsets[i]];
+        }
+        _Pragma("GCC ivdep") for (u64 i = 0; i < GROUP_ROWS; i++) {
+            OUT = IN(3) & (IN(2) >= known[i]);
+            raises[group + i] = IN(3) & (IN(2) > known[i]);
+        }
+    }
     i32 rows[TILE_ROWS];
     for (u32 at = 0, count = cpu_select_rows(raises, tile.rows, rows); at < count; at++) {
         const u32 row = (u32)rows[at];
-        const u64 value = AT(2, row), held = atomic_peek_u64(cells[row]);
+        u64 *const best = CELL_AT(AT(1, row));
+        const u64 value = AT(2, row), held = atomic_peek_u64(best);
         result[row] = value >= held;
         if (AT(1, row) < 0)
-            atomic_max_u64(cells[row], value);
+            atomic_max_u64(best, value);
         else
-            *cells[row] = GREATER(held, value);
+            *best = GREATER(held, value);
     }
+#undef CELL_AT
 }
 
 INLINE void add_carried(struct tile tile, const struct instruction *instruction,

@@ -4,9 +4,10 @@
 // Whether one of the loops that are compiled apart took it.
 static bool run_specially(struct tile tile, const struct instruction *instruction,
                           struct worker *worker) {
-    return cpu_run_memory(tile, instruction) || cpu_run_shortcut(tile, instruction) ||
-           cpu_run_text(tile, instruction, worker) || cpu_run_scoped(tile, instruction) ||
-           cpu_run_search(tile, instruction, worker) || cpu_run_math(tile, instruction);
+    return cpu_run_memory(tile, instruction) || cpu_run_shortcut(tile, instruction, worker) ||
+           cpu_run_text(tile, instruction) || cpu_run_scoped(tile, instruction) ||
+           cpu_run_search(tile, instruction, worker) || cpu_run_math(tile, instruction) ||
+           cpu_run_write(tile, instruction, worker);
 }
 
 INLINE void interpret_operation(struct tile tile, const struct instruction *instruction,

@@ -29,6 +29,14 @@ INLINE void interpret_claim(struct tile tile, const struct instruction *instruct
     BIND(1, i32)
     BIND(2, b8)
     u64 total = 0;
+#ifndef SLUICE_WARPS
+    if (!mask1 && !mask2 && *operand2) {
+        const u64 amount = (u32)*operand1,
+                  start = atomic_add_u64((u64 *)*operand0, amount * tile.rows);
+        RUN_FAST(i64, (i64)(start + (group + i) * amount))
+        return;
+    }
+#endif
     EACH_ROW {
         OUT = (i64)total;
         total += IN(2) ? (u32)IN(1) : 0;

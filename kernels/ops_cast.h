@@ -67,7 +67,7 @@ OUTLINE str op_format_moment(struct worker *worker, i64 value, i32 form, i32 sca
     i64 days = form == FORM_DATE ? value : floor_divide(value, per_day);
     if ((form == FORM_DATE || (form == FORM_TIMESTAMP && scale == 6)) && is_plain_date(days)) {
         struct text_writer writer = writer_open((u8 *)out);
-        write_plain_date(&writer, (i32)days);
+        write_plain_date(&writer, date_number((i32)days));
         if (form == FORM_TIMESTAMP) write_plain_clock(&writer, value - days * per_day);
         return writer_close(&writer);
     }

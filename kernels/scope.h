@@ -7,9 +7,6 @@
 
 #ifndef SLUICE_WARPS
 #include "kernels/cpu.h"
-
-enum { SHORT_LIST = 12 };
-typedef i32 four_places __attribute__((vector_size(16), aligned(4)));
 #endif
 
 // A scope's progress, kept in the elements of its frame register.
@@ -39,43 +36,21 @@ INLINE u32 scope_fill_if(struct tile tile, const struct instruction *instruction
 }
 
 INLINE u32 scope_fill_each(struct tile tile, const struct instruction *instruction) {
+    i32 outer_rows = *frame_field(tile, instruction, FRAME_OUTER_ROWS);
+#ifndef SLUICE_WARPS
+    return cpu_fill_each(tile, instruction, outer_rows,
+                         frame_field(tile, instruction, FRAME_OUTER_ROW),
+                         frame_field(tile, instruction, FRAME_INDEX));
+#else
     BIND_RESULT(i32)
     BIND(1, i32)
     BIND(2, i32)
     BIND(3, b8)
-    i32 outer_rows = *frame_field(tile, instruction, FRAME_OUTER_ROWS);
     i32 outer = *frame_field(tile, instruction, FRAME_OUTER_ROW),
         index = *frame_field(tile, instruction, FRAME_INDEX);
     u32 rows = 0;
-#ifndef SLUICE_WARPS
-    if (!outer && !index && cpu_fill_singles(tile, instruction, (u32)outer_rows, &rows))
-        outer = outer_rows;
-#endif
     ROLLED for (; outer < outer_rows; outer++, index = 0) {
         i32 count = AT(3, (u32)outer) ? 0 : AT(1, (u32)outer);
-#ifndef SLUICE_WARPS
-        // A long search mostly ends early, so its first tiles are short.
-        if (mask3 && count - index > TILE_ROWS && index < TILE_ROWS / 4) {
-            for (i32 stop = 4 * index + SHORT_LIST; index < stop && rows < TILE_ROWS;
-                 index++, rows++) {
-                RESULT_AT(rows) = outer;
-                AT(2, rows) = index;
-            }
-            break;
-        }
-        // Writing more than a short list needs spares the branch on its length.
-        for (; rows + SHORT_LIST <= TILE_ROWS; index += SHORT_LIST) {
-            const four_places steps = {0, 1, 2, 3};
-            for (i32 i = 0; i < SHORT_LIST; i += 4) {
-                *(four_places *)&RESULT_AT(rows + i) = outer + (four_places){0};
-                *(four_places *)&AT(2, rows + i) = steps + i + index;
-            }
-            rows += (u32)GREATER(LESSER(count - index, SHORT_LIST), 0);
-            if (count - index > SHORT_LIST) continue;
-            index = count;
-            break;
-        }
-#endif
         ROLLED for (; index < count && rows < TILE_ROWS; index++, rows++) {
             RESULT_AT(rows) = outer;
             AT(2, rows) = index;
@@ -85,6 +60,7 @@ INLINE u32 scope_fill_each(struct tile tile, const struct instruction *instructi
     *frame_field(tile, instruction, FRAME_OUTER_ROW) = outer;
     *frame_field(tile, instruction, FRAME_INDEX) = index;
     return rows;
+#endif
 }
 
 // Runs an opening, or a close as a further round of its opening. Returns whether the body runs.
