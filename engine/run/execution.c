@@ -11,7 +11,8 @@ void execution_open(struct execution *execution, struct engine *engine, struct e
                     const struct blueprint *blueprint, struct statistics_of_run *statistics,
                     struct arena *arena) {
     *execution = (struct execution){engine, entrant, blueprint, .statistics = statistics};
-    sizes_open(&execution->sizes, blueprint, pool_limit_bytes(engine->device_pool), arena);
+    sizes_open(&execution->sizes, blueprint, pool_limit_bytes(engine->device_pool),
+               pool_limit_bytes(engine->host_pool), arena);
     execution->buffers = ARENA_NEW(arena, struct placed_buffer, blueprint->buffer_count);
     execution->host_state = arena_allocate(arena, (size_t)state_bytes(execution));
 }

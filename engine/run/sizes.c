@@ -15,11 +15,14 @@ enum {
     // Of rows that are all sent, window by window. So few stay in the cache, and in reused pages.
     PASSED_WINDOW_BYTES = 3 << 20,
     WINDOW_BUDGET_SHARE = 16,
+    WINDOW_HOST_SHARE = 32,
+    // A window that has room is not cut, however large, so its guess is what bounds it.
+    GUESSED_WINDOW_BYTES = 128 << 20,
 };
 
 void sizes_open(struct sizes *sizes, const struct blueprint *blueprint, int64_t device_bytes,
-                struct arena *arena) {
-    *sizes = (struct sizes){blueprint, device_bytes,
+                int64_t host_bytes, struct arena *arena) {
+    *sizes = (struct sizes){blueprint, device_bytes, host_bytes,
                             ARENA_NEW(arena, struct size, blueprint->capacity_count),
                             .learned = ARENA_NEW(arena, int64_t, blueprint->capacity_count)};
     for (int i = 1; i < blueprint->buffer_count; i++) {
@@ -29,18 +32,26 @@ void sizes_open(struct sizes *sizes, const struct blueprint *blueprint, int64_t 
             sizes->of[capacity].row_bytes += blueprint->buffers[i].row_bytes;
         sizes->of[capacity].row_bytes += blueprint->buffers[i].row_bytes;
     }
-    for (int i = 0; i < blueprint->task_count; i++)
-        for (int j = 0; j < blueprint->tasks[i].counted_count; j++)
-            sizes->of[blueprint->tasks[i].counted[j]].rivals = blueprint->tasks[i].counted_count;
+    const struct output_plan *output = blueprint->outputs;
+    for (int i = 0; i < blueprint->task_count; i++) {
+        const struct task *task = &blueprint->tasks[i];
+        if (i == output->end_task) output++;
+        for (int j = 0; j < task->counted_count; j++) {
+            sizes->of[task->counted[j]].rivals = task->counted_count;
+            sizes->of[task->counted[j]].is_windowed = i >= output->first_windowed_task;
+        }
+    }
 }
 
 void sizes_reset(struct sizes *sizes, int first_task) {
     for (int i = 0; i < sizes->blueprint->capacity_count; i++) {
         const struct capacity *capacity = &sizes->blueprint->capacities[i];
+        struct size *size = &sizes->of[i];
         if (capacity->kind != CAPACITY_WINDOW &&
             (!first_task || capacity->last_counting_task > first_task))
-            sizes->of[i] =
-                (struct size){.row_bytes = sizes->of[i].row_bytes, .rivals = sizes->of[i].rivals};
+            *size = (struct size){.row_bytes = size->row_bytes,
+                                  .rivals = size->rivals,
+                                  .is_windowed = size->is_windowed};
     }
 }
 
@@ -66,22 +77,30 @@ int64_t sizes_window_bytes(const struct sizes *sizes) {
     const struct output_plan *output = sizes->blueprint->outputs;
     bool is_passed_on =
         sizes->blueprint->is_restartable && output->relation->capacity == output->window;
-    return LESSER(is_passed_on ? PASSED_WINDOW_BYTES : WINDOW_BYTES,
-                  sizes->device_bytes / WINDOW_BUDGET_SHARE);
+    return LESSER(
+        is_passed_on ? PASSED_WINDOW_BYTES : WINDOW_BYTES,
+        LESSER(sizes->device_bytes / WINDOW_BUDGET_SHARE, sizes->host_bytes / WINDOW_HOST_SHARE));
 }
 
 static int64_t slots_for(int64_t least) {
     return LESSER(1L << (64 - leading_zeros((u64)GREATER(least, FEWEST_SLOTS) - 1)), SLOT_LIMIT);
 }
 
+static int64_t affordable_rows(const struct sizes *sizes, const struct size *size) {
+    int64_t size_bytes =
+        sizes->device_bytes / (sizes->is_sparing ? SPARING_BUDGET_SHARE : GUESS_BUDGET_SHARE);
+    if (size->is_windowed)
+        size_bytes =
+            LESSER(size_bytes, LESSER(GUESSED_WINDOW_BYTES, sizes->host_bytes / WINDOW_HOST_SHARE));
+    // Each list among a task's columns has a guess of its own, and together they take twice that.
+    size_bytes /= GREATER((size->rivals + 1) / 2, 1);
+    return GREATER(size_bytes / GREATER(size->row_bytes, 1), 1);
+}
+
 static int64_t guess_room(struct sizes *sizes, int number) {
     const struct capacity *capacity = &sizes->blueprint->capacities[number];
     int64_t learned = sizes->learned[number];
-    // Each list among a task's columns has a guess of its own, and they all take two shares.
-    int64_t share = (sizes->is_sparing ? SPARING_BUDGET_SHARE : GUESS_BUDGET_SHARE) *
-                    GREATER((sizes->of[number].rivals + 1L) / 2, 1);
-    int64_t affordable =
-        GREATER(sizes->device_bytes / share / GREATER(sizes->of[number].row_bytes, 1), 1);
+    int64_t affordable = affordable_rows(sizes, &sizes->of[number]);
     if (capacity->kind == CAPACITY_SLOTS && capacity->follows)
         return slots_for(2 * sizes_rows(sizes, capacity->follows));
     if (capacity->kind == CAPACITY_SLOTS)

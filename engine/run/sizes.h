@@ -11,18 +11,19 @@ struct size {
     int crowding;      // of scratch memory: how often the blocks that share it have been halved
     int64_t row_bytes; // of all the buffers that it sizes
     int rivals;        // how many capacities its task counts
+    bool is_windowed;  // that task makes a window of a result
 };
 
 struct sizes {
     const struct blueprint *blueprint;
-    int64_t device_bytes;
+    int64_t device_bytes, host_bytes;
     struct size *of;  // by capacity
     int64_t *learned; // by capacity: the room that proved enough before, or 0
     bool is_sparing;  // guesses are low
 };
 
 void sizes_open(struct sizes *sizes, const struct blueprint *blueprint, int64_t device_bytes,
-                struct arena *arena);
+                int64_t host_bytes, struct arena *arena);
 // Forgets the rooms and counts of this run, from a task on; 0 is all.
 void sizes_reset(struct sizes *sizes, int first_task);
 // After the budget ran out: keeps only the room that this run has shown to be needed.

@@ -152,6 +152,15 @@ def test_a_result_larger_than_the_budgets_is_streamed(shared_server, format):
         assert table["x"].equals(pa.chunked_array([pa.arange(0, rows)]))
 
 
+@pytest.mark.large
+@pytest.mark.parametrize("step", [{"filter": "x % 8 > 0"}, {"derive": ["[x, x] as pair"]}])
+def test_a_result_of_unknown_size_is_streamed_beside_a_large_device(shared_server, step):
+    server = shared_server("--host-memory", "32MiB", "--device-memory", "2GiB")
+    reply = fetch(server, counting(6_000_000) | {"steps": [step]}, "arrow").ok()
+    rows = pa.ipc.open_stream(reply.body).read_all().num_rows
+    assert rows == (5_250_000 if "filter" in step else 6_000_000)
+
+
 @pytest.mark.parametrize("format", ["json", "arrow", "parquet", "text"])
 def test_a_failure_after_the_headers_cuts_the_reply_off(server, format):
     connection = http.client.HTTPConnection(server.host, server.port, timeout=300)
