@@ -20,9 +20,17 @@ VECTORISED struct bounds cpu_bounds(const u32 *numbers, u32 count) {
     return bounds;
 }
 
+// Keeps a loop of loads by index scalar. The compiler would move each index out of a vector and
+// each value into one, which takes more instructions.
+INLINE u64 scalar_index(u64 index) {
+    __asm__("" : "+r"(index));
+    return index;
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses): T is a type
 #define ONE_BY_ONE(from, to)                                                                       \
-    _Pragma("GCC unroll 8") for (u64 i = from; i < (to); i++) result[i] = values[indexes[i]];
+    _Pragma("GCC unroll 8") for (u64 i = from; i < (to); i++) result[i] =                          \
+        values[scalar_index(indexes[i])];
 
 // These fill whole vectors, and read no value outside the bounds.
 #define WIDE_FUNCTIONS(T, bits, load_indexes)                                                      \

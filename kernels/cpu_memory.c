@@ -207,15 +207,15 @@ INLINE bool number_patches(struct tile tile, const struct instruction *instructi
     return true;
 }
 
-// Only fetching the words is not vector code.
 INLINE bool test_bits(struct tile tile, const struct instruction *instruction) {
     BIND_RESULT(b8)
     BIND(0, i64)
     BIND(1, i32)
     if (mask0 || !mask1) return false;
     const u32 *words = (const u32 *)*operand0;
-    _Alignas(64) u32 fetched[TILE_ROWS];
-    EACH_USED_ROW fetched[i] = words[(u32)operand1[i] / 32];
+    _Alignas(64) u32 places[TILE_ROWS], fetched[TILE_ROWS];
+    EACH_GROUP for (u64 i = 0; i < GROUP_ROWS; i++) places[group + i] = (u32)IN(1) / 32;
+    cpu_gather_u32(fetched, words, places, tile.rows, cpu_bounds(places, tile.rows));
     for (u64 i = 0; i < tile.rows; i++) result[i] = fetched[i] >> (operand1[i] & 31) & 1;
     return true;
 }

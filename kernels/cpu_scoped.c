@@ -196,6 +196,37 @@ VECTORISED u32 cpu_fill_each(struct tile tile, const struct instruction *instruc
     return rows;
 }
 
+// Integers may be added in any order, and one that keeps neighbours apart spares each the wait for
+// the last one's store.
+#define INCREASE_FUNCTION(T)                                                                       \
+    VECTORISED static void increase_##T(struct tile tile, const struct instruction *instruction) { \
+        enum { STRIDE = 16 };                                                                      \
+        BIND(0, T)                                                                                 \
+        BIND(1, i32)                                                                               \
+        BIND(2, T)                                                                                 \
+        BIND(3, b8)                                                                                \
+        _Alignas(64) T amounts[TILE_ROWS];                                                         \
+        EACH_GROUP for (u64 i = 0; i < GROUP_ROWS; i++) {                                          \
+            const T amount = IN(2);                                                                \
+            amounts[group + i] = IN(3) ? amount : 0;                                               \
+        }                                                                                          \
+        for (u64 first = 0; first < STRIDE; first++)                                               \
+            _Pragma("GCC unroll 4") for (u64 row = first; row < tile.rows; row += STRIDE)          \
+                operand0[operand1[row]] += amounts[row];                                           \
+    }
+INCREASE_FUNCTION(u32)
+INCREASE_FUNCTION(u64)
+
+static bool increase_most(struct tile tile, const struct instruction *instruction) {
+    const bool is_narrow = instruction->kind == CLASS_i32;
+    if (instruction->opcode != OP_INCREASE || !(is_narrow || instruction->kind == CLASS_i64) ||
+        is_uniform(instruction, 0) || is_uniform(instruction, 1) ||
+        rows_holding(tile, instruction, 3) <= tile.rows / 2)
+        return false;
+    (is_narrow ? increase_u32 : increase_u64)(tile, instruction);
+    return true;
+}
+
 // An update whose result nothing reads visits only the rows that it acts on.
 #define UPDATE_CASE(name, kind, T)                                                                 \
     case CLASS_##kind: {                                                                           \
@@ -259,7 +290,8 @@ bool cpu_run_scoped(struct tile tile, const struct instruction *instruction) {
     case OP_SET:
     case OP_INCREASE:
         return instruction->is_unread &&
-               (set_run(tile, instruction) || update_unread(tile, instruction));
+               (set_run(tile, instruction) || increase_most(tile, instruction) ||
+                update_unread(tile, instruction));
     default: return false;
     }
 }

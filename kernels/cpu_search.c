@@ -41,20 +41,27 @@ enum { AHEAD = 32 };
 // NOLINTEND(bugprone-macro-parentheses)
 
 // Each round looks at one entry for every row that is still searching, with no branch on what it
-// holds. A row that meets a free entry gets -1.
+// holds. The first has every row, and is vector code but for its loads. A row that meets a free
+// entry gets -1.
 INLINE void find_words(const u64 *table, i32 shift, const i64 *hashes, const i64 *keys, u32 rows,
-                       i32 *slots) {
-    u16 searching[TILE_ROWS];
-    for (u32 row = 0; row < rows; row++) {
-        searching[row] = (u16)row;
-        slots[row] = (i32)slot_first(shift, hashes[row]);
+                       i32 *restrict slots) {
+    _Alignas(64) u64 firsts[TILE_ROWS];
+    _Alignas(64) b8 collides[TILE_ROWS];
+    for (u64 row = 0; row < rows; row++) slots[row] = (i32)slot_first(shift, hashes[row]);
+    _Pragma("GCC unroll 8") for (u64 row = 0; row < rows; row++) firsts[row] =
+        atomic_peek_u64(table + slots[row]);
+    for (u64 row = 0; row < rows; row++) {
+        collides[row] = (firsts[row] != 0) & (firsts[row] != (u64)keys[row]);
+        slots[row] =
+            (i32)(slot_next(shift, (u32)slots[row] + collides[row] - 1) | -(u32)(firsts[row] == 0));
     }
-    for (u32 row = 0; row < LESSER(rows, (u32)AHEAD); row++) __builtin_prefetch(table + slots[row]);
-    for (int step = 0; rows && step < LONGEST_SEARCH; step++) {
+    i32 searching[TILE_ROWS];
+    rows = cpu_select_rows(collides, rows, searching);
+    for (int step = 1; rows && step < LONGEST_SEARCH; step++) {
         u32 kept = 0;
         for (u32 at = 0; at < rows; at++) {
-            if (!step && at + AHEAD < rows) __builtin_prefetch(table + slots[at + AHEAD]);
-            u32 row = searching[kept] = searching[at], slot = (u32)slots[row];
+            i32 row = searching[kept] = searching[at];
+            u32 slot = (u32)slots[row];
             u64 held = atomic_peek_u64(table + slot);
             u32 goes_on = (held != 0) & (held != (u64)keys[row]);
             slots[row] = (i32)(slot_next(shift, slot + goes_on - 1) | -(u32)(held == 0));
@@ -76,15 +83,14 @@ INLINE bool search_words(struct tile tile, const struct instruction *instruction
     find_words((const u64 *)*operand0, *operand1, operand2, operand3, tile.rows, result);
     if (instruction->opcode == OP_find_word) return true;
     BIND(4, b8)
-    u16 missing[TILE_ROWS];
-    u32 count = 0;
-    for (u32 row = 0; row < tile.rows; row++) {
-        missing[count] = (u16)row;
-        count += result[row] < 0;
+    _Alignas(64) b8 is_missing[TILE_ROWS];
+    for (u64 row = 0; row < tile.rows; row++) {
+        is_missing[row] = result[row] < 0;
         result[row] *= 2;
     }
-    for (u32 at = 0; at < count; at++) {
-        u32 row = missing[at];
+    i32 missing[TILE_ROWS];
+    for (u32 at = 0, count = cpu_select_rows(is_missing, tile.rows, missing); at < count; at++) {
+        u32 row = (u32)missing[at];
         result[row] =
             op_insert_word(worker, *operand0, *operand1, operand2[row], operand3[row], AT(4, row));
     }
@@ -117,12 +123,8 @@ WIDE static bool search_texts(struct tile tile, const struct instruction *instru
         const u32 row = later - AHEAD, slot = slot_first(shift, operand2[row]);
         const struct wide_entry *entry = table + slot;
         const str key = AT(4, row);
-        const u64 lanes = first_lanes(key.length);
         if (atomic_acquire_u32(&entry->state) == entry_state(operand2[row]) &&
-            entry->previous == AT(3, row) && entry->key.as_str.length == key.length &&
-            is_short(key) &&
-            !_mm512_cmpneq_epi8_mask(_mm512_maskz_loadu_epi8(lanes, key.data),
-                                     _mm512_maskz_loadu_epi8(lanes, entry->key.as_str.data)))
+            entry->previous == AT(3, row) && is_short(key) && is_same_short(key, entry->key.as_str))
             result[row] = (i32)slot << inserts;
         else if (inserts)
             result[row] = op_insert_str(worker, (i64)table, shift, operand2[row], AT(3, row), key,

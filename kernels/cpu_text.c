@@ -2,7 +2,7 @@
 // called for those left in doubt.
 #include "kernels/cpu_text.h"
 
-enum { SIEVED_PIECES = 4 };
+enum { SIEVED_PIECES = 4, LONGEST_PART_BYTES = 8 };
 
 // The rows whose result is still open.
 struct doubts {
@@ -73,6 +73,15 @@ WIDE static void sieve_by_pattern(struct doubts *doubts, const str *texts, str c
     }
 }
 
+// Where the part starts in a short string. It is not empty, and its matches may overlap.
+WIDE INLINE u64 matches_in(str text, str part) {
+    __m512i bytes = load_short(text);
+    u64 matches = first_lanes(text.length) >> (part.length - 1);
+    for (i64 i = 0; i < part.length; i++)
+        matches &= _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8((char)part.data[i])) >> i;
+    return matches;
+}
+
 WIDE static bool match(struct tile tile, const struct instruction *instruction) {
     BIND_RESULT(b8)
     BIND(0, str)
@@ -87,7 +96,10 @@ WIDE static bool match(struct tile tile, const struct instruction *instruction) 
         EACH_DOUBT(doubts) result[row] = op_like(operand0[row], part);
     } else if (instruction->opcode == OP_contains) {
         sieve_by_content(&doubts, operand0, part);
-        EACH_DOUBT(doubts) result[row] = op_contains(operand0[row], part);
+        EACH_DOUBT(doubts)
+        result[row] = is_short(operand0[row]) && part.length && part.length <= LONGEST_PART_BYTES
+                          ? matches_in(operand0[row], part) != 0
+                          : op_contains(operand0[row], part);
     } else {
         BIND(2, i32)
         if (mask2 || *operand2) return false;
@@ -132,6 +144,17 @@ WIDE static bool compare(struct tile tile, const struct instruction *instruction
     EACH_DOUBT(doubts)
     result[row] =
         is_less ? op_less_str(AT(0, row), AT(1, row)) : op_greater_str(AT(0, row), AT(1, row));
+    return true;
+}
+
+WIDE static bool equal(struct tile tile, const struct instruction *instruction) {
+    BIND_RESULT(b8)
+    BIND(0, str)
+    BIND(1, str)
+    EACH_ROW {
+        fetch_after(mask0 ? IN(0).data : IN(1).data);
+        OUT = is_short(IN(0)) ? is_same_short(IN(0), IN(1)) : op_equal_str(IN(0), IN(1));
+    }
     return true;
 }
 
@@ -210,18 +233,8 @@ WIDE INLINE i64 place_after(u64 bits, i64 skipped, i64 end) {
     return LESSER(place, end);
 }
 
-// Where the part starts. It is not empty, and its matches may overlap.
-WIDE INLINE u64 matches_in(str text, str part) {
-    __m512i bytes = load_short(text);
-    u64 matches = first_lanes(text.length) >> (part.length - 1);
-    for (i64 i = 0; i < part.length; i++)
-        matches &= _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8((char)part.data[i])) >> i;
-    return matches;
-}
-
 // Whether operand 1 is one short part, no two of whose matches can overlap.
 static bool has_simple_part(struct tile tile, const struct instruction *instruction) {
-    enum { LONGEST_PART_BYTES = 8 };
     BIND(1, str)
     const str part = *operand1;
     return !mask1 && part.length && part.length <= LONGEST_PART_BYTES &&
@@ -326,6 +339,7 @@ bool cpu_run_text(struct tile tile, const struct instruction *instruction) {
     case OP_str_rank: return rank(tile, instruction);
     case OP_substring:
     case OP_split_part: return cut(tile, instruction);
+    case OP_equal_str: return equal(tile, instruction);
     case OP_less_str:
     case OP_greater_str: return compare(tile, instruction);
     case OP_count_characters:

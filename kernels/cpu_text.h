@@ -26,3 +26,11 @@ WIDE INLINE __m512i load_short(str text) {
     fetch_after(text.data);
     return _mm512_maskz_loadu_epi8(first_lanes(text.length), text.data);
 }
+
+// `a` is short. Strings of different lengths are not read.
+WIDE INLINE bool is_same_short(str a, str b) {
+    const bool is_as_long = a.length == b.length;
+    const u64 lanes = first_lanes(a.length) & -(u64)is_as_long;
+    return is_as_long & !_mm512_cmpneq_epi8_mask(_mm512_maskz_loadu_epi8(lanes, a.data),
+                                                 _mm512_maskz_loadu_epi8(lanes, b.data));
+}

@@ -106,6 +106,12 @@ INLINE void total_one_group(struct tile tile, const struct instruction *instruct
     }
 }
 
+INLINE u64 *cell_at(const struct totals *totals, i64 cell, i32 place) {
+    u64 *local = piece_lines(totals, cell) + cell_word(cell);
+    return place < 0 ? (u64 *)table_cell(totals, cell, (u32)~place)
+                     : local + ((u32)place << trailing_zeros(piece_words(totals, cell)));
+}
+
 // A cell is seldom raised, so all are first only read, with no branch to wait behind.
 INLINE void raise_cells(struct tile tile, const struct instruction *instruction,
                         const struct totals *totals, i64 cell) {
@@ -116,15 +122,12 @@ INLINE void raise_cells(struct tile tile, const struct instruction *instruction,
     u64 *local = piece_lines(totals, cell) + cell_word(cell);
     const int shift = trailing_zeros(piece_words(totals, cell));
     _Alignas(64) b8 raises[TILE_ROWS];
-#define CELL_AT(place)                                                                             \
-    ((place) < 0 ? (u64 *)table_cell(totals, cell, (u32) ~(place))                                 \
-                 : local + ((u32)(place) << shift))
     EACH_GROUP {
         _Alignas(64) u64 *cells[GROUP_ROWS], known[GROUP_ROWS];
         _Alignas(64) u32 offsets[GROUP_ROWS];
         const u32 used = rows_in_group(tile, group);
         if (totals->is_tagged) {
-            for (u64 i = 0; i < GROUP_ROWS; i++) cells[i] = CELL_AT(IN(1));
+            for (u64 i = 0; i < GROUP_ROWS; i++) cells[i] = cell_at(totals, cell, IN(1));
             for (u64 i = used; i < GROUP_ROWS; i++) cells[i] = cells[0];
             _Pragma("GCC unroll 8") for (u64 i = 0; i < GROUP_ROWS; i++) known[i] =
                 atomic_peek_u64(cells[i]);
@@ -142,7 +145,7 @@ INLINE void raise_cells(struct tile tile, const struct instruction *instruction,
     i32 rows[TILE_ROWS];
     for (u32 at = 0, count = cpu_select_rows(raises, tile.rows, rows); at < count; at++) {
         const u32 row = (u32)rows[at];
-        u64 *const best = CELL_AT(AT(1, row));
+        u64 *const best = cell_at(totals, cell, AT(1, row));
         const u64 value = AT(2, row), held = atomic_peek_u64(best);
         result[row] = value >= held;
         if (AT(1, row) < 0)
@@ -150,7 +153,6 @@ INLINE void raise_cells(struct tile tile, const struct instruction *instruction,
         else
             *best = GREATER(held, value);
     }
-#undef CELL_AT
 }
 
 INLINE void add_carried(struct tile tile, const struct instruction *instruction,
@@ -236,19 +238,44 @@ struct addition {
     u64 *lines; // the bundle's first word, in the first line
     int line_shift;
     struct queue_set *set; // if there are tags
+    bool has_runs;
     struct addend halves[2 * PIECE_WORDS];
 };
+
+// Whether the first rows often have their neighbour's place, as with sorted keys.
+INLINE bool starts_with_runs(const i32 *places, u32 rows) {
+    u32 repeats = 0;
+    for (u64 i = 1; i < LESSER(rows, GROUP_ROWS + 1U); i++) repeats += places[i] == places[i - 1];
+    return repeats > GROUP_ROWS / 4;
+}
+
+// A copy of the amounts in which the last row of each run has those of all.
+INLINE const u64 *add_up_runs(const i32 *places, u32 used, const u64 *amounts, u64 *copy,
+                              const u64 *reals, u32 words) {
+    _Alignas(64) b8 is_followed[GROUP_ROWS];
+    i32 rows[GROUP_ROWS];
+    for (u64 i = 0; i < GROUP_ROWS - 1; i++) is_followed[i] = places[i] == places[i + 1];
+    for (u64 i = 0; i < (u64)GROUP_ROWS * words; i++) copy[i] = amounts[i];
+    for (u32 at = 0, count = cpu_select_rows(is_followed, used - 1, rows); at < count; at++) {
+        u64 *own = copy + (u64)rows[at] * words;
+        add_piece(own + words, own, reals, words);
+        memset(own, 0, words * sizeof *own);
+    }
+    return copy;
+}
 
 // No branch could predict where a row's cells are, so the rows are sorted by that.
 INLINE void add_tagged(const struct totals *totals, const struct addition *addition,
                        const i32 *places, u32 used, const u64 *amounts, const u64 *reals,
                        u32 words) {
     _Alignas(64) b8 is_local[GROUP_ROWS], is_queued[GROUP_ROWS];
+    _Alignas(64) u64 running[GROUP_ROWS * PIECE_WORDS];
+    if (addition->has_runs) amounts = add_up_runs(places, used, amounts, running, reals, words);
     for (u64 i = 0; i < GROUP_ROWS; i++) {
         u64 bits = 0;
         for (u64 word = 0; word < words; word++) bits |= amounts[i * words + word];
-        is_local[i] = places[i] >= 0;
-        is_queued[i] = (places[i] < 0) & (bits != 0);
+        is_local[i] = (bits != 0) & (places[i] >= 0);
+        is_queued[i] = (bits != 0) & (places[i] < 0);
     }
     i32 rows[GROUP_ROWS];
     u64 *const lines = addition->lines;
@@ -295,6 +322,7 @@ VECTORISED static void add_joined(struct tile tile, const struct totals *totals,
     addition.lines = piece_lines(totals, bundle.cells[0]) + range.first;
     addition.line_shift = trailing_zeros(piece_words(totals, bundle.cells[0]));
     addition.set = totals->is_tagged ? cpu_queues_for(totals, &bundle) : NULL;
+    addition.has_runs = addition.set && starts_with_runs(addition.places, tile.rows);
     for (u32 i = 0; i < 2 * range.count; i++)
         addition.halves[i] = (struct addend){(const u8 *)zeros, (const b8 *)zeros, 0, 0, false};
     u64 reals[PIECE_WORDS] = {0};

@@ -36,6 +36,7 @@ test-threads:
 	$(MAKE) CUDA=0 SANITIZE=thread BUILD=build/thread build/thread/sluice
 	TSAN_OPTIONS=suppressions=$(abspath tests/threads.supp) \
 		$(pytest) --sluice=build/thread/sluice --backend=cpu tests/e2e/test_memory.py \
+		tests/oracle/test_totals.py \
 		tests/e2e/test_appends.py::test_plans_that_race_with_appends_see_whole_versions
 
 test-console: setup-console $(BUILD)/sluice
