@@ -13,6 +13,10 @@ enum {
     TAIL_ROWS = 1 << 15,
     LEAST_SEGMENT_BYTES = 1 << 16,
     MOST_SEGMENT_BYTES = 1 << 27,
+    // A segment of all columns should pass through the device whole: a scan that has to cut it
+    // holds a copy of all that it reads. But very short segments would slow scans of few columns.
+    PIECES_TO_ALL_COLUMNS = 8,
+    LEAST_WIDE_SEGMENT_ROWS = 1 << 12,
 };
 
 struct layout_state {
@@ -24,9 +28,18 @@ struct layout_state {
 
 static int64_t divide_up(int64_t a, int64_t b) { return a / b + (a % b != 0); }
 
+// What the group counts for, against the limit on a segment's bytes.
+static int64_t group_bytes(const struct layout_state *layout, struct row_group group) {
+    f64 pieces = (f64)group.all_bytes / (f64)shelf_piece_bytes(layout->table->shelf);
+    f64 segments =
+        LESSER(pieces / PIECES_TO_ALL_COLUMNS, (f64)group.rows / LEAST_WIDE_SEGMENT_ROWS);
+    f64 size_bytes = GREATER((f64)group.column_bytes, segments * (f64)layout->limit_bytes);
+    return GREATER((int64_t)LESSER(size_bytes, 0x1p50), group.rows * 8);
+}
+
 static void add_group(struct layout_state *layout, struct stretch stretch, struct row_group group) {
     struct table_state *table = layout->table;
-    int64_t size_bytes = GREATER(LESSER(group.column_bytes, 1L << 50), group.rows * 8);
+    int64_t size_bytes = group_bytes(layout, group);
     if (layout->open_rows && layout->open_rows + group.rows <= layout->target_rows &&
         layout->open_bytes + size_bytes <= layout->limit_bytes) {
         layout->open_rows += group.rows;

@@ -15,6 +15,7 @@ struct leaf_cursor;
 struct row_group {
     int64_t rows;
     int64_t column_bytes; // about the decoded size of its largest column
+    int64_t all_bytes;    // of all its columns, in the file's encodings
 };
 
 // All of it lives as long as the reader.

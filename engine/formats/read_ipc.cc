@@ -98,7 +98,8 @@ class ipc_format final : public bridge::format {
             batches.push_back(&message);
             if (message.version != batches[0]->version)
                 return Status::Invalid("its batches differ in version");
-            groups.push_back({message.rows, message.body_bytes / ((schema->num_fields() + 2) / 2)});
+            groups.push_back({message.rows, message.body_bytes / ((schema->num_fields() + 2) / 2),
+                              message.body_bytes});
         }
         metadata_bytes = count * 150L + schema->num_fields() * 300L;
         return Status::OK();

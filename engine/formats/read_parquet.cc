@@ -55,7 +55,7 @@ class parquet_format final : public bridge::format {
                 largest = std::max({largest, chunk->total_uncompressed_size(),
                                     std::clamp<int64_t>(chunk->num_values(), 0, 1L << 40) * 8});
             }
-            groups.push_back({group->num_rows(), largest});
+            groups.push_back({group->num_rows(), largest, group->total_byte_size()});
         }
         metadata_bytes = (footer->num_row_groups() + 1L) * footer->num_columns() * 700;
         return Status::OK();

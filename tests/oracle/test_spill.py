@@ -317,3 +317,20 @@ def test_spills_that_fit_the_host_only_in_turn(start_server):
     server = start_server("--device-memory", "2MiB", "--host-memory", budget)
     with ThreadPoolExecutor(6) as clients:
         assert list(clients.map(server.rows, [plan] * 6)) == [[[100_000]]] * 6
+
+
+def test_a_wide_scan_holds_no_second_copy_of_its_table(start_server, tmp_path):
+    values = np.random.default_rng(4).integers(0, 2**62, (40, 100_000))
+    table = pa.table(list(values), [f"c{n}" for n in range(40)])
+    pq.write_table(table, tmp_path / "t.parquet")
+    server = start_server("--data", tmp_path, "--device-memory", "8MiB", "--host-memory", "48MiB")
+    assert difference(server.arrow({"from": "t"}), table, True) is None
+
+
+def test_many_top_rows_do_not_spill_the_rest(start_server):
+    columns = {"x": sequence(600_000)}
+    wide = select("x", *(f"sqrt(x + {n}) as r{n}" for n in range(15)))
+    steps = [wide, {"sort": ["x desc"]}, {"limit": 40_000}]
+    server = start_server("--device-memory", "2MiB", "--host-memory", "40MiB")
+    got = server.arrow({"from": {"columns": columns}, "steps": steps})
+    assert got["x"].to_pylist() == list(range(599_999, 559_999, -1))

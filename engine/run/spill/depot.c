@@ -52,6 +52,21 @@ static enum status select_rows(struct delivery *delivery, struct arena *arena,
     return status;
 }
 
+static void empty_part(struct depot_part *part) {
+    for (struct pile *pile; (pile = part->first); pile_close(pile)) part->first = pile->next;
+    *part = (struct depot_part){.rows = part->rows};
+}
+
+static void drop_unwanted(struct depot *depot, struct selection *selections) {
+    int64_t earlier_rows = 0;
+    for (int i = 1; i < depot->part_count; i++) {
+        earlier_rows += depot->parts[i - 1].rows + selections[i - 1].count;
+        if (earlier_rows < depot->wanted_rows) continue;
+        empty_part(&depot->parts[i]);
+        selections[i].count = 0;
+    }
+}
+
 static void make_room(struct depot *depot, struct depot_part *part, int64_t rows) {
     const struct pile *last = part->last;
     if (last && last->rows + rows <= SEGMENT_ROWS &&
@@ -85,6 +100,7 @@ static enum status deliver(struct depot *depot, struct batch batch, int64_t star
     struct arena arena = {0};
     struct delivery delivery = {depot, batch, start, .stop = stop};
     enum status status = select_rows(&delivery, &arena, error);
+    drop_unwanted(depot, delivery.selections);
     for (int i = 0; i < depot->part_count; i++) {
         int64_t rows = delivery.selections[i].count;
         if (!rows) continue;
@@ -113,16 +129,14 @@ static enum status take(struct sink *sink, struct batch batch, struct error *err
 }
 
 struct depot *depot_open(struct spill *spill, struct columns columns, int part_count) {
-    struct depot depot = {
-        {take},     spill,
-        columns,    columns_fields(spill, columns),
-        part_count, .parts = ARENA_NEW(spill->arena, struct depot_part, part_count)};
+    struct depot depot = {{take},
+                          spill,
+                          columns,
+                          columns_fields(spill, columns),
+                          part_count,
+                          .parts = ARENA_NEW(spill->arena, struct depot_part, part_count),
+                          .wanted_rows = NO_LIMIT};
     return arena_copy(spill->arena, &depot, sizeof depot);
-}
-
-static void empty_part(struct depot_part *part) {
-    for (struct pile *pile; (pile = part->first); pile_close(pile)) part->first = pile->next;
-    part->last = NULL;
 }
 
 void depot_close(struct depot *depot) {

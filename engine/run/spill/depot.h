@@ -20,6 +20,7 @@ struct depot {
     const void *context;
     int64_t position;     // of the batch's first row, among all that were offered
     int64_t skipped_rows; // so many of the first are not kept
+    int64_t wanted_rows;  // nor is a part, once those before it have so many
 };
 
 // depot_close is owed.

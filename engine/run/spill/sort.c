@@ -122,6 +122,7 @@ static enum status write_ranges(struct spill *spill, const struct job *job, stru
     struct depot *depot = depot_open(spill, keyed->input->outputs, sampler->bound_count + 1);
     depot->route = route_by_range;
     depot->context = sampler;
+    depot->wanted_rows = sort->limit;
     enum status status = job_run(
         spill, (struct job){keyed, keyed->outputs, &depot->sink, true, .passes = job->passes},
         NULL);
