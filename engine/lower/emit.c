@@ -76,7 +76,6 @@ static void write_value(const struct emitter *emitter, op_id id) {
     case OP_ROOT: text_print(out, "span_root(launch, cursor.span, %u)", slot); break;
     case OP_POSITION: text_print(out, "(%s)span_position(launch, cursor.span)", type); break;
     case OP_ROW: text_print(out, "(%s)cursor.first + (%s)at", type, type); break;
-    case OP_TILE_ROW: text_print(out, "0"); break;
     default:
         if (emitter->held && emitter->held[id])
             text_print(out, "lane_unpack(held%u, %u, step)", number, unpacked_width(emitter, id));
