@@ -83,8 +83,10 @@ static enum status visit(struct walk *walk, const char *relative, const struct a
                             error);
     if (!S_ISREG(status.st_mode) || !extension) return STATUS_OK;
     const char *title = arena_print(&walk->arena, "The file %s", relative);
-    ARENA_PUSH(&walk->arena, walk->files, walk->count) = (struct data_file){
-        {path, title, file_stamp_of(&status)}, json_incref(partition), extension_is_csv(extension)};
+    ARENA_PUSH(&walk->arena, walk->files, walk->count) =
+        (struct data_file){{path, title, .stamp = file_stamp_of(&status)},
+                           json_incref(partition),
+                           extension_is_csv(extension)};
     return STATUS_OK;
 }
 

@@ -15,8 +15,8 @@ enum status source_open(const struct input_file *file, struct pool *host, const 
     struct text owner = {0};
     text_print(&owner, "table %s", table);
     struct source *source = heap_allocate(sizeof *source);
-    source->file =
-        (struct input_file){heap_string(file->path), heap_string(file->title), file->stamp};
+    source->file = (struct input_file){heap_string(file->path), heap_string(file->title),
+                                       .stamp = file->stamp};
     source->owner = owner.data;
     source->fingerprint = source_fingerprint(file);
     source->references = 1;
@@ -37,8 +37,8 @@ enum status source_open_path(const char *path, const char *title, struct pool *h
     *out = NULL;
     if (stat(path, &status) != 0)
         return error_set(error, STATUS_INVALID_FILE, "%s cannot be read: %m.", title);
-    return source_open(&(struct input_file){path, title, file_stamp_of(&status)}, host, table, out,
-                       error);
+    return source_open(&(struct input_file){path, title, .stamp = file_stamp_of(&status)}, host,
+                       table, out, error);
 }
 
 void source_take_spool(struct source *source, struct spool *memory) {

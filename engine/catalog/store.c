@@ -181,7 +181,7 @@ enum status spool_write_json(struct spool *spool, const json_t *json, struct err
 struct input_file spool_as_input(const struct spool *spool, const char *title) {
     struct stat status = {0};
     (void)fstat(spool->descriptor, &status);
-    return (struct input_file){spool->path, title, file_stamp_of(&status)};
+    return (struct input_file){spool->path, title, .stamp = file_stamp_of(&status)};
 }
 
 enum status spool_place(struct spool *spool, const char *extension, struct error *error) {

@@ -23,6 +23,12 @@ enum status input_read(const struct input_file *file, int64_t offset, void *out,
     if (offset < 0 || size_bytes < 0 || size_bytes > file->stamp.size_bytes - offset)
         return error_set(error, STATUS_INVALID_FILE,
                          "%s is cut off or damaged: it refers to bytes past its end.", file->title);
+    if (file->ahead && offset >= file->ahead_offset &&
+        offset + size_bytes <= file->ahead_offset + file->ahead_bytes) {
+        if (size_bytes)
+            memcpy(out, file->ahead + (offset - file->ahead_offset), (size_t)size_bytes);
+        return STATUS_OK;
+    }
     int descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0) return errno == ENOENT ? changed(file, error) : unreadable(file, error);
 

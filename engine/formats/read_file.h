@@ -9,6 +9,9 @@ struct input_file {
     const char *path;
     const char *title; // how messages begin: "The file trips/a.parquet", "The body"
     struct file_stamp stamp;
+    // Bytes that were read ahead, if any. Reads that lie within them do not open the file.
+    const char *ahead;
+    int64_t ahead_offset, ahead_bytes;
 };
 
 // CONFLICT once the file has changed; INVALID_FILE if the bytes lie outside it or cannot be read.

@@ -22,6 +22,8 @@ namespace ipc = arrow::ipc;
 
 namespace {
 
+constexpr int64_t SMALL_MESSAGE_BYTES = 64 << 10;
+
 using type_pointer = std::shared_ptr<arrow::DataType>;
 
 const type_pointer &stored(const type_pointer &type) {
@@ -157,7 +159,19 @@ class ipc_format final : public bridge::format {
         struct error failure = {};
         void *data = nullptr;
         int64_t size = 0;
-        if (ipc_column_metadata(input, &message, arrays.data(), static_cast<int>(arrays.size()),
+        input_file file = *input;
+        // A column takes about ten reads, each of which costs more than copying a small message.
+        int64_t message_bytes = message.metadata_bytes + message.body_bytes;
+        if (message_bytes <= SMALL_MESSAGE_BYTES) {
+            auto *bytes = static_cast<char *>(arena_allocate(&scratch, message_bytes));
+            if (input_read(input, message.metadata_offset, bytes, message_bytes, &failure) !=
+                STATUS_OK)
+                return bridge::fail(&failure);
+            file.ahead = bytes;
+            file.ahead_offset = message.metadata_offset;
+            file.ahead_bytes = message_bytes;
+        }
+        if (ipc_column_metadata(&file, &message, arrays.data(), static_cast<int>(arrays.size()),
                                 &scratch, &data, &size, &failure) != STATUS_OK)
             return bridge::fail(&failure);
         ipc::IpcReadOptions options;
@@ -165,7 +179,7 @@ class ipc_format final : public bridge::format {
         options.use_threads = false;
         options.max_recursion_depth = 2 * TYPE_DEPTH_LIMIT;
         options.ensure_alignment = ipc::Alignment::kDataTypeSpecificAlignment;
-        auto body = bridge::open_window(input, message.metadata_offset + message.metadata_bytes,
+        auto body = bridge::open_window(&file, message.metadata_offset + message.metadata_bytes,
                                         message.body_bytes, memory);
         return ipc::ReadRecordBatch(arrow::Buffer(static_cast<uint8_t *>(data), size),
                                     arrow::schema({arrow::field("", type)}), &memo, options,

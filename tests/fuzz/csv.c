@@ -67,7 +67,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     int descriptor = memfd_create("csv", 0);
     snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
     if (!file_write(descriptor, data, (int64_t)size_bytes) || fstat(descriptor, &status)) abort();
-    struct input_file file = {path, "The body", file_stamp_of(&status)};
+    struct input_file file = {path, "The body", .stamp = file_stamp_of(&status)};
     options.chunk_bytes = 0;
     uint64_t whole = checksum_file(&file, &options);
     options.chunk_bytes = 1 + (int64_t)size_bytes / 7;
