@@ -76,6 +76,12 @@ enum status chunk_download(struct execution *execution, const struct output_plan
     return STATUS_OK;
 }
 
+int64_t chunk_held_bytes(const struct chunk *chunk) {
+    int64_t size_bytes = 0;
+    for (int i = 0; i < chunk->copy_count; i++) size_bytes += chunk->copies[i].bytes.size_bytes;
+    return size_bytes;
+}
+
 void chunk_release(struct chunk *chunk) {
     for (int i = 0; i < chunk->copy_count; i++) buffer_release(&chunk->copies[i].bytes);
     free(chunk->copies);

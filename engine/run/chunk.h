@@ -25,6 +25,8 @@ int64_t chunk_bytes(struct execution *execution, const struct output_plan *outpu
 // Of those, what the window's rows fill, once they are counted. One long row leaves much room
 // behind.
 int64_t chunk_used_bytes(struct execution *execution, const struct output_plan *output);
+// What it takes of the host's budget.
+int64_t chunk_held_bytes(const struct chunk *chunk);
 // Leaves it empty. No copy may be under way.
 void chunk_release(struct chunk *chunk);
 

@@ -3,6 +3,7 @@
 #include "engine/run/forecast.h"
 #include "engine/run/history.h"
 #include "engine/run/tasks.h"
+#include "engine/run/turn.h"
 
 #include <stdlib.h>
 
@@ -109,13 +110,17 @@ static enum status produce_window(struct execution *execution, const struct outp
 static enum status run_outputs(struct execution *execution, struct production *outputs,
                                struct error *error) {
     const struct blueprint *blueprint = execution->blueprint;
+    int64_t held_bytes = 0;
     enum status status = execution_begin(execution, error);
     for (int i = 0, next_task = 0; i < blueprint->plan->output_count && status == STATUS_OK; i++) {
         const struct output_plan *output = &blueprint->outputs[i];
         if (!blueprint->is_restartable) production_release(&outputs[i]);
         status = tasks_run(execution, next_task, output->first_windowed_task, NULL, error);
         for (bool pauses = false; status == STATUS_OK && !outputs[i].is_complete && !pauses;) {
-            status = produce_window(execution, output, &outputs[i], error);
+            status = turn_leave_room(execution->engine, execution->entrant, held_bytes, error);
+            if (status == STATUS_OK) status = produce_window(execution, output, &outputs[i], error);
+            if (status != STATUS_OK) break;
+            held_bytes += chunk_held_bytes(outputs[i].last);
             pauses = blueprint->is_restartable && outputs[i].last->rows;
         }
         if (status == STATUS_OK && outputs[i].is_complete)

@@ -1,5 +1,6 @@
 #include "engine/run/produce.h"
 #include "engine/run/spill/spill.h"
+#include "engine/run/turn.h"
 
 #include <stdlib.h>
 
@@ -26,9 +27,17 @@ static void release_outputs(struct result *result) {
 static enum status start(struct result *result, struct error *error) {
     struct shortage shortage;
     enum status status = produce(&result->query.execution, result->outputs, &shortage, error);
+    if (status != STATUS_OK) release_outputs(result);
     if (!ran_out_on_device(error)) return status;
-    release_outputs(result);
     return spill_query(&result->query, &shortage, &result->spilled, error);
+}
+
+static enum status start_with_room(struct result *result, struct error *error) {
+    struct turn turn = {0};
+    while (start(result, error) != STATUS_OK && turn_wait(&turn, &result->query, error))
+        result->query.statistics.spilled_bytes = 0;
+    turn_end(&result->query);
+    return error->status;
 }
 
 enum status engine_submit(struct engine *engine, json_t *plan, struct client client,
@@ -40,7 +49,7 @@ enum status engine_submit(struct engine *engine, json_t *plan, struct client cli
             ARENA_NEW(&result->query.arena, struct production, result->query.plan->output_count);
         result->memory = (struct batch_memory){engine->host_pool,
                                                .label = {result_owner(result), "result", "result"}};
-        status = start(result, error);
+        status = start_with_room(result, error);
         if (status != STATUS_OK) query_locate(&result->query, error);
     }
     *out = status == STATUS_OK ? result : NULL;

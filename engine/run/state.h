@@ -4,6 +4,8 @@
 #include "engine/catalog/catalog.h"
 #include "engine/engine.h"
 
+#include <stdatomic.h>
+
 struct engine {
     struct workers *workers;
     struct device *device;
@@ -13,4 +15,6 @@ struct engine {
     struct cut_cache *cuts;
     struct history *history;
     struct plan_cache *plans;
+    const struct entrant *_Atomic turn_holder; // see turn.h
+    bool turn_is_last;                         // only the holder uses it
 };

@@ -1,7 +1,10 @@
 """Plans whose own state is several times the device's budget, against DuckDB."""
 
+import json
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 
 import numpy as np
 import pyarrow as pa
@@ -334,3 +337,16 @@ def test_many_top_rows_do_not_spill_the_rest(start_server):
     server = start_server("--device-memory", "2MiB", "--host-memory", "40MiB")
     got = server.arrow({"from": {"columns": columns}, "steps": steps})
     assert got["x"].to_pylist() == list(range(599_999, 559_999, -1))
+
+
+def test_a_result_waits_for_the_room_that_another_holds(start_server):
+    server = start_server("--host-memory", "96MiB")
+    plan = {"from": {"columns": {"x": sequence(1_000_000)}}}
+    plan["steps"] = [{"sort": ["-x"]}, select(*(f"sqrt(x + {n}) as r{n}" for n in range(7)))]
+    with closing(HTTPConnection(server.host, server.port)) as slow, ThreadPoolExecutor() as clients:
+        slow.request("POST", "/plan?format=arrow", json.dumps(plan))
+        unread = slow.getresponse()
+        server.plan(plan, timeout_ms=200).problem(504, "timeout")
+        waiting = [clients.submit(server.arrow, plan) for _ in range(2)]
+        want = pa.ipc.open_stream(unread.read()).read_all()
+        assert [reply.result() for reply in waiting] == [want] * 2

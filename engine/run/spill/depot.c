@@ -1,6 +1,7 @@
 #include "engine/run/spill/depot.h"
 
 #include "engine/run/spill/build.h"
+#include "engine/run/turn.h"
 
 enum { PILE_BYTES = 32 << 20, PILE_BUDGET_SHARE = 32, ROUTED_ROWS = 4096 };
 
@@ -119,10 +120,13 @@ static enum status deliver(struct depot *depot, struct batch batch, int64_t star
 static enum status take(struct sink *sink, struct batch batch, struct error *error) {
     struct depot *depot = (struct depot *)sink;
     int64_t start = GREATER(depot->skipped_rows - depot->position, 0);
+    struct query *query = depot->spill->query;
     enum status status =
-        start < batch.rows ? deliver(depot, batch, start, batch.rows, error) : STATUS_OK;
+        turn_leave_room(query->engine, query->entrant, query->statistics.spilled_bytes, error);
+    if (status == STATUS_OK && start < batch.rows)
+        status = deliver(depot, batch, start, batch.rows, error);
     if (depot->spill->division_count)
-        depot->spill->query->statistics.spilled_bytes +=
+        query->statistics.spilled_bytes +=
             arrays_bytes(batch.columns, depot->columns.count, start, batch.rows);
     depot->position += batch.rows;
     return status;
