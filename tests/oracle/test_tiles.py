@@ -33,7 +33,9 @@ def test_powers_are_the_librarys(server, effort, seed):
             (x, random.uniform(-1, 1) * random.choice([0.5, 9, 200 / (1 + abs(math.log(x)))]))
         )
     xs, ys = zip(*pairs, strict=True)
-    tolerance = 0 if server.get("/health").json["backend"] == "cpu" else 1e-14
+    # CUDA's may be off in the last place, which for the least float is all of it.
+    is_cpu = server.get("/health").json["backend"] == "cpu"
+    tolerance = {"rel_tol": 0} if is_cpu else {"rel_tol": 1e-14, "abs_tol": 1e-323}
     with uploaded(server, numbered(x=xs, y=ys)):
         for call, want in [
             ("ln(x)", [math.log(x) for x in xs]),
@@ -42,7 +44,7 @@ def test_powers_are_the_librarys(server, effort, seed):
             ("pow(y, 2)", [y * y for y in ys]),
         ]:
             for pair, got, wanted in zip(pairs, answers(server, call), want, strict=True):
-                assert math.isclose(got, wanted, rel_tol=tolerance), (call, pair)
+                assert math.isclose(got, wanted, **tolerance), (call, pair)
 
 
 def test_powers_of_unusual_values(server):
