@@ -2,6 +2,8 @@
 // itself is called for those that are long or unusual.
 #include "kernels/cpu_text.h"
 
+#include <pthread.h>
+
 enum { NUMBER_ROOM_BYTES = 32, TWO_BYTE_CODES = 0x800 };
 
 // The 24 digits of a number as bytes from 0 to 9, and then 8 zeros. Each step halves the parts.
@@ -118,7 +120,7 @@ WIDE static bool concatenate(struct tile tile, const struct instruction *instruc
 // By `upper` and code: the bytes of the character's other case, or zeros if they are not two.
 static u8 two_byte_cases[2][TWO_BYTE_CODES][2];
 
-__attribute__((constructor)) static void fill_two_byte_cases(void) {
+static void fill_two_byte_cases(void) {
     for (int upper = 0; upper < 2; upper++) {
         for (u32 code = 0x80; code < TWO_BYTE_CODES; code++) {
             u32 changed = change_character(code, upper);
@@ -163,6 +165,8 @@ WIDE static bool change_case(struct tile tile, const struct instruction *instruc
     BIND(0, str)
     BIND(1, b8)
     if (!mask0 || mask1) return false;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, fill_two_byte_cases);
     const b8 upper = *operand1;
     const i64 size_bytes = short_bytes(operand0, mask0, tile.rows);
     u8 *const room = scratch_take(worker, size_bytes + VECTOR_BYTES), *end = room;
