@@ -32,15 +32,6 @@ void sizes_open(struct sizes *sizes, const struct blueprint *blueprint, int64_t 
             sizes->of[capacity].row_bytes += blueprint->buffers[i].row_bytes;
         sizes->of[capacity].row_bytes += blueprint->buffers[i].row_bytes;
     }
-    const struct output_plan *output = blueprint->outputs;
-    for (int i = 0; i < blueprint->task_count; i++) {
-        const struct task *task = &blueprint->tasks[i];
-        if (i == output->end_task) output++;
-        for (int j = 0; j < task->counted_count; j++) {
-            sizes->of[task->counted[j]].rivals = task->counted_count;
-            sizes->of[task->counted[j]].is_windowed = i >= output->first_windowed_task;
-        }
-    }
 }
 
 void sizes_reset(struct sizes *sizes, int first_task) {
@@ -49,9 +40,7 @@ void sizes_reset(struct sizes *sizes, int first_task) {
         struct size *size = &sizes->of[i];
         if (capacity->kind != CAPACITY_WINDOW &&
             (!first_task || capacity->last_counting_task > first_task))
-            *size = (struct size){.row_bytes = size->row_bytes,
-                                  .rivals = size->rivals,
-                                  .is_windowed = size->is_windowed};
+            *size = (struct size){.row_bytes = size->row_bytes};
     }
 }
 
@@ -86,21 +75,29 @@ static int64_t slots_for(int64_t least) {
     return LESSER(1L << (64 - leading_zeros((u64)GREATER(least, FEWEST_SLOTS) - 1)), SLOT_LIMIT);
 }
 
-static int64_t affordable_rows(const struct sizes *sizes, const struct size *size) {
+static bool makes_a_window(const struct blueprint *blueprint, int task) {
+    const struct output_plan *output = blueprint->outputs;
+    while (task >= output->end_task) output++;
+    return task >= output->first_windowed_task;
+}
+
+static int64_t affordable_rows(const struct sizes *sizes, int number) {
+    const struct blueprint *blueprint = sizes->blueprint;
+    int task = blueprint->capacities[number].last_counting_task - 1;
     int64_t size_bytes =
         sizes->device_bytes / (sizes->is_sparing ? SPARING_BUDGET_SHARE : GUESS_BUDGET_SHARE);
-    if (size->is_windowed)
+    if (task >= 0 && makes_a_window(blueprint, task))
         size_bytes =
             LESSER(size_bytes, LESSER(GUESSED_WINDOW_BYTES, sizes->host_bytes / WINDOW_HOST_SHARE));
     // Each list among a task's columns has a guess of its own, and together they take twice that.
-    size_bytes /= GREATER((size->rivals + 1) / 2, 1);
-    return GREATER(size_bytes / GREATER(size->row_bytes, 1), 1);
+    if (task >= 0) size_bytes /= (blueprint->tasks[task].counted_count + 1) / 2;
+    return GREATER(size_bytes / GREATER(sizes->of[number].row_bytes, 1), 1);
 }
 
 static int64_t guess_room(struct sizes *sizes, int number) {
     const struct capacity *capacity = &sizes->blueprint->capacities[number];
     int64_t learned = sizes->learned[number];
-    int64_t affordable = affordable_rows(sizes, &sizes->of[number]);
+    int64_t affordable = affordable_rows(sizes, number);
     if (capacity->kind == CAPACITY_SLOTS && capacity->follows)
         return slots_for(2 * sizes_rows(sizes, capacity->follows));
     if (capacity->kind == CAPACITY_SLOTS)

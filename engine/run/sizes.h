@@ -10,8 +10,6 @@ struct size {
     bool has_grown;
     int crowding;      // of scratch memory: how often the blocks that share it have been halved
     int64_t row_bytes; // of all the buffers that it sizes
-    int rivals;        // how many capacities its task counts
-    bool is_windowed;  // that task makes a window of a result
 };
 
 struct sizes {
