@@ -165,7 +165,7 @@ static bool needs_registers(const struct emitter *emitter, const struct form *fo
 static void write_units(struct emitter emitter, const struct form *form, bool sums_in_registers) {
     struct text *out = emitter.out;
     bool sorts_all = form->weight && !form->tail;
-    if (form->tail || form->weight) text_print(out, "u16 *queue = queue_of(launch, shared);\n");
+    if (form_has_queue(form)) text_print(out, "u16 *queue = queue_of(launch, shared);\n");
     text_print(out, "struct cursor cursor = cursor_open(launch, block);\nwhile "
                     "(cursor_next_span(&cursor, launch)) {\n");
     emit_scope(&emitter, &emitter.program->ir->spans);

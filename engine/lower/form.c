@@ -110,6 +110,8 @@ static void find_spread(const struct program *program, struct arena *arena, stru
     form->spread = loop;
 }
 
+bool form_has_queue(const struct form *form) { return form->tail || form->weight; }
+
 struct form program_form(const struct program *program, struct arena *arena,
                          bool has_whole_blocks) {
     struct form form = {0};

@@ -29,8 +29,11 @@ static int64_t lines_for(int64_t groups) {
     return groups <= EXACT_LINES ? GREATER(groups, 1) : (groups + step - 1) / step * step;
 }
 
-static void choose_totals(struct totals *totals, const struct geometry_request *request,
-                          bool only_counts, int threads, int64_t room_bytes) {
+static void choose_totals(struct totals *totals, const struct pipeline *pipeline,
+                          const struct geometry_request *request, int threads, int64_t room_bytes) {
+    bool only_counts = true;
+    for (int i = 0; i < pipeline->totals->cell_count; i++)
+        only_counts &= cell_kind(pipeline->totals->cells[i]) == CELL_SUM32;
     int64_t lines = lines_for(request->groups), copy_bytes = lines * totals->line_bytes, copies;
     // A copy that few rows reach costs more to clear and merge than it saves.
     bool is_worthwhile = lines <= GREATER(request->rows / 16, 1024);
@@ -56,7 +59,7 @@ static void choose_totals(struct totals *totals, const struct geometry_request *
         totals->is_private = true;
     } else {
         copies = LESSER(LESSER(room_bytes, EASY_BYTES) / copy_bytes,
-                        request->has_loops ? LOOPING_COPIES : GPU_WARP_LANES);
+                        pipeline->program.has_loops ? LOOPING_COPIES : GPU_WARP_LANES);
     }
     totals->lines = (u32)lines;
     totals->copies = (u32)GREATER(power_of_two_within(copies), 1);
@@ -78,10 +81,7 @@ struct geometry geometry_choose(const struct pipeline *pipeline, struct geometry
         // The last piece of a CPU's line is one vector too.
         if (!request.has_warps && geometry.totals.line_bytes % CPU_PIECE_BYTES == 24)
             geometry.totals.line_bytes += 8;
-        bool only_counts = true;
-        for (int i = 0; i < pipeline->totals->cell_count; i++)
-            only_counts &= cell_kind(pipeline->totals->cells[i]) == CELL_SUM32;
-        choose_totals(&geometry.totals, &request, only_counts, geometry.threads,
+        choose_totals(&geometry.totals, pipeline, &request, geometry.threads,
                       limit_bytes - warp_bytes * (geometry.threads / lanes));
         // A GPU keeps an array for each cell, so a last narrow one needs no padding.
         if (request.has_warps &&

@@ -12,7 +12,6 @@ struct geometry_request {
     int64_t group_bytes;   // of the totals' table
     int64_t program_bytes; // the interpreter's instructions for tiles
     int64_t warp_bytes;    // the interpreter's registers, or a compiled kernel's queue
-    bool has_loops;
 };
 
 struct geometry {

@@ -60,6 +60,7 @@ struct form {
 // Every kernel is compiled to run in a block this wide, which caps its registers at 128.
 enum { WIDEST_BLOCK_THREADS = 512 };
 enum { QUEUE_BYTES = 2 * BLOCK_ROWS };
+bool form_has_queue(const struct form *form);
 struct form program_form(const struct program *program, struct arena *arena, bool has_whole_blocks);
 // Everything that a compiled kernel's source depends on.
 struct kernel_recipe {

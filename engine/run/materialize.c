@@ -55,8 +55,7 @@ struct geometry pipeline_geometry(struct execution *execution, const struct pipe
                                   int64_t rows, const struct assembly *assembly,
                                   struct kernel_recipe *recipe) {
     struct geometry_request request = {execution->engine->device->has_warps, !assembly,
-                                       shared_limit_bytes(execution), .rows = rows,
-                                       .has_loops = pipeline->program.has_loops};
+                                       shared_limit_bytes(execution), .rows = rows};
     const struct totals_plan *totals = pipeline->totals;
     if (totals) {
         const struct buffer_plan *table = &execution->blueprint->buffers[totals->buffer];
@@ -72,7 +71,7 @@ struct geometry pipeline_geometry(struct execution *execution, const struct pipe
     *recipe = (struct kernel_recipe){&pipeline->program, pipeline_form(execution, pipeline),
                                      .has_near_arguments =
                                          pipeline->estimated_rows >= NEAR_ARGUMENT_ROWS};
-    request.warp_bytes = recipe->form.tail || recipe->form.weight ? QUEUE_BYTES : 0;
+    request.warp_bytes = form_has_queue(&recipe->form) ? QUEUE_BYTES : 0;
     struct geometry geometry = geometry_choose(pipeline, request);
     recipe->totals = geometry.totals;
 
