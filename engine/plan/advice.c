@@ -3,6 +3,11 @@
 #include <string.h>
 #include <strings.h>
 
+#include "engine/base/status.h"
+
+static const char for_distinct_rows[] =
+    " For distinct rows, write {\"aggregate\": [], \"by\": [\"x\", \"y\"]}.";
+
 static const struct advice {
     enum advice_topic topic;
     const char *words, *sentence; // each of the words ends with a space
@@ -14,8 +19,7 @@ static const struct advice {
     {ADVICE_KEY, "where having ", " Use a \"filter\" step."},
     {ADVICE_KEY, "group group_by groupby agg ",
      " Groups are written {\"aggregate\": [\"sum(x)\"], \"by\": [\"key\"]}."},
-    {ADVICE_KEY, "distinct unique ",
-     " For distinct rows, write {\"aggregate\": [], \"by\": [\"x\", \"y\"]}."},
+    {ADVICE_KEY, "distinct unique ", for_distinct_rows},
     {ADVICE_KEY, "order order_by orderby sort_by ",
      " Write a step such as {\"sort\": [\"x desc\"]}."},
     {ADVICE_KEY, "explode ", " Write a step such as {\"unnest\": \"list\", \"as\": \"element\"}."},
@@ -46,13 +50,12 @@ static const struct advice {
     {ADVICE_TOKEN, "select ", " Subqueries are not supported. Join with a nested plan."},
     {ADVICE_TOKEN, "for ",
      " In place of a comprehension, use list_transform(l, x -> x * 2) or list_filter."},
-    {ADVICE_TOKEN, "distinct ",
-     " For distinct rows, write {\"aggregate\": [], \"by\": [\"x\", \"y\"]}."},
+    {ADVICE_TOKEN, "distinct ", for_distinct_rows},
 };
 
 const char *advice_about(enum advice_topic topic, const char *word) {
     size_t word_bytes = strlen(word);
-    for (size_t i = 0; i < sizeof advices / sizeof *advices; i++)
+    for (size_t i = 0; i < COUNT_OF(advices); i++)
         for (const char *at = advices[i].words; advices[i].topic == topic && *at;
              at = strchr(at, ' ') + 1)
             if (strcspn(at, " ") == word_bytes && strncasecmp(at, word, word_bytes) == 0)

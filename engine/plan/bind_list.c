@@ -127,6 +127,11 @@ static const struct expr *place_at(const struct call *call, int index) {
     return coerce_argument(call->planner, call->arguments[index], TYPE_INT64, "index");
 }
 
+static const struct expr *first_of(struct planner *planner, const struct expr *list) {
+    return TERM_CALL(planner, FUNCTION_LIST_INDEX, element_of(list), list,
+                     term_integer(planner, TYPE_INT64, 1));
+}
+
 static const struct expr *look_up(struct planner *planner, const struct expr *map,
                                   const struct expr *key) {
     struct made_lambda lambda = term_open_lambda(planner, map);
@@ -134,10 +139,7 @@ static const struct expr *look_up(struct planner *planner, const struct expr *ma
         bind_comparison(planner, FUNCTION_EQUAL, term_field(planner, lambda.element, 0), key);
     const struct expr *found = TERM_CALL(planner, FUNCTION_LIST_FILTER, map->type, map,
                                          term_close_lambda(planner, lambda, same));
-    return term_field(planner,
-                      TERM_CALL(planner, FUNCTION_LIST_INDEX, element_of(map), found,
-                                term_integer(planner, TYPE_INT64, 1)),
-                      1);
+    return term_field(planner, first_of(planner, found), 1);
 }
 
 static const struct expr *extract(const struct call *call) {
@@ -206,14 +208,19 @@ static const struct expr *append(const struct call *call) {
                             bind_list_of(call->planner, call->arguments + 1, 1));
 }
 
+static const struct expr *unless_null(struct planner *planner, const struct expr *value,
+                                      const struct expr *result) {
+    return bind_choice(planner, TERM_TEST(planner, FUNCTION_IS_NULL, value),
+                       term_null(planner, result->type), result);
+}
+
 static const struct expr *contains_nested(struct planner *planner, const struct expr *list,
                                           const struct expr *value) {
     struct made_lambda lambda = term_open_lambda(planner, list);
     const struct expr *same = bind_comparison(planner, FUNCTION_EQUAL, lambda.element, value);
     const struct expr *found =
         TERM_TEST(planner, FUNCTION_LIST_ANY, list, term_close_lambda(planner, lambda, same));
-    return bind_choice(planner, TERM_TEST(planner, FUNCTION_IS_NULL, value),
-                       term_null(planner, found->type), found);
+    return unless_null(planner, value, found);
 }
 
 // IN searches constants in place of walking them, but is null where it misses beside a null member.
@@ -225,9 +232,7 @@ static const struct expr *contains_constant(struct planner *planner, const struc
     for (int i = 0; i < list->argument_count; i++)
         values[i + 1] = coerce_cast(planner, list->arguments[i], value->type, false);
     const struct expr *found = bind_among(planner, values, list->argument_count + 1);
-    const struct expr *missed =
-        bind_choice(planner, TERM_TEST(planner, FUNCTION_IS_NULL, value),
-                    term_null(planner, found->type), term_integer(planner, TYPE_BOOL, 0));
+    const struct expr *missed = unless_null(planner, value, term_integer(planner, TYPE_BOOL, 0));
     return TERM_CALL(planner, FUNCTION_COALESCE, found->type, found, missed);
 }
 
@@ -235,9 +240,7 @@ const struct expr *bind_list_contains(struct planner *planner, const struct expr
                                       const struct expr *value) {
     list = as_list(planner, list, "list_contains");
     if (type_is_nested(element_of(list))) return contains_nested(planner, list, value);
-    const struct expr *first = TERM_CALL(planner, FUNCTION_LIST_INDEX, element_of(list), list,
-                                         term_integer(planner, TYPE_INT64, 1));
-    const struct expr *pair[] = {first, value};
+    const struct expr *pair[] = {first_of(planner, list), value};
     const struct type *type = coerce_together(planner, pair, 2, "list_contains");
     if (term_is_constant_list(list)) return contains_constant(planner, list, pair[1]);
     return TERM_TEST(planner, FUNCTION_LIST_CONTAINS, with_elements(planner, list, type), pair[1]);
