@@ -81,10 +81,15 @@ class Run:
             self.report.failure(name, f"{type(error).__name__}: {error}")
 
     def time_peer(self, work: Callable[[int], Any]) -> tuple[float, Any]:
-        """The median milliseconds of `work(variant)` after a first call, and that call's result."""
+        """The median milliseconds of `work(variant)` after a first call, and that call's result.
+
+        The peer repeats for as long as the server does. Only a slow first call is not repeated.
+        """
         times_s: list[float] = []
         with self.quiet():
-            while len(times_s) < 6 and sum(times_s) < SLOW_S:
+            while len(times_s) < 6 and sum(times_s[1:]) < self.settings.seconds:
+                if times_s and times_s[0] > SLOW_S:
+                    break
                 start = time.perf_counter()
                 result = work(len(times_s))
                 times_s.append(time.perf_counter() - start)
