@@ -2,8 +2,9 @@
 
 Times are medians of HTTP round trips, warm, with parameters changing on each request. `ms` is on
 the first tier, `run_ms` is the engine's own part of it, and `ratio` is the peer's time over ours.
-`files_ms` is a query's time in the first pass after a start. `first_ms` is its first run on
-resident columns, `next_ms` the better of the next two, and `ready_ms` the wait for its kernels.
+`files_ms` is a query's time in the first pass after a start, and `cached_ms` the same with the
+column cache. `first_ms` is its first run on resident columns, `next_ms` the better of the next two,
+and `ready_ms` the wait for its kernels.
 """
 
 import argparse

@@ -9,19 +9,35 @@ from typing import Any
 
 from harness import Plan
 
-from bench.run import Run, Subject, stats_of
+from bench.run import MIB, Run, Subject, stats_of
 
 Cells = dict[str, dict[str, Any]]
+TIMES = ("files_ms", "cached_ms", "first_ms", "next_ms")
 COMPILER_PATIENCE_S = 10
 POLL_S = 0.01
 
 
-def _from_files(run: Run, folder: Path, plans: Mapping[str, Plan], cells: Cells) -> None:
-    with Subject(run, folder) as subject, subject.connect() as connection, run.quiet():
+def _one_pass(subject: Subject, plans: Mapping[str, Plan], key: str, cells: Cells) -> None:
+    with subject.connect() as connection, subject.run.quiet():
         for name, plan in plans.items():
-            with run.attempt(f"{name} from files"):
-                seconds = connection.time(subject.request(plan, tier="auto"))[0]
-                cells[name]["files_ms"] = seconds * 1e3
+            with subject.run.attempt(f"{name}'s {key}"):
+                cells[name][key] = connection.time(subject.request(plan, tier="auto"))[0] * 1e3
+
+
+def _after_starts(run: Run, folder: Path, plans: Mapping[str, Plan], cells: Cells) -> None:
+    """A pass from the files, and after a restart one from the column cache that it left."""
+    with Subject(run, folder) as first:
+        _one_pass(first, plans, "files_ms", cells)
+        held = first.get("/memory")["host"]["allocations"]
+        first.server.stop()
+        store = first.server.store
+        facts = {
+            "encoded MiB": sum(each["size_bytes"] for each in held if each["kind"] == "column"),
+            "cached MiB": sum(file.stat().st_size for file in store.glob("cache/*")),
+        }
+        run.report.facts("columns", {key: size / MIB for key, size in facts.items()})
+        with Subject(run, folder, "--store", store) as second:
+            _one_pass(second, plans, "cached_ms", cells)
 
 
 def _make_resident(subject: Subject, plans: Mapping[str, Plan]) -> None:
@@ -59,8 +75,8 @@ def first_runs(subject: Subject, folder: Path, plans: Mapping[str, Plan]) -> Cel
     run = subject.run
     if run.settings.no_first_runs:
         return {name: {} for name in plans}
-    cells: Cells = {name: {"files_ms": None, "first_ms": None, "next_ms": None} for name in plans}
-    _from_files(run, folder, plans, cells)
+    cells: Cells = {name: dict.fromkeys(TIMES) for name in plans}
+    _after_starts(run, folder, plans, cells)
     _make_resident(subject, plans)
     for name, plan in plans.items():
         with run.attempt(f"{name}'s first run"):
