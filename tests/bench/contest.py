@@ -90,7 +90,11 @@ def _peer_cells(subject: Subject, database: Any, query: Query, timed: bool) -> d
             {"sql": query.checked_sql},
         )
     else:
-        want, plan = want if timed else ask(0), query.plans[0]
+        if not timed:
+            start = time.perf_counter()
+            want = ask(0)
+            cells["check_ms"] = (time.perf_counter() - start) * 1e3
+        plan = query.plans[0]
     for tier in subject.tiers:
         got = subject.arrow(plan, tier=tier)
         if "sql" in plan and got.num_columns == want.num_columns:
