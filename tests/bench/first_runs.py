@@ -15,6 +15,7 @@ Cells = dict[str, dict[str, Any]]
 TIMES = ("files_ms", "cached_ms", "first_ms", "next_ms")
 COMPILER_PATIENCE_S = 10
 POLL_S = 0.01
+LARGEST_COLUMNS = 6
 
 
 def _one_pass(subject: Subject, plans: Mapping[str, Plan], key: str, cells: Cells) -> None:
@@ -24,11 +25,24 @@ def _one_pass(subject: Subject, plans: Mapping[str, Plan], key: str, cells: Cell
                 cells[name][key] = connection.time(subject.request(plan, tier="auto"))[0] * 1e3
 
 
+def _largest_columns(subject: Subject) -> dict[str, float]:
+    """The encoded bytes a row of the loaded columns that take the most memory."""
+    tables = [subject.get(f"/tables/{each['name']}") for each in subject.get("/tables")["tables"]]
+    sizes = sorted(
+        (column["size_bytes"], column["name"], table["rows"])
+        for table in tables
+        for column in table["columns"]
+        if column.get("size_bytes")
+    )
+    return {name: size / rows for size, name, rows in reversed(sizes[-LARGEST_COLUMNS:])}
+
+
 def _after_starts(run: Run, folder: Path, plans: Mapping[str, Plan], cells: Cells) -> None:
     """A pass from the files, and after a restart one from the column cache that it left."""
     with Subject(run, folder) as first:
         _one_pass(first, plans, "files_ms", cells)
         held = first.get("/memory")["host"]["allocations"]
+        run.report.facts("bytes a row", _largest_columns(first))
         first.server.stop()
         store = first.server.store
         facts = {
