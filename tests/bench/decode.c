@@ -1,4 +1,7 @@
-// Times decoding encoding trees to device memory: build/decode-speed [backend] [rows] [name part]
+// Times decoding encoding trees to device memory: build/decode-speed [backend] [rows] [pattern]
+//
+// The pattern is a regular expression for the cases to run, which are named as "dict 256 int32
+// whole" is.
 //
 // A reply would spend its time on the way to the host, so this launches a plan's one pipeline
 // itself, many times in a row, with a window of all rows. The values are then checked against the
@@ -7,6 +10,7 @@
 #include "engine/run/execute/materialize.h"
 #include "engine/run/query.h"
 
+#include <regex.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -160,6 +164,37 @@ static void measure(struct engine *engine, json_t *tree) {
     json_decref(plan);
 }
 
+enum layout { LAYOUT_WHOLE, LAYOUT_SLICED, LAYOUT_PATCHED, LAYOUTS };
+static const char *const layout_names[] = {"whole", "sliced", "1% patches"};
+
+static bool is_wanted(const regex_t *pattern, const struct workload *work, enum layout layout) {
+    char name[80];
+    snprintf(name, sizeof name, "%s %s %s", work->name, work->type, layout_names[layout]);
+    return (layout != LAYOUT_PATCHED || work->kind != RUNS) && regexec(pattern, name, 0, NULL, 0) == 0;
+}
+
+static void measure_row(struct engine *engine, const struct workload *work,
+                        const regex_t *pattern) {
+    bool has_any = false;
+    for (enum layout layout = LAYOUT_WHOLE; layout < LAYOUTS; layout++)
+        has_any |= is_wanted(pattern, work, layout);
+    if (!has_any) return;
+    printf("%-23s %-6s", work->name, work->type);
+    for (enum layout layout = LAYOUT_WHOLE; layout < LAYOUTS; layout++) {
+        if (!is_wanted(pattern, work, layout)) {
+            printf("%16s", "");
+            continue;
+        }
+        json_t *tree = tree_of(work, layout == LAYOUT_PATCHED);
+        if (layout == LAYOUT_SLICED)
+            tree = json_pack("{s:s, s:i, s:I, s:o}", "encoding", "slice", "start", ODD_OFFSET,
+                             "stop", (json_int_t)rows, "child", tree);
+        measure(engine, tree);
+    }
+    printf("\n");
+    fflush(stdout);
+}
+
 int main(int count, char **arguments) {
     struct error error = {0};
     struct engine *engine;
@@ -167,20 +202,15 @@ int main(int count, char **arguments) {
                                      .device_memory.fraction = 0.9,
                                      .host_memory.fraction = 0.8};
     rows = count > 2 ? (int64_t)strtod(arguments[2], NULL) : 100000000;
+    regex_t pattern;
+    if (regcomp(&pattern, count > 3 ? arguments[3] : ".", REG_EXTENDED | REG_NOSUB))
+        must(error_set(&error, STATUS_INVALID_EXPRESSION, "The pattern is malformed."), &error);
     must(engine_open(&options, &engine, &error), &error);
-    printf("ms a launch, compiled then interpreted\n%-30s %15s %15s %15s\n", "tree", "whole",
-           "sliced", "1% patches");
-    for (const struct workload *work = workloads; work < workloads + COUNT_OF(workloads); work++) {
-        if (count > 3 && !strstr(work->name, arguments[3])) continue;
-        printf("%-23s %-6s", work->name, work->type);
-        json_t *tree = tree_of(work, false);
-        measure(engine, json_incref(tree));
-        measure(engine, json_pack("{s:s, s:i, s:I, s:o}", "encoding", "slice", "start", ODD_OFFSET,
-                                  "stop", (json_int_t)rows, "child", tree));
-        if (work->kind != RUNS) measure(engine, tree_of(work, true));
-        printf("\n");
-        fflush(stdout);
-    }
+    printf("ms a launch, compiled then interpreted\n%-30s %15s %15s %15s\n", "tree",
+           layout_names[LAYOUT_WHOLE], layout_names[LAYOUT_SLICED], layout_names[LAYOUT_PATCHED]);
+    for (const struct workload *work = workloads; work < workloads + COUNT_OF(workloads); work++)
+        measure_row(engine, work, &pattern);
+    regfree(&pattern);
     engine_close(engine);
     return 0;
 }
