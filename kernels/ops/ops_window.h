@@ -148,8 +148,8 @@ SEEK_CLASSES(SEEK_FUNCTION)
 // A bit for each of up to 32 values from `first` on, which is set if that is at most `limit`.
 INLINE i32 op_at_most_bits(i64 address, i32 first, i32 count, i64 limit) {
     u32 bits = 0;
-    ROLLED for (i32 i = 0; i < count; i++) bits |= (u32)(((const i64 *)address)[first + i] <= limit)
-                                                   << i;
+    const i64 *values = (const i64 *)address + first;
+    UNROLLED_A_LITTLE for (i32 i = 0; i < count; i++) bits |= (u32)(READ(values + i) <= limit) << i;
     return (i32)bits;
 }
 

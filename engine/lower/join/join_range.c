@@ -342,7 +342,7 @@ void join_range_narrow(struct pipeline_builder *builder, const struct join_table
 }
 
 // Opens a loop over so many blocks from `low` on, in which only those that meet the limit go on.
-// A warp tests them a turn each, and a CPU all at once.
+// They are tested before the loop, so that a warp's lanes go down to their blocks in the same turn.
 static reg open_blocks(struct pipeline_builder *builder, const struct join_range *range, int level,
                        reg low, reg count, reg limit, reg until) {
     struct ir *ir = builder->ir;
@@ -351,7 +351,7 @@ static reg open_blocks(struct pipeline_builder *builder, const struct join_range
     reg is_absent = level ? ir_less_equal(ir, rows_counted(builder, range->rows),
                                           ir_fixed(ir, 1 << TREE_BLOCK_SHIFT * level))
                           : ir_bool(ir, false);
-    if (builder->lowering->target.has_warps || ir_range(ir, count).high > TREE_BLOCK) {
+    if (ir_range(ir, count).high > TREE_BLOCK) {
         reg block =
             place_among(builder, range->rows, ir_add(ir, low, ir_open_each(ir, count, until)));
         ir_open_guard(ir,
