@@ -31,6 +31,7 @@ INLINE bool premises_hold(const struct launch *launch) {
     return hold;
 }
 
+// Until its first move, the cursor's span is that of the block's first unit.
 INLINE struct cursor cursor_open(const struct launch *launch, u32 block) {
     const struct span *spans = launch->spans;
     u64 units = READ(&spans[launch->span_count - 1].end_unit);
@@ -41,7 +42,7 @@ INLINE struct cursor cursor_open(const struct launch *launch, u32 block) {
                     : 0;
     }
     struct cursor cursor = {0, 0, 0, 0, 0, 0, 0, 0};
-    cursor.next = (u32)(units * block / launch->blocks) + thread_index() / WARP_LANES;
+    cursor.next = (u32)(units * block / launch->blocks);
     // Earlier kernels that were halted left their buffers unwritten, and even a span's own
     // operations may take an index from those.
     bool is_halted = warp_any(launch_is_halted(launch));
@@ -54,6 +55,7 @@ INLINE struct cursor cursor_open(const struct launch *launch, u32 block) {
         else
             last = middle;
     }
+    cursor.next += thread_index() / WARP_LANES;
     return cursor;
 }
 

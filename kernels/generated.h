@@ -49,6 +49,19 @@ INLINE void elements_foresee(i64 address, i32 stride_bytes, i32 index) {
 #endif
 }
 
+// The cache serves a warp's scattered reads a few lines at a time, and shared memory all 32 banks
+// at once. So a block copies the dictionary of its first span to just before the warps' parts.
+// Every thread calls this, and gets the address of what was copied.
+INLINE u8 *dictionary_room(const struct launch *launch, u8 *shared, i32 room_bytes) {
+    return shared + launch->warp_offset_bytes - room_bytes;
+}
+INLINE i64 dictionary_copy(u8 *room, i64 address, i32 size_bytes) {
+    UNROLLED_A_LITTLE for (u32 i = thread_index(); i * sizeof(i128) < (u32)size_bytes;
+                           i += block_threads())((i128 *)room)[i] = READ((const i128 *)address + i);
+    block_sync();
+    return address;
+}
+
 // The rows of a unit that passed its first conditions, in order, so that full warps do the rest.
 INLINE u16 *queue_of(const struct launch *launch, u8 *shared) {
     u32 offset = launch->warp_offset_bytes + thread_index() / WARP_LANES * launch->warp_bytes;

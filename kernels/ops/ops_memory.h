@@ -49,6 +49,12 @@ UNPACK_FUNCTION(u32, i32)
 UNPACK_FUNCTION(u64, i64)
 #undef UNPACK_FUNCTION
 
+// The address itself. It tells the code generator that rows look values up there, that those take
+// `size_bytes` in this span, and that they fit `room_bytes` in every span.
+INLINE i64 op_dictionary(i64 address, i32 size_bytes, i32 room_bytes) {
+    return (void)size_bytes, (void)room_bytes, address;
+}
+
 // How many of a node's positions are at or before `row`.
 INLINE i32 op_search_i32(i64 positions, i64 index, i32 shift, i32 row) {
     return (i32)positions_before_u32((const u32 *)positions, (const u32 *)index, (u32)shift,
@@ -127,6 +133,7 @@ INLINE b8 op_fail(struct worker *worker, i32 check, str culprit, b8 when) {
     OP3(LOAD, unpack_u16, i32, i64, i32, i32)                                                      \
     OP3(LOAD, unpack_u32, i32, i64, i32, i32)                                                      \
     OP3(LOAD, unpack_u64, i64, i64, i32, i32)                                                      \
+    OP3(PURE, dictionary, i64, i64, i32, i32)                                                      \
     OP4(FETCH, search_i32, i32, i64, i64, i32, i32)                                                \
     OP4(FETCH, search_i64, i32, i64, i64, i32, i64)                                                \
     OP2(LOAD, patch_number, i32, i64, i32)                                                         \

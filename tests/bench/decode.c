@@ -170,7 +170,8 @@ static const char *const layout_names[] = {"whole", "sliced", "1% patches"};
 static bool is_wanted(const regex_t *pattern, const struct workload *work, enum layout layout) {
     char name[80];
     snprintf(name, sizeof name, "%s %s %s", work->name, work->type, layout_names[layout]);
-    return (layout != LAYOUT_PATCHED || work->kind != RUNS) && regexec(pattern, name, 0, NULL, 0) == 0;
+    return (layout != LAYOUT_PATCHED || work->kind != RUNS) &&
+           regexec(pattern, name, 0, NULL, 0) == 0;
 }
 
 static void measure_row(struct engine *engine, const struct workload *work,

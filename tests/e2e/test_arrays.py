@@ -106,7 +106,7 @@ def test_a_file_is_encoded_in_one_shape_and_read_back(start_server, tmp_path):
         "nullable(bitpacked 10, bitpacked 1)": pa.array(noise, mask=row == rows - 1),
         "patched(bitpacked 10, plain)": np.where(row % 500 == 7, 2**50 + row, noise),
         "patched(alp(bitpacked 10), plain)": np.where(row == 3, np.inf, noise / 100),
-        "dict(bitpacked 10, plain)": np.sqrt(noise),
+        "dict(bitpacked 10, plain)": np.sqrt(noise + row // 2**20),
         "runend(plain)": np.sqrt(row // 5000),
         "dict(bitpacked 2, strings)": pa.array(["z", "", "é", "a"]).take(
             noise % (3 + (row > 2**20))
@@ -120,6 +120,12 @@ def test_a_file_is_encoded_in_one_shape_and_read_back(start_server, tmp_path):
     assert [column["encoding"] for column in described] == list(columns)
     steps = [{"limit": 3000, "offset": 2**20 - 1001}]
     assert server.arrow({"from": "t", "steps": steps}).equals(table.slice(2**20 - 1001, 3000))
+    # Alone, a column is light enough for the kernels that take a block at a time.
+    for name in ["patched(bitpacked 10, plain)", "dict(bitpacked 10, plain)"]:
+        found = server.arrow({"sql": f'select count(*), sum("{name}") from t where "{name}" > 9'})
+        kept = columns[name][columns[name] > 9]
+        assert found[0][0].as_py() == len(kept)
+        assert float(found[1][0].as_py()) == pytest.approx(kept.sum(dtype=float), rel=1e-12)
 
 
 def constant(kind, length, value):

@@ -133,10 +133,13 @@ static void shared_memory_never_exceeds_its_limit(void **state) {
             .program_bytes = 32L << random_word() % 12,
             .warp_bytes = 256L << random_word() % 12};
         request.is_compiled = request.has_warps && random_word() % 2;
+        if (request.is_compiled)
+            request.program_bytes = 0, request.dictionary_bytes = 2048 << random_word() % 4;
         struct geometry geometry = geometry_choose(&(struct pipeline){.states = &states}, request);
         int64_t warps = request.has_warps ? geometry.threads / GPU_WARP_LANES : 1;
         assert_in_range(geometry.shared_bytes, 0, request.shared_limit_bytes);
-        assert_true(states_local_bytes(&geometry.states) + geometry.shared_program_bytes <=
+        assert_true(states_local_bytes(&geometry.states) + geometry.shared_program_bytes +
+                        (geometry.copies_dictionary ? (u32)request.dictionary_bytes : 0) <=
                     geometry.warp_offset_bytes);
         assert_true(geometry.spills_warps ||
                     geometry.warp_offset_bytes + warps * request.warp_bytes <=

@@ -36,7 +36,14 @@ static void write_call(const struct emitter *emitter, const struct operation *op
         if (i) text_print(emitter->out, ", ");
         emit_operand(emitter, op->operands[i]);
     }
-    text_print(emitter->out, ")");
+    text_print(emitter->out, emitter->masks_patched && operation_acts(op) ? " && is_plain)" : ")");
+}
+
+static void write_look_up(const struct emitter *emitter, const struct operation *load) {
+    text_print(emitter->out, "((const %s *)dictionary)[(u32)",
+               operation_name(load) + strlen("load_"));
+    emit_operand(emitter, load->operands[2]);
+    text_print(emitter->out, "]");
 }
 
 u32 unpacked_width(const struct emitter *emitter, op_id id) {
@@ -81,6 +88,9 @@ static void write_value(const struct emitter *emitter, op_id id) {
             text_print(out, "-1");
         else if (emitter->held && emitter->held[id])
             text_print(out, "lane_unpack(held%u, %u, step)", number, unpacked_width(emitter, id));
+        else if (op->scope->depth && operation_is_plain_load(op) &&
+                 op->operands[0] == emitter->dictionary)
+            write_look_up(emitter, op);
         else
             write_call(emitter, op);
     }

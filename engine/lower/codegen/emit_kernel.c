@@ -41,15 +41,11 @@ static void write_rolled(struct emitter emitter, const char *low, const char *hi
     text_print(emitter.out, "}\n");
 }
 
-static bool is_plain_load(const struct operation *op) {
-    return op->opcode < OP_COUNT && strncmp(operation_name(op), "load_", 5) == 0;
-}
-
 // The bits of each row that it reads from an array in the rows' order; else 0.
 static u32 streamed_bits(const struct emitter *emitter, const struct operation *op) {
     const struct operation *ops = emitter->ops, *size = &ops[op->operands[1]];
     bool is_packed = op->opcode == OP_unpack_u32 || op->opcode == OP_unpack_u64;
-    bool is_plain = is_plain_load(op);
+    bool is_plain = operation_is_plain_load(op);
     if (!(is_packed || is_plain) || ops[op->operands[0]].scope->depth || !size->is_fixed ||
         ops[op->operands[2]].opcode != OP_ROW)
         return 0;
@@ -108,6 +104,26 @@ static bool write_held_marks(const struct emitter *emitter) {
     return has_any;
 }
 
+// Whether a patched value chooses a place in memory. What lies under a patch could lead anywhere.
+static bool follows_patched_value(const struct emitter *emitter) {
+    enum { FROM_MARKS = 1, FROM_MEMORY = 2, FROM_BOTH = FROM_MARKS | FROM_MEMORY };
+    const struct ir *ir = emitter->program->ir;
+    u8 *origins = ARENA_NEW(ir->arena, u8, ir->op_count);
+    for (op_id id = ir->rows.first; id; id = program_next(ir, id)) {
+        const struct operation *op = &ir->ops[id];
+        if (!emitter->program->numbers[id]) continue;
+        origins[id] = op->is_variable ? FROM_BOTH : 0;
+        for (int i = 0; i < OPERANDS; i++) origins[id] |= origins[op->operands[i]];
+        if (op->opcode >= OP_COUNT || op_signatures[op->opcode].trait < TRAIT_LOAD) continue;
+        if (op->opcode == OP_state_place ? origins[op->operands[0]] == FROM_BOTH
+                                         : origins[id] == FROM_BOTH && !operation_acts(op))
+            return true;
+        origins[id] |=
+            op->opcode == OP_patch_number && emitter->held[id] ? FROM_MARKS : FROM_MEMORY;
+    }
+    return false;
+}
+
 // The unrolled steps leave these out, so that they need to know nothing of patches.
 static void write_patched_rows(struct emitter emitter) {
     text_print(emitter.out, "ROLLED for (; patched; patched &= patched - 1) {\nconst u32 at = 32 * "
@@ -141,7 +157,11 @@ static void write_unrolled(struct emitter emitter, const struct form *form,
     text_print(emitter.out, "warp_sync();\n");
     text_print(emitter.out, "UNROLLED for (u32 step = 0; step < 32; step++) {\nconst u32 at = 32 * "
                             "step + lane_index();\n");
-    if (has_patches) text_print(emitter.out, "if (skipped >> step & 1) continue;\n");
+    // A branch in each step costs as much as the step.
+    head.masks_patched = has_patches && !follows_patched_value(&head);
+    if (has_patches)
+        text_print(emitter.out, "const bool is_plain = !(skipped & 1U << step);\n%s",
+                   head.masks_patched ? "" : "if (!is_plain) continue;\n");
     emit_scope(&head, &emitter.program->ir->rows);
     text_print(emitter.out, "}\n");
     if (has_patches) write_patched_rows(emitter);
@@ -174,8 +194,9 @@ u128 recipe_key(const struct kernel_recipe *recipe) {
     u128 key = key_mix(recipe->program->key, (u64)states->entry_bytes << 32 | states->line_bytes);
     key = key_mix(key, (u64)states->lines << 32 | states->copies);
     key = key_mix(key, recipe->program->numbers[recipe->form.weight]);
-    return key_mix(key, recipe->has_near_arguments << 3 | states->is_private << 2 |
-                            states->is_tagged << 1 | recipe->form.is_unrolled);
+    return key_mix(key, recipe->copies_dictionary << 4 | recipe->has_near_arguments << 3 |
+                            states->is_private << 2 | states->is_tagged << 1 |
+                            recipe->form.is_unrolled);
 }
 
 // Unless told that one block is enough, the compiler saves registers for the sake of more warps.
@@ -185,19 +206,35 @@ static bool needs_registers(const struct emitter *emitter, const struct form *fo
     if (form->weight) return true;
     if (!form->is_unrolled || form->tail) return false;
     for (op_id id = program->ir->rows.first; id; id = emitter->ops[id].next)
-        if (program->numbers[id] && is_plain_load(&emitter->ops[id]) &&
+        if (program->numbers[id] && operation_is_plain_load(&emitter->ops[id]) &&
             streamed_bits(emitter, &emitter->ops[id]))
             return true;
     return false;
 }
 
+static void write_dictionary_copy(struct emitter emitter, const struct form *form) {
+    emitter.marks = form->dictionary_marks;
+    text_print(emitter.out, "u8 *room = dictionary_room(launch, shared, %d);\ni64 copied;\n{\n",
+               form->dictionary_bytes);
+    emit_scope(&emitter, &emitter.program->ir->spans);
+    text_print(emitter.out, "copied = dictionary_copy(room, r%u, ",
+               emitter.program->numbers[form->dictionary]);
+    emit_operand(&emitter, emitter.ops[form->dictionary].operands[1]);
+    text_print(emitter.out, ");\n}\n");
+}
+
 static void write_units(struct emitter emitter, const struct form *form, bool sums_in_registers) {
     struct text *out = emitter.out;
+    u32 dictionary = emitter.program->numbers[emitter.dictionary];
     bool sorts_all = form->weight && !form->tail;
     if (form_has_queue(form)) text_print(out, "u16 *queue = queue_of(launch, shared);\n");
-    text_print(out, "struct cursor cursor = cursor_open(launch, block);\nwhile "
-                    "(cursor_next_span(&cursor, launch)) {\n");
+    text_print(out, "struct cursor cursor = cursor_open(launch, block);\n");
+    if (dictionary) write_dictionary_copy(emitter, form);
+    text_print(out, "while (cursor_next_span(&cursor, launch)) {\n");
     emit_scope(&emitter, &emitter.program->ir->spans);
+    if (dictionary)
+        text_print(out, "const u8 *dictionary = r%u == copied ? room : (const u8 *)r%u;\n",
+                   dictionary, dictionary);
     text_print(out, "while (cursor_next_unit(&cursor, launch)) {\nconst bool is_whole = "
                     "cursor.high - cursor.low == BLOCK_ROWS;\n"
                     "if (is_whole) {\ncursor.first &= -BLOCK_ROWS;\n");
@@ -240,6 +277,7 @@ void recipe_write_source(const void *context, struct text *source) {
     struct emitter emitter = {.program = program,
                               .ops = program->ir->ops,
                               .out = source,
+                              .dictionary = recipe->copies_dictionary ? form->dictionary : 0,
                               .spreading = form->spread ? form : NULL};
     bool in_registers =
         cell_count && states->lines == 1 && states->is_private && !states->is_tagged;

@@ -10,6 +10,8 @@ struct emitter {
     struct text *out;
     const bool *marks;            // the operations to write, or NULL for all
     bool *held;                   // unpacks and marks whose words the lane holds, or NULL
+    bool masks_patched;           // rows with a patch take the unrolled steps, but do not act
+    op_id dictionary;             // one to read from its copy, where it has one
     op_id entered;                // a scope to write without its condition
     op_id sieved;                 // one to write as its condition alone
     op_id weighed;                // a value to put in the row's entry of the queue

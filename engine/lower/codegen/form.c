@@ -103,6 +103,24 @@ static void find_spread(const struct program *program, struct arena *arena, stru
     form->spread = loop;
 }
 
+// The largest that every row reads.
+static void find_dictionary(const struct program *program, struct arena *arena, struct form *form) {
+    const struct ir *ir = program->ir;
+    for (op_id id = ir->rows.first; id; id = ir->ops[id].next) {
+        const struct operation *address = &ir->ops[ir->ops[id].operands[0]];
+        if (!program->numbers[id] || address->opcode != OP_dictionary || address->scope->depth)
+            continue;
+        int room_bytes = ir->ops[address->operands[2]].value.as_i32;
+        if (room_bytes <= form->dictionary_bytes) continue;
+        form->dictionary = ir->ops[id].operands[0];
+        form->dictionary_bytes = room_bytes;
+    }
+    if (!form->dictionary) return;
+    bool *marks = ARENA_NEW(arena, bool, ir->op_count);
+    program_mark(ir, form->dictionary, marks);
+    form->dictionary_marks = marks;
+}
+
 bool form_has_queue(const struct form *form) { return form->tail || form->weight; }
 
 struct form program_form(const struct program *program, struct arena *arena,
@@ -112,5 +130,7 @@ struct form program_form(const struct program *program, struct arena *arena,
         has_whole_blocks && (split_at_tail(program, arena, &form) || all_light(program, NULL));
     find_spread(program, arena, &form);
     if (has_whole_blocks) find_weight(program, arena, &form);
+    // Heavier work gains little, and wants the cache that shared memory takes from.
+    if (form.is_unrolled && !form.tail) find_dictionary(program, arena, &form);
     return form;
 }

@@ -111,6 +111,10 @@ struct geometry geometry_choose(const struct pipeline *pipeline, struct geometry
         request.program_bytes <= LESSER(spare_bytes, SHARED_PROGRAM_BYTES))
         geometry.shared_program_bytes = (uint32_t)request.program_bytes;
     states_bytes += geometry.shared_program_bytes;
+    geometry.copies_dictionary =
+        request.dictionary_bytes &&
+        request.dictionary_bytes <= LESSER(spare_bytes, EASY_BYTES - states_bytes);
+    if (geometry.copies_dictionary) states_bytes += request.dictionary_bytes;
     // Each of the interpreter's blocks starts by working out its span's constants a step at a time.
     if (request.has_warps && !request.is_compiled) geometry.waves = 1;
     geometry.warp_offset_bytes = (uint32_t)states_bytes;

@@ -12,13 +12,14 @@ struct geometry_request {
     int64_t group_bytes;   // of the states' table
     int64_t program_bytes; // the interpreter's instructions for tiles
     int64_t warp_bytes;    // the interpreter's registers, or a compiled kernel's queue
+    int dictionary_bytes;  // that a compiled kernel would like to copy
 };
 
 struct geometry {
     int threads, shared_bytes;
     struct group_states states; // but for its addresses
     uint32_t warp_offset_bytes, shared_program_bytes;
-    bool spills_warps;
+    bool spills_warps, copies_dictionary;
     int waves; // how many times over the blocks should fill the device
 };
 

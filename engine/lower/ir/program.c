@@ -17,6 +17,10 @@ bool operation_changes_operand(const struct operation *ops, const struct operati
            op->opcode != OP_scratch && strncmp(operation_name(op), "store_", 6) != 0;
 }
 
+bool operation_is_plain_load(const struct operation *op) {
+    return op->opcode < OP_COUNT && strncmp(operation_name(op), "load_", 5) == 0;
+}
+
 bool operation_is_for_its_lane(const struct operation *op) { return op->opcode == OP_state_place; }
 
 bool operation_is_within(const struct operation *op, const struct ir_scope *scope) {

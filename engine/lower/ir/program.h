@@ -34,6 +34,7 @@ op_id program_next(const struct ir *ir, op_id op);
 op_id program_last_of(const struct program *program, const struct ir_scope *scope);
 bool operation_opens(const struct operation *op);
 bool operation_acts(const struct operation *op); // it is an EFFECT or a STATE
+bool operation_is_plain_load(const struct operation *op);
 bool operation_is_within(const struct operation *op, const struct ir_scope *scope);
 // It changes what its first operand is or points to, in a way that depends on the order of turns.
 bool operation_changes_operand(const struct operation *ops, const struct operation *op);
@@ -63,6 +64,10 @@ struct form {
     // A loop whose turns the warp shares out, or 0, and the values from outside that they read.
     op_id spread, *borrowed;
     int borrowed_count;
+    // A dictionary that every row reads, or 0; what its address follows from; and its room.
+    op_id dictionary;
+    const bool *dictionary_marks;
+    int dictionary_bytes;
 };
 // Every kernel is compiled to run in a block this wide, which caps its registers at 128.
 enum { WIDEST_BLOCK_THREADS = 512 };
@@ -75,6 +80,7 @@ struct kernel_recipe {
     struct form form;
     // Arguments in the launch take no registers, but a graph has to be updated when they change.
     bool has_near_arguments;
+    bool copies_dictionary; // the form's, to shared memory
     struct group_states states;
     const i64 *cells;
     int cell_count;

@@ -7,6 +7,7 @@ struct place {
     reg node, row;
     // The widest class that the reader will look at. A sum that would be wider wraps in this one.
     enum register_class wanted;
+    bool is_dictionary; // the rows are codes, which come in no order
 };
 
 static struct value decode_any(struct place place);
@@ -39,7 +40,9 @@ static reg follow(struct place place, enum node_field field) {
 static struct value decode_child(struct place place, enum node_field child, reg row,
                                  enum register_class wanted) {
     const struct shape *shape = child == NODE_FIRST ? place.shape->first : place.shape->second;
-    return decode_any((struct place){place.ir, shape, follow(place, child), row, wanted});
+    bool is_dictionary = child == NODE_SECOND && node_encoding(&place.shape->node) == ENCODING_DICT;
+    return decode_any(
+        (struct place){place.ir, shape, follow(place, child), row, wanted, is_dictionary});
 }
 
 static reg decode_whole(struct place place, enum node_field child, reg row, reg *valid) {
@@ -243,7 +246,7 @@ static struct value decode_chunked(struct place place) {
     reg row = ir_assume(ir, IR(ir, subtract_i64, place.row, start),
                         (struct range){0, ir_range(ir, place.row).high});
     return decode_any((struct place){ir, place.shape->first, IR(ir, add_i64, place.node, distance),
-                                     row, CLASS_i128});
+                                     row, CLASS_i128, false});
 }
 
 static reg decode_string(struct place place) {
@@ -254,11 +257,25 @@ static reg decode_string(struct place place) {
               IR(ir, subtract_i32, stop, start));
 }
 
+// A plain node's values, marked if they are a dictionary that a kernel may copy to shared memory.
+static reg plain_values(struct place place) {
+    // A warp's reads of a smaller one meet in a few lines of the cache.
+    enum { LEAST_BYTES = 1 << 10, MOST_BYTES = 16 << 10 };
+    struct ir *ir = place.ir;
+    reg values = follow(place, NODE_DATA);
+    int value_bytes = storage_bytes(storage_of(place));
+    i128 most_bytes = (i128)place.shape->most[NODE_LENGTH] * value_bytes;
+    if (!place.is_dictionary || most_bytes <= LEAST_BYTES || most_bytes > MOST_BYTES) return values;
+    return IR(ir, dictionary, values,
+              ir_multiply(ir, field_of(place, NODE_LENGTH), ir_fixed(ir, value_bytes)),
+              ir_fixed(ir, 1 << range_bits((struct range){1, most_bytes})));
+}
+
 static reg decode_plain(struct place place) {
     // Wrapping to the storage, which follows, makes the wide unsigned ones right.
     enum storage storage = storage_of(place);
     storage = storage == STORAGE_U32 ? STORAGE_I32 : storage == STORAGE_U64 ? STORAGE_I64 : storage;
-    return ir_load(place.ir, storage, follow(place, NODE_DATA), place.row);
+    return ir_load(place.ir, storage, plain_values(place), place.row);
 }
 
 // Wraps a sum into the node's storage, and says what its bounds are. `bits_only` is for a value
@@ -361,5 +378,5 @@ static struct value decode_any(struct place place) {
 }
 
 struct value decode_tree(struct ir *ir, const struct shape *shape, reg address, reg row) {
-    return decode_any((struct place){ir, shape, address, row, CLASS_i128});
+    return decode_any((struct place){ir, shape, address, row, CLASS_i128, false});
 }

@@ -61,9 +61,10 @@ struct geometry pipeline_geometry(struct execution *execution, const struct pipe
                                      .has_near_arguments =
                                          pipeline->estimated_rows >= NEAR_ARGUMENT_ROWS};
     request.warp_bytes = form_has_queue(&recipe->form) ? QUEUE_BYTES : 0;
+    request.dictionary_bytes = recipe->form.dictionary_bytes;
     struct geometry geometry = geometry_choose(pipeline, request);
     recipe->states = geometry.states;
-
+    recipe->copies_dictionary = geometry.copies_dictionary;
     if (states) recipe->cells = states->cells, recipe->cell_count = states->cell_count;
     return geometry;
 }
