@@ -18,6 +18,8 @@ INLINE u32 atomic_add_u32(u32 *at, u32 value) { return atomicAdd(at, value); }
 INLINE u64 atomic_add_u64(u64 *at, u64 value) { return atomicAdd((atomic_word *)at, value); }
 INLINE void atomic_add_f64(f64 *at, f64 value) { atomicAdd(at, value); }
 INLINE void atomic_or_u32(u32 *at, u32 bits) { atomicOr(at, bits); }
+INLINE void atomic_or_u64(u64 *at, u64 bits) { atomicOr((atomic_word *)at, bits); }
+INLINE void atomic_xor_u64(u64 *at, u64 bits) { atomicXor((atomic_word *)at, bits); }
 INLINE void atomic_max_u64(u64 *at, u64 value) { atomicMax((atomic_word *)at, value); }
 // Adds one. Lanes that meet at a counter go to it once.
 template <typename T> INLINE T atomic_count(T *at) {
@@ -63,6 +65,8 @@ INLINE u64 atomic_add_u64(u64 *at, u64 value) {
     return __atomic_fetch_add(at, value, __ATOMIC_RELAXED);
 }
 INLINE void atomic_or_u32(u32 *at, u32 bits) { __atomic_fetch_or(at, bits, __ATOMIC_RELAXED); }
+INLINE void atomic_or_u64(u64 *at, u64 bits) { __atomic_fetch_or(at, bits, __ATOMIC_RELAXED); }
+INLINE void atomic_xor_u64(u64 *at, u64 bits) { __atomic_fetch_xor(at, bits, __ATOMIC_RELAXED); }
 INLINE u64 atomic_glance_u64(const u64 *at) { return atomic_peek_u64(at); }
 INLINE u32 atomic_count_u32(u32 *at) { return atomic_add_u32(at, 1); }
 INLINE u64 atomic_count_u64(u64 *at) { return atomic_add_u64(at, 1); }

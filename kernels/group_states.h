@@ -17,6 +17,10 @@ enum cell_kind {
     CELL_SUM_CARRIED, // 64 bits, whose overflows go straight to a 16-byte cell of the table
     CELL_SUM_REAL,
     CELL_MAX,
+    // These are *combined* cells, which share one operation.
+    CELL_OR,
+    CELL_XOR,
+    CELL_PRODUCT, // the bits in which a float differs from 1
 };
 
 // A cell is described by one word, so that it can be a constant operand.
@@ -58,6 +62,26 @@ INLINE void table_add(const struct group_states *states, i64 cell, u32 group, u1
 
 INLINE void raise_to(u64 *at, u64 value) {
     if (value > atomic_peek_u64(at)) atomic_max_u64(at, value);
+}
+
+INLINE bool cell_is_combined(i64 cell) { return cell_kind(cell) >= CELL_OR; }
+
+INLINE u64 cell_combined(enum cell_kind kind, u64 a, u64 b) {
+    const u64 one = f64_bits(1);
+    if (kind == CELL_PRODUCT) return f64_bits(f64_of_bits(a ^ one) * f64_of_bits(b ^ one)) ^ one;
+    return kind == CELL_OR ? a | b : a ^ b;
+}
+
+INLINE void combine_shared(enum cell_kind kind, u64 *at, u64 word) {
+    if (kind == CELL_XOR) {
+        atomic_xor_u64(at, word);
+        return;
+    }
+    u64 known = atomic_peek_u64(at);
+    if (kind == CELL_PRODUCT)
+        while (!atomic_replace_u64(at, &known, cell_combined(kind, known, word))) continue;
+    else if (word & ~known)
+        atomic_or_u64(at, word);
 }
 
 // Where the other operations add: an index into the local cells, or ~group for the table.
@@ -131,6 +155,19 @@ INLINE b8 op_state_sum_real(const struct group_states *states, i64 cell, i32 pla
     return 0;
 }
 
+INLINE b8 op_state_combine(const struct group_states *states, i64 cell, i32 place, i64 word,
+                           b8 when) {
+    u64 *cells = (u64 *)local_cells(states, cell);
+    if (!when) return 0;
+    if (place_is_in_table(states, place))
+        combine_shared(cell_kind(cell), (u64 *)table_cell(states, cell, (u32)~place), (u64)word);
+    else if (states->is_private)
+        cells[place] = cell_combined(cell_kind(cell), cells[place], (u64)word);
+    else
+        combine_shared(cell_kind(cell), cells + place, (u64)word);
+    return 0;
+}
+
 // Unsigned. Returns whether the value could still be the greatest.
 INLINE b8 op_state_max(const struct group_states *states, i64 cell, i32 place, i64 value, b8 when) {
     u64 *cells = (u64 *)local_cells(states, cell), offered = when ? (u64)value : 0;
@@ -152,6 +189,7 @@ INLINE b8 op_state_max(const struct group_states *states, i64 cell, i32 place, i
     OP4(STATE, state_sum64, b8, i64, i32, i64, b8)                                                 \
     OP4(STATE, state_sum_carried, b8, i64, i32, i64, b8)                                           \
     OP4(STATE, state_sum_real, b8, i64, i32, f64, b8)                                              \
+    OP4(STATE, state_combine, b8, i64, i32, i64, b8)                                               \
     OP4(STATE, state_max, b8, i64, i32, i64, b8)
 
 INLINE u64 states_local_bytes(const struct group_states *states) {
@@ -168,7 +206,7 @@ INLINE void states_open(const struct group_states *states) {
 INLINE void states_merge(const struct group_states *states, i64 cell, u32 line) {
     const u8 *cells = local_cells(states, cell);
     u128 sum = 0;
-    u64 greatest = 0;
+    u64 greatest = 0, combined = 0;
     f64 real = 0;
     ROLLED for (u32 i = 0; i < states->copies; i++) {
         // Each thread starts at another copy, to stay out of its neighbours' bank.
@@ -178,6 +216,7 @@ INLINE void states_merge(const struct group_states *states, i64 cell, u32 line) 
         sum += word;
         greatest = GREATER(greatest, word);
         if (cell_kind(cell) == CELL_SUM_REAL) real += f64_of_bits(word);
+        if (cell_is_combined(cell)) combined = cell_combined(cell_kind(cell), combined, word);
     }
     if (!greatest) return;
     u32 group = place_group(states, (i32)(line * states->copies));
@@ -185,6 +224,8 @@ INLINE void states_merge(const struct group_states *states, i64 cell, u32 line) 
         raise_to((u64 *)table_cell(states, cell, group), greatest);
     else if (cell_kind(cell) == CELL_SUM_REAL)
         atomic_add_f64((f64 *)table_cell(states, cell, group), real);
+    else if (cell_is_combined(cell))
+        combine_shared(cell_kind(cell), (u64 *)table_cell(states, cell, group), combined);
     else
         table_add(states, cell, group, sum);
 }

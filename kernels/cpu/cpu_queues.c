@@ -36,6 +36,8 @@ static void add_to_table(const struct group_states *states, const struct queue_s
         EACH_ENTRY(u64, raise_to(at, amount))
     } else if (cell_kind(cell) == CELL_SUM_REAL) {
         EACH_ENTRY(f64, *at += f64_of_bits(amount))
+    } else if (cell_is_combined(cell)) {
+        EACH_ENTRY(u64, *at = cell_combined(cell_kind(cell), *at, amount))
     } else if (cell_table_bytes(cell) == sizeof(u32)) {
         EACH_ENTRY(u32, *at += (u32)amount)
     } else if (cell_table_bytes(cell) == sizeof(u64)) {

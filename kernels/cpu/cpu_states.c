@@ -75,6 +75,9 @@ FOLD_FUNCTION(fold_sum64, u64, u64, bits, PLUS)
 FOLD_FUNCTION(fold_high_halves, u64, u64, bits >> 32, PLUS)
 FOLD_FUNCTION(fold_sum_real, f64, u64, f64_of_bits(bits), PLUS)
 FOLD_FUNCTION(fold_max, u64, u64, bits, GREATER)
+FOLD_FUNCTION(fold_or, u64, u64, bits, op_or_i64)
+FOLD_FUNCTION(fold_xor, u64, u64, bits, op_xor_i64)
+FOLD_FUNCTION(fold_product, f64, u64, f64_of_bits(bits ^ f64_bits(1)), op_multiply_f64)
 // NOLINTEND(bugprone-macro-parentheses)
 
 INLINE void carry(const struct group_states *states, i64 cell, i32 place, u64 amount) {
@@ -89,6 +92,12 @@ INLINE void state_one_group(struct tile tile, const struct instruction *instruct
     case CELL_SUM32: *word += (u64)fold_sum32(tile, instruction) << cell_shift(cell); break;
     case CELL_SUM64: *word += fold_sum64(tile, instruction); break;
     case CELL_SUM_REAL: *(f64 *)word += fold_sum_real(tile, instruction); break;
+    case CELL_OR: *word |= fold_or(tile, instruction); break;
+    case CELL_XOR: *word ^= fold_xor(tile, instruction); break;
+    case CELL_PRODUCT:
+        *word = cell_combined(CELL_PRODUCT, *word,
+                              f64_bits(fold_product(tile, instruction)) ^ f64_bits(1));
+        break;
     case CELL_SUM_CARRIED: {
         u128 high = (u128)fold_high_halves(tile, instruction) << 32;
         u128 sum = high + (fold_sum64(tile, instruction) - (u64)high) + *word;
@@ -171,6 +180,26 @@ INLINE void add_carried(struct tile tile, const struct instruction *instruction,
             carry(states, cell, IN(1), __builtin_add_overflow(*at, amount, at));
         } else if (amount) {
             cpu_queue_add(states, set, (u32)~IN(1), &amount, 1);
+        }
+    }
+}
+
+INLINE void combine_cells(struct tile tile, const struct instruction *instruction,
+                          const struct group_states *states, i64 cell, enum cell_kind kind) {
+    BIND(1, i32)
+    BIND(2, u64)
+    BIND(3, b8)
+    u64 *local = piece_lines(states, cell) + cell_word(cell);
+    const u32 words = piece_words(states, cell);
+    struct queue_set *set =
+        states->is_tagged ? cpu_queues_for(states, &(struct bundle){{cell}, 1}) : NULL;
+    EACH_ROW {
+        const u64 word = IN(2) & -(u64)IN(3);
+        if (!set || IN(1) >= 0) {
+            u64 *at = local + (u64)IN(1) * words;
+            *at = cell_combined(kind, *at, word);
+        } else if (word) {
+            cpu_queue_add(states, set, (u32)~IN(1), &word, 1);
         }
     }
 }
@@ -367,6 +396,12 @@ VECTORISED void cpu_run_states(struct tile tile, const struct instruction *instr
         state_one_group(tile, instruction, states, cell);
     else if (cell_kind(cell) == CELL_SUM_CARRIED)
         add_carried(tile, instruction, states, cell);
+    else if (cell_kind(cell) == CELL_OR)
+        combine_cells(tile, instruction, states, cell, CELL_OR);
+    else if (cell_kind(cell) == CELL_XOR)
+        combine_cells(tile, instruction, states, cell, CELL_XOR);
+    else if (cell_kind(cell) == CELL_PRODUCT)
+        combine_cells(tile, instruction, states, cell, CELL_PRODUCT);
     else if (cell_kind(cell) != CELL_MAX)
         add_sum(tile, instruction, states);
     else

@@ -55,6 +55,9 @@ INLINE struct power_moments powers_merged(struct power_moments a, struct power_m
     X(sum_i64, i64, op_add_i64, 0, i64, all)                                                       \
     X(sum_i128, i128, op_add_i128, 0, i128, all)                                                   \
     X(sum_f64, f64, op_add_f64, 0, f64, all)                                                       \
+    X(product, f64, op_multiply_f64, 1, f64, all)                                                  \
+    X(bit_or, i64, op_or_i64, 0, i64, all)                                                         \
+    X(bit_xor, i64, op_xor_i64, 0, i64, all)                                                       \
     X(least, i64, op_least_i64, I64_MAX, i64, all)                                                 \
     X(pairs, struct pair_moments, pairs_merged, {0}, f64, all.products)                            \
     X(powers, struct power_moments, powers_merged, {0}, f64, power == 2 ? all.third : all.fourth)

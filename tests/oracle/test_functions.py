@@ -346,6 +346,8 @@ def test_aggregates_made_of_others(server, seed):
     frames = "partition by k % 9;order by k rows between 3 preceding and 1 preceding"
     calls = [
         *each("{}(n) over ({})", "bit_and;bit_or;bit_xor;product;entropy;mad", frames),
+        *each("{}(u) over ({})", "bit_and;bit_or;bit_xor", frames),
+        *each("{}(distinct n) over (order by k)", "bit_xor;product"),
         "bit_xor(u) filter (n > 0) over (order by k)",
         "histogram(n) over (order by k) <=> map_entries(histogram(n) over (order by k))",
         "median(distinct n) over (order by k rows 5 preceding)",

@@ -82,8 +82,9 @@ static i64 add_cell(struct accumulators *accumulators, enum cell_kind kind, uint
 static struct sum_use *use_cell(struct accumulators *accumulators, enum cell_kind kind,
                                 uint32_t table_bytes, reg amount, reg when) {
     enum { REMEMBERED_USES = 256 };
-    static const enum opcode opcodes[] = {OP_state_sum32, OP_state_sum64, OP_state_sum_carried,
-                                          OP_state_sum_real, OP_state_max};
+    static const enum opcode opcodes[] = {OP_state_sum32,    OP_state_sum64,  OP_state_sum_carried,
+                                          OP_state_sum_real, OP_state_max,    OP_state_combine,
+                                          OP_state_combine,  OP_state_combine};
     struct ir *ir = accumulators->builder->ir;
     reg acting = ir_acting(ir, when);
     struct sum_use use = {
@@ -148,6 +149,13 @@ i64 accumulators_add_real(struct accumulators *accumulators, reg amount, reg whe
     return use_cell(accumulators, CELL_SUM_REAL, sizeof(f64), amount, when)->cell;
 }
 
+i64 accumulators_combine(struct accumulators *accumulators, enum cell_kind kind, reg value) {
+    struct ir *ir = accumulators->builder->ir;
+    if (kind == CELL_PRODUCT)
+        value = IR(ir, xor_i64, IR(ir, bits_f64, value), ir_fixed(ir, f64_bits(1)));
+    return use_cell(accumulators, kind, sizeof(u64), value, 0)->cell;
+}
+
 i64 accumulators_raise(struct accumulators *accumulators, reg value, reg when, reg *may_win) {
     const struct sum_use *use = use_cell(accumulators, CELL_MAX, sizeof(u64), value, when);
     if (may_win) *may_win = use->outcome;
@@ -170,6 +178,13 @@ static reg read_at(struct pipeline_builder *builder, const struct accumulators *
 reg accumulators_read(struct pipeline_builder *builder, const struct accumulators *accumulators,
                       i64 cell, enum storage storage, reg group) {
     return read_at(builder, accumulators, cell_table_offset(cell), storage, group);
+}
+
+reg accumulators_read_product(struct pipeline_builder *builder,
+                              const struct accumulators *accumulators, i64 cell, reg group) {
+    struct ir *ir = builder->ir;
+    reg word = accumulators_read(builder, accumulators, cell, STORAGE_I64, group);
+    return IR(ir, f64_of_bits, IR(ir, xor_i64, word, ir_fixed(ir, f64_bits(1))));
 }
 
 reg accumulators_read_count(struct pipeline_builder *builder,

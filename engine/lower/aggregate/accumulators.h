@@ -39,6 +39,8 @@ struct accumulators *accumulators_open(struct pipeline_builder *builder, const s
 struct counted accumulators_count(struct accumulators *accumulators, reg when);
 struct exact_sum accumulators_add_exact(struct accumulators *accumulators, reg amount, reg when);
 i64 accumulators_add_real(struct accumulators *accumulators, reg amount, reg when);
+// Of an integer's low 64 bits, or for CELL_PRODUCT of a float64.
+i64 accumulators_combine(struct accumulators *accumulators, enum cell_kind kind, reg value);
 // Of unsigned 64 bits. *may_win, unless NULL, is false only for a value that is not the greatest.
 i64 accumulators_raise(struct accumulators *accumulators, reg value, reg when, reg *may_win);
 
@@ -50,6 +52,8 @@ reg accumulators_read_count(struct pipeline_builder *builder,
 void accumulators_read_exact(struct pipeline_builder *builder,
                              const struct accumulators *accumulators, const struct exact_sum *sum,
                              reg group, reg count, reg halves[2]);
+reg accumulators_read_product(struct pipeline_builder *builder,
+                              const struct accumulators *accumulators, i64 cell, reg group);
 // As STORAGE_F64 or STORAGE_I64.
 reg accumulators_read(struct pipeline_builder *builder, const struct accumulators *accumulators,
                       i64 cell, enum storage storage, reg group);

@@ -141,6 +141,14 @@ void aggregator_add(struct aggregator *aggregator, struct pipeline_builder *buil
         else
             aggregator->exact = accumulators_add_exact(accumulators, argument.data, 0);
         break;
+    case AGGREGATE_PRODUCT:
+        aggregator->cell = accumulators_combine(accumulators, CELL_PRODUCT, argument.data);
+        break;
+    case AGGREGATE_BIT_OR:
+    case AGGREGATE_BIT_XOR:
+        aggregator->cell = accumulators_combine(
+            accumulators, function == AGGREGATE_BIT_OR ? CELL_OR : CELL_XOR, argument.data);
+        break;
     case AGGREGATE_MIN:
     case AGGREGATE_MAX: add_extreme(aggregator, builder, group, argument, argument); break;
     case AGGREGATE_ARG_MIN:
@@ -329,6 +337,12 @@ reg exact_answer(struct ir *ir, const struct aggregate *aggregate, const struct 
                      bounds);
 }
 
+reg bits_answer(struct ir *ir, const struct type *type, reg word) {
+    struct range bounds;
+    type_range(type, &bounds.low, &bounds.high);
+    return ir_assume(ir, type->kind == TYPE_UINT64 ? IR(ir, i128_of_u64, word) : word, bounds);
+}
+
 struct value aggregator_read(const struct aggregator *aggregator, struct pipeline_builder *builder,
                              reg group) {
     struct ir *ir = builder->ir;
@@ -364,7 +378,15 @@ struct value aggregator_read(const struct aggregator *aggregator, struct pipelin
         return extreme;
     }
     if (aggregate->function == AGGREGATE_VAR_SAMP) return variance_read(aggregator, builder, group);
-    if (aggregator->exact.key_word_count) {
+    if (aggregate->function == AGGREGATE_PRODUCT) {
+        value.data =
+            accumulators_read_product(builder, aggregator->accumulators, aggregator->cell, group);
+    } else if (aggregate->function == AGGREGATE_BIT_OR ||
+               aggregate->function == AGGREGATE_BIT_XOR) {
+        value.data = bits_answer(ir, value.type,
+                                 accumulators_read(builder, aggregator->accumulators,
+                                                   aggregator->cell, STORAGE_I64, group));
+    } else if (aggregator->exact.key_word_count) {
         reg halves[2] = {0};
         accumulators_read_exact(builder, aggregator->accumulators, &aggregator->exact, group, count,
                                 halves);

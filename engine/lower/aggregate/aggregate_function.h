@@ -75,3 +75,5 @@ void aggregator_write_winner(struct aggregator *aggregator, struct pipeline_buil
 // The value `skipped` places into the group's picks, or null where it has none.
 struct value aggregator_pick(const struct aggregator *aggregator, struct pipeline_builder *builder,
                              reg group, reg skipped, reg exists);
+// The 64 bits that bit_or or bit_xor came to, as an integer of this type.
+reg bits_answer(struct ir *ir, const struct type *type, reg word);

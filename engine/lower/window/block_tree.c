@@ -38,9 +38,9 @@ struct block_tree block_tree_write(struct pipeline_builder *builder, const struc
             ir_store(ir, STORAGE_F64, entry, ir_fixed(ir, i), fields[i], 0);
     } else {
         ir_store(ir,
-                 kind == TREE_sum_f64    ? STORAGE_F64
-                 : kind == TREE_sum_i128 ? STORAGE_I128
-                                         : STORAGE_I64,
+                 kind == TREE_sum_f64 || kind == TREE_product ? STORAGE_F64
+                 : kind == TREE_sum_i128                      ? STORAGE_I128
+                                                              : STORAGE_I64,
                  start, builder->row, *fields, 0);
     }
     return tree;

@@ -371,6 +371,30 @@ static struct value frame_sum(const struct framed *framed) {
     return value;
 }
 
+static void write_combined(struct window_call *call) {
+    struct pipeline_builder *builder = window_gatherer(call->window);
+    struct ir *ir = builder->ir;
+    enum aggregate_function function = call->aggregate->function;
+    bool is_product = function == AGGREGATE_PRODUCT;
+    reg value = ir_select(
+        ir, is_taken(call, builder), own_value(call, builder, call->aggregate->argument).data,
+        is_product ? ir_convert(ir, ir_fixed(ir, 1), CLASS_f64) : ir_fixed(ir, 0));
+    add_tree(call, 0,
+             is_product                     ? TREE_product
+             : function == AGGREGATE_BIT_OR ? TREE_bit_or
+                                            : TREE_bit_xor,
+             &value);
+}
+
+static struct value frame_combined(const struct framed *framed) {
+    struct window_call *call = framed->call;
+    if (!call->is_prepared) write_combined(call);
+    reg all = block_tree_fold(framed->builder, call->trees[0], framed->spans, 0);
+    if (call->trees[0].kind != TREE_product)
+        all = bits_answer(framed->builder->ir, framed->type, all);
+    return (struct value){framed->type, framed->has_rows, .data = all};
+}
+
 static void write_moments(struct window_call *call) {
     struct pipeline_builder *builder = window_gatherer(call->window);
     const struct aggregate *aggregate = call->aggregate;
@@ -429,6 +453,9 @@ static struct value over_frame(const struct framed *framed) {
                                                  : framed->count};
     case AGGREGATE_SUM:
     case AGGREGATE_AVG: return frame_sum(framed);
+    case AGGREGATE_PRODUCT:
+    case AGGREGATE_BIT_OR:
+    case AGGREGATE_BIT_XOR: return frame_combined(framed);
     case AGGREGATE_VAR_SAMP:
     case AGGREGATE_COMOMENT: return frame_moment(framed);
     case AGGREGATE_QUANTILE:

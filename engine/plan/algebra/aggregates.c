@@ -113,11 +113,12 @@ static struct state sum_state(struct aggregate_stages *stages, const struct aggr
     return merged_as(stages, sum, summed(stages, source, sum.part));
 }
 
-static struct state extreme_state(struct aggregate_stages *stages, struct aggregate call) {
-    struct state extreme = state_of(stages, call, call.argument->type);
-    call.argument = extreme.part;
+// Of a function that also combines its own answers, as `min` does.
+static struct state folded_state(struct aggregate_stages *stages, struct aggregate call) {
+    struct state state = state_of(stages, call, call.argument->type);
+    call.argument = state.part;
     call.filter = NULL;
-    return merged_as(stages, extreme, combined(stages, call, call.argument->type));
+    return merged_as(stages, state, combined(stages, call, call.argument->type));
 }
 
 static const struct expr *split_count(struct aggregate_stages *stages,
@@ -130,9 +131,9 @@ static const struct expr *split_sum(struct aggregate_stages *stages,
     return sum_state(stages, aggregate, aggregate->argument).whole;
 }
 
-static const struct expr *split_extreme(struct aggregate_stages *stages,
-                                        const struct aggregate *aggregate) {
-    return extreme_state(stages, *aggregate).whole;
+static const struct expr *split_folded(struct aggregate_stages *stages,
+                                       const struct aggregate *aggregate) {
+    return folded_state(stages, *aggregate).whole;
 }
 
 // A mean of times is rounded to the nearest microsecond, and a half upward.
@@ -172,7 +173,7 @@ static const struct expr *split_average(struct aggregate_stages *stages,
 static const struct expr *split_best(struct aggregate_stages *stages,
                                      const struct aggregate *aggregate) {
     const struct type *type = aggregate->argument->type;
-    struct state key = extreme_state(
+    struct state key = folded_state(
         stages, beside(stages->planner, aggregate,
                        aggregate->function == AGGREGATE_ARG_MIN ? AGGREGATE_MIN : AGGREGATE_MAX,
                        aggregate->second));
@@ -307,8 +308,11 @@ static const struct aggregate_traits table[] = {
     [AGGREGATE_COUNT] = {"count", .split = split_count},
     [AGGREGATE_SUM] = {"sum", .split = split_sum},
     [AGGREGATE_AVG] = {"avg", .split = split_average},
-    [AGGREGATE_MIN] = {"min", split_extreme, .ignores_repeats = true},
-    [AGGREGATE_MAX] = {"max", split_extreme, .ignores_repeats = true},
+    [AGGREGATE_MIN] = {"min", split_folded, .ignores_repeats = true},
+    [AGGREGATE_MAX] = {"max", split_folded, .ignores_repeats = true},
+    [AGGREGATE_PRODUCT] = {"product", .split = split_folded},
+    [AGGREGATE_BIT_OR] = {"bit_or", split_folded, .ignores_repeats = true},
+    [AGGREGATE_BIT_XOR] = {"bit_xor", .split = split_folded},
     [AGGREGATE_VAR_SAMP] = {"var_samp", .split = split_variance},
     [AGGREGATE_ARG_MIN] = {"arg_min", split_best, .ignores_repeats = true, .holds_rows = true},
     [AGGREGATE_ARG_MAX] = {"arg_max", split_best, .ignores_repeats = true, .holds_rows = true},

@@ -11,6 +11,9 @@ enum aggregate_function {
     AGGREGATE_AVG, // float64, but a date or time gives a timestamp or time
     AGGREGATE_MIN,
     AGGREGATE_MAX,
+    AGGREGATE_PRODUCT, // of float64
+    AGGREGATE_BIT_OR,  // of an integer; bit_and is the complement of that of the complements
+    AGGREGATE_BIT_XOR,
     AGGREGATE_VAR_SAMP, // of float64; stddev_samp is its root, bool_and and bool_or are min and max
     AGGREGATE_ARG_MIN,  // `argument` where `second` is least
     AGGREGATE_ARG_MAX,

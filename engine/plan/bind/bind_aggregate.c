@@ -232,7 +232,6 @@ static const struct expr *addend(const struct call *call, const struct expr *val
     return type_is_float(value->type) ? coerce_to(call->planner, value, TYPE_FLOAT64) : value;
 }
 
-// `option` says that it counts a condition.
 // Each field is added up by itself.
 static const struct expr *sum_of_intervals(const struct call *call, struct aggregate aggregate) {
     struct planner *planner = call->planner;
@@ -255,6 +254,7 @@ static bool takes_intervals(struct aggregate aggregate) {
     return aggregate.argument->type->kind == TYPE_INTERVAL && !aggregate.distinct;
 }
 
+// `option` says that it counts a condition.
 static const struct expr *sum(const struct call *call) {
     struct aggregate aggregate = start(call);
     const struct expr *value = aggregate.argument;
@@ -274,6 +274,22 @@ static const struct expr *average(const struct call *call) {
     bool is_moment = type_is_dated(value->type) || value->type->kind == TYPE_TIME;
     aggregate.argument = is_moment ? bind_microseconds(call->planner, value) : addend(call, value);
     return finish(call, aggregate, is_moment ? aggregate.argument->type : type_of(TYPE_FLOAT64));
+}
+
+static const struct expr *product(const struct call *call) {
+    struct aggregate aggregate = start(call);
+    aggregate.argument = call_argument(call, 0, TYPE_FLOAT64);
+    return finish(call, aggregate, aggregate.argument->type);
+}
+
+// `option` says that it works on the complements.
+static const struct expr *bitwise(const struct call *call) {
+    struct aggregate aggregate = start(call);
+    const char *form = call->signature->option ? "~x" : "x";
+    if (!type_is_integer(aggregate.argument->type))
+        aggregate.argument = call_argument(call, 0, TYPE_INT64);
+    aggregate.argument = EXPAND(call, "x", form, aggregate.argument);
+    return EXPAND(call, "x", form, finish(call, aggregate, aggregate.argument->type));
 }
 
 static const struct expr *finish_list(const struct call *call, struct aggregate aggregate) {
@@ -536,6 +552,10 @@ const struct signature aggregate_signatures[] = {
     AGGREGATE("count_if", sum, 1, AGGREGATE_SUM, true),
     AGGREGATE("avg", average, 1, AGGREGATE_AVG, 0),
     AGGREGATE("mean", average, 1, AGGREGATE_AVG, 0),
+    AGGREGATE("product", product, 1, AGGREGATE_PRODUCT, 0),
+    AGGREGATE("bit_and", bitwise, 1, AGGREGATE_BIT_OR, true),
+    AGGREGATE("bit_or", bitwise, 1, AGGREGATE_BIT_OR, false),
+    AGGREGATE("bit_xor", bitwise, 1, AGGREGATE_BIT_XOR, false),
     {"min", extreme, 1, 2, AGGREGATE_MIN, false, ALL_UNBOUND},
     {"max", extreme, 1, 2, AGGREGATE_MAX, false, ALL_UNBOUND},
     AGGREGATE("any_value", end_value, 1, AGGREGATE_FIRST, SKIPS_NULLS),

@@ -13,6 +13,7 @@ KEYS = [[], ["few"], ["hundreds"], ["many"], ["rising"], ["few", "many"]]
 # Sums of each width, one that passes 64 bits, floats, and maxima that are and are not read.
 VALUES = ["count(*)", "count(small)", "sum(small)", "sum(medium)", "sum(huge)", "sum(real)"]
 VALUES += ["max(small)", "min(real)", "max(id)", "max(word)"]
+VALUES += ["bit_or(small)", "bit_and(huge)", "bit_xor(medium)", "product(1 - id % 3 // 2 * 2)"]
 
 
 def make_table(seed, rows):

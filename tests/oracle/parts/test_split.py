@@ -148,6 +148,7 @@ EVERY_AGGREGATE = [
     *(f"{f}(distinct n)" for f in ("count", "sum", "avg", "min", "var_samp")),
     *(f"avg({x})" for x in ("t", "day", "t::time", "none", "distinct day")),
     *("count(*)", "count(l)", "count(distinct k)", "count(distinct odd)", "count_if(n > 0)"),
+    *("bit_and(n)", "bit_or(n)", "bit_xor(n)", "product(1 + n / 1000)"),
     *("bool_and(n > -5)", "bool_or(n > 8)", "min(k)", "max(t)", "max(odd)", "min(none)"),
     *("max(l)", "min(s)", "count(distinct s)", "arg_max(s, [far])"),
     *("arg_min(k, far)", "max_by(price, id)", "approx_count_distinct(day)", "sum(n > 0)"),

@@ -32,7 +32,6 @@
       "case when count(y) > 3 and " SYY " <> 0 then ((count(y) + 1) * " KURTOSIS                   \
       " - 3 * (count(y) - 1)) * (count(y) - 1) / (count(y) - 2) / (count(y) - 3) end")             \
     X(kurtosis_pop, 1, "case when " SYY " <> 0 then " KURTOSIS " - 3 end")                         \
-    X(product, 1, "_product(sum(log2(abs(y))), count_if(signbit(y)), bool_and(y = floor(y)))")     \
     X(sem, 1, "sqrt(" SYY ") / count(y)")                                                          \
     X(geomean, 1, "exp(avg(ln(y)))")                                                               \
     X(geometric_mean, 1, "exp(avg(ln(y)))")
@@ -78,17 +77,13 @@ static const struct expr *expanded(const struct call *call, const struct expr *f
     return bind_expr(call->binder, filled(call, filter, syntax_parse_own(call->planner, body)));
 }
 
-static void refuse_distinct(const struct call *call) {
-    if (call->syntax->distinct)
-        planner_fail(call->planner, STATUS_INVALID_EXPRESSION,
-                     "\"%s\" with \"distinct\" is not supported.", call->name);
-}
-
 static const struct expr *formula(const struct call *call) {
     static const char *const bodies[] = {FORMULAS(FORMULA_BODY)};
     int number = call->signature->option;
     const struct expr *filter = bind_aggregate_arguments(call), **x = call->arguments;
-    if (call->count > 1 || number == FORMULA_product) refuse_distinct(call);
+    if (call->count > 1 && call->syntax->distinct)
+        planner_fail(call->planner, STATUS_INVALID_EXPRESSION,
+                     "\"%s\" with \"distinct\" is not supported.", call->name);
     if (number == FORMULA_approx_top_k) call_literal(call, 1, TYPE_INT64);
     bool is_statistic = number < FORMULA_histogram;
     // One number's nulls are skipped by the aggregates themselves.
@@ -102,37 +97,9 @@ static const struct expr *formula(const struct call *call) {
     return expanded(call, filter, bodies[number]);
 }
 
-enum { BITS_AND, BITS_OR, BITS_XOR };
-
-// Each bit is an aggregate of its own, so these split and slide as `min`, `max` and `sum` do.
-static const struct expr *bitwise(const struct call *call) {
-    static const char *const bodies[] = {"if(bool_and(y & x <> 0), x, 0)",
-                                         "if(bool_or(y & x <> 0), x, 0)",
-                                         "if(count_if(y & x <> 0) % 2 = 1, x, 0)"};
-    struct planner *planner = call->planner;
-    const struct expr *filter = bind_aggregate_arguments(call), *value = call->arguments[0];
-    if (call->signature->option == BITS_XOR) refuse_distinct(call);
-    if (!type_is_integer(value->type)) value = call_argument(call, 0, TYPE_INT64);
-    i128 low, high;
-    type_range(value->type, &low, &high);
-    struct call each = *call;
-    each.arguments = (const struct expr *[]){value, term_integer(planner, value->type->kind, low)};
-    const struct expr *result = expanded(&each, filter, "if(count(y) > 0, x & 0, null)");
-    // The sign's bit is the type's least value.
-    for (i128 bit = 1; bit <= high - low; bit *= 2) {
-        each.arguments[1] = term_integer(planner, value->type->kind, bit > high ? low : bit);
-        result = EXPAND(call, "a, b", "a | b", result,
-                        expanded(&each, filter, bodies[call->signature->option]));
-    }
-    return coerce_cast(planner, result, value->type, false);
-}
-
 #define FORMULA_SIGNATURE(name, count, body)                                                       \
     {#name, formula, count, count, AGGREGATE_COMOMENT, FORMULA_##name, ALL_UNBOUND},
 
 const struct signature formula_signatures[] = {
-    {"bit_and", bitwise, 1, 1, AGGREGATE_MIN, BITS_AND, ALL_UNBOUND},
-    {"bit_or", bitwise, 1, 1, AGGREGATE_MAX, BITS_OR, ALL_UNBOUND},
-    {"bit_xor", bitwise, 1, 1, AGGREGATE_SUM, BITS_XOR, ALL_UNBOUND},
     FORMULAS(FORMULA_SIGNATURE){0},
 };
