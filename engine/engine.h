@@ -41,6 +41,7 @@ struct client {
     void *context;
     bool only_reads;         // it may change nothing, and cancel only the plans of others like it
     int64_t request_time_us; // since 1970: what now() gives in all of the request's statements
+    int socket;              // which a queued plan sleeps on, in place of asking `left`; or 0
 };
 
 // Runs a plan as far as its first rows, so that most failures come before any byte of the reply.

@@ -19,7 +19,8 @@ static bool client_left(void *context) {
 }
 
 static struct client client_of(struct request *request) {
-    return (struct client){client_left, request, request->only_reads, clock_calendar_us()};
+    return (struct client){client_left, request, request->only_reads, clock_calendar_us(),
+                           request->socket};
 }
 
 // Sends *document if the call that was to make it succeeded.

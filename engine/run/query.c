@@ -24,7 +24,7 @@ static enum status enter(struct query *query, struct client client, struct plan_
     if (query->entrant) return STATUS_OK;
     query->watch = query_watch(options, client);
     return admission_enter(query->engine->admission, options->id, options->priority, &query->watch,
-                           &query->entrant, error);
+                           client.socket, &query->entrant, error);
 }
 
 struct lowering_target query_target(const struct query *query, int64_t device_bytes) {

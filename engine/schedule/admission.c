@@ -2,17 +2,21 @@
 
 #include "engine/base/arena.h"
 #include "engine/base/log.h"
-#include "engine/device/timed_wait.h"
 #include "engine/schedule/scheduler.h"
 #include "kernels/text/text_order.h"
 
 #include <assert.h>
 #include <inttypes.h>
+#include <poll.h>
+#include <pthread.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 #define OWNER_PREFIX "plan "
 
-enum { WATCH_US = 50000 };
+// A client that has only just sent its plan may close its side, and not have left.
+enum { HALF_CLOSED_US = 100000 };
 
 struct entrant {
     struct ticket ticket;
@@ -20,7 +24,7 @@ struct entrant {
     struct admission *admission;
     TAILQ_ENTRY(entrant) link;
     struct watch *watch;
-    pthread_cond_t woken;
+    int socket, wakeup; // its client's, and an eventfd while it waits; each -1 if there is none
     int64_t entered_us, queued_us;
     int64_t done_rows, total_rows; // atomic
     struct text owner;
@@ -55,6 +59,11 @@ void admission_close(struct admission *admission) {
     free(admission);
 }
 
+// Needs the lock.
+static void wake(const struct entrant *entrant) {
+    if (entrant->wakeup >= 0) eventfd_write(entrant->wakeup, 1);
+}
+
 // Cancels the plans of that id, or all. Needs the lock.
 static enum status cancel(struct admission *admission, const char *id, bool only_reads) {
     enum status status = STATUS_NOT_FOUND;
@@ -66,7 +75,7 @@ static enum status cancel(struct admission *admission, const char *id, bool only
             continue;
         }
         watch_cancel(entrant->watch);
-        pthread_cond_signal(&entrant->woken);
+        wake(entrant);
         status = STATUS_OK;
     }
     return status;
@@ -96,19 +105,20 @@ enum status admission_cancel(struct admission *admission, const char *id, bool o
 }
 
 static void destroy(struct entrant *entrant) {
-    pthread_cond_destroy(&entrant->woken);
     text_release(&entrant->owner);
     free(entrant);
 }
 
 enum status admission_enter(struct admission *admission, const char *id, enum priority priority,
-                            struct watch *watch, struct entrant **out, struct error *error) {
+                            struct watch *watch, int socket, struct entrant **out,
+                            struct error *error) {
     struct entrant *entrant = heap_allocate(sizeof *entrant);
     entrant->ticket.priority = priority;
     entrant->admission = admission;
     entrant->watch = watch;
     entrant->entered_us = clock_now_us();
-    pthread_cond_init(&entrant->woken, NULL);
+    entrant->socket = socket ?: -1;
+    entrant->wakeup = -1;
     if (id)
         text_print(&entrant->owner, OWNER_PREFIX "%s", id);
     else
@@ -134,7 +144,7 @@ static void admit(struct scheduler *scheduler) {
     if (!scheduler->waiting) return;
     int64_t now_us = clock_now_us();
     for (struct ticket *ticket; (ticket = scheduler_admit(scheduler, now_us));)
-        pthread_cond_signal(&((struct entrant *)ticket)->woken);
+        wake((struct entrant *)ticket);
 }
 
 // This and the next need the lock.
@@ -168,19 +178,34 @@ void admission_leave(struct entrant *entrant) {
     destroy(entrant);
 }
 
-// Called, and returns, with the lock held. Room and cancellation wake it. It also wakes to see
-// whether its client has left, without the lock, as that is a system call.
-static enum status await_admission(struct entrant *entrant, int64_t asked_us, struct error *error) {
-    pthread_mutex_t *lock = &entrant->admission->lock;
+// Ends at a wakeup, at the deadline, or when the client closes its side of the socket.
+static enum status sleep_in_queue(const struct entrant *entrant, struct error *error) {
+    struct pollfd events[] = {{entrant->wakeup, POLLIN, 0}, {entrant->socket, POLLRDHUP, 0}};
     const struct watch *watch = entrant->watch;
-    enum status status = STATUS_OK;
-    while (status == STATUS_OK && entrant->ticket.state == TICKET_WAITING) {
-        int64_t wait_us = watch->deadline_us ? watch->deadline_us - clock_now_us() : WATCH_US;
-        if (wait_us > 0 && !__atomic_load_n(&watch->cancelled, __ATOMIC_RELAXED))
-            timed_wait(&entrant->woken, lock, LESSER(wait_us, WATCH_US));
-        pthread_mutex_unlock(lock);
+    enum status status = watch_check(watch, error);
+    while (status == STATUS_OK && !events[0].revents) {
+        bool is_half_closed = events[1].revents;
+        int64_t wait_us = watch->deadline_us ? watch->deadline_us - clock_now_us() : INT64_MAX;
+        if (is_half_closed) wait_us = LESSER(wait_us, HALF_CLOSED_US);
+        poll(events, is_half_closed ? 1 : 2,
+             (int)LESSER(GREATER(wait_us, 0) / 1000 + 1, INT32_MAX));
         status = watch_check(watch, error);
-        pthread_mutex_lock(lock);
+    }
+    return status;
+}
+
+// Called, and returns, with the lock held. Only room and cancellation wake it.
+static enum status await_admission(struct entrant *entrant, int64_t asked_us, struct error *error) {
+    int wakeup = entrant->wakeup = eventfd(0, EFD_CLOEXEC);
+    enum status status;
+    if (wakeup < 0) {
+        status = error_set(error, STATUS_BUSY, "The plan cannot be queued: %m. Try again shortly.");
+    } else {
+        pthread_mutex_unlock(&entrant->admission->lock);
+        status = sleep_in_queue(entrant, error);
+        pthread_mutex_lock(&entrant->admission->lock);
+        entrant->wakeup = -1;
+        close(wakeup);
     }
     entrant->queued_us += clock_now_us() - asked_us;
     if (status != STATUS_OK) release(entrant);

@@ -21,9 +21,10 @@ void admission_stop(struct admission *admission);
 void admission_close(struct admission *admission);
 
 // Lists a plan under `id`, cancelling any other plan of that id, or under a new id if it is NULL.
-// `watch` must last until admission_leave. Fails, as BUSY, only after admission_stop.
+// `watch` must last until admission_leave. While the plan is queued, that is checked only when
+// `socket`, which is 0 for none, is closed. Fails, as BUSY, only after admission_stop.
 MUST_CHECK enum status admission_enter(struct admission *admission, const char *id,
-                                       enum priority priority, struct watch *watch,
+                                       enum priority priority, struct watch *watch, int socket,
                                        struct entrant **out, struct error *error);
 // Releases its reservation too. NULL is fine.
 void admission_leave(struct entrant *entrant);

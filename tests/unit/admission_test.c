@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <setjmp.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <cmocka.h>
@@ -15,6 +16,7 @@ static struct admission *admission;
 
 struct client {
     struct watch watch;
+    int socket, looks; // at whether it has left
     struct entrant *entrant;
     struct error error;
     pthread_t thread;
@@ -35,8 +37,8 @@ static int tear_down(void **state) {
 }
 
 static enum status enter(struct client *client, const char *id, enum priority priority) {
-    return admission_enter(admission, id, priority, &client->watch, &client->entrant,
-                           &client->error);
+    return admission_enter(admission, id, priority, &client->watch, client->socket,
+                           &client->entrant, &client->error);
 }
 
 static enum status reserve(struct client *client, int64_t size_bytes) {
@@ -93,6 +95,26 @@ static void a_waiter_is_cancelled_by_its_id(void **state) {
     assert_int_equal(admission_cancel(admission, "mine", false, &holder.error), STATUS_OK);
     finish(&holder, &waiter, STATUS_CANCELLED);
     assert_false(holder.watch.cancelled);
+    (void)state;
+}
+
+static bool has_closed(void *context) {
+    struct client *client = context;
+    client->looks++;
+    return !recv(client->socket, &(char){0}, 1, MSG_DONTWAIT);
+}
+
+static void a_waiter_sleeps_until_its_client_leaves(void **state) {
+    int ends[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    struct client holder = {0},
+                  waiter = {{.client_left = has_closed, .client = &waiter}, .socket = ends[0]};
+    queue_up(&holder, &waiter);
+    usleep(250000);
+    close(ends[1]);
+    finish(&holder, &waiter, STATUS_CANCELLED);
+    assert_in_range(waiter.looks, 1, 2);
+    close(ends[0]);
     (void)state;
 }
 
@@ -173,6 +195,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_waiter_runs_once_there_is_room),
         TEST(a_waiter_is_cancelled_by_its_id),
+        TEST(a_waiter_sleeps_until_its_client_leaves),
         TEST(a_new_plan_replaces_the_one_with_its_id),
         TEST(stopping_cancels_all_and_refuses_more),
         TEST(waiting_ends_at_the_deadline_and_too_much_fails_at_once),
