@@ -115,11 +115,18 @@ static bool depends_on_window_order(struct spill *spill) {
     return false;
 }
 
+// Whether the window, or one between it and `from`, is free to give its rows in any order.
+static bool is_reordered(const struct step *from, const struct step *window, bool is_free) {
+    if (!from) return false;
+    is_free |= from->may_reorder;
+    if (from == window) return is_free;
+    return is_reordered(from->input, window, is_free) || is_reordered(from->other, window, is_free);
+}
+
 struct parts divide_window(struct spill *spill, const struct job *job, struct step *step,
                            int count) {
     struct planner *planner = &spill->planner;
-    // SQL promises no order after a window.
-    bool is_promised = !json_object_get(spill->query->request, "sql") && has_order(step);
+    bool is_promised = !is_reordered(job->root, step, false) && has_order(step);
     if (!(is_promised || depends_on_window_order(spill)) || !job_sees_order(spill, job, step))
         return divide_in_any_order(spill, job, step, count);
     if (keys_are_volatile(keys_of(planner, step, true)))

@@ -90,6 +90,8 @@ static enum status take_sorted(struct sink *sink, struct batch batch, struct err
 }
 
 static int64_t count_rows(struct spill *spill, const struct job *job, struct step *step) {
+    const struct step *below = step_under_projections(step);
+    if (below->kind == STEP_SCAN) return below->limit;
     struct step *counting = algebra_aggregate(&spill->planner, step);
     column_id count = algebra_add_aggregate(&spill->planner, counting, "rows", type_of(TYPE_INT64),
                                             (struct aggregate){.function = AGGREGATE_COUNT});
