@@ -60,6 +60,11 @@ struct step *step_combine(struct spill *spill, const struct job *job, const stru
 typedef struct parts divider(struct spill *spill, const struct job *job, struct step *step,
                              int count);
 divider divide_grouping, divide_join, divide_sort, divide_limit, divide_union, divide_window;
+// join_ranges.c: for a join whose sides have plain scans, if its condition bounds them both ways.
+divider divide_range_join;
+// join.c. The join over one of `count` chunks of its built side.
+struct step *join_of_chunk(struct spill *spill, const struct step *join, struct step *built,
+                           struct step *probing, int count);
 // quantile.c: for an aggregate that has nothing but one quantile.
 divider divide_quantile;
 // partition.c: for a step that has keys.

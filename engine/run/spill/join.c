@@ -1,6 +1,9 @@
 // Divides joins: by their keys, or, without keys or with one key too large, in chunks of rows.
 #include "engine/run/spill/partitioner.h"
 
+// Sorting both sides costs about as much as so many chunks that each read all of the other side.
+enum { FEWEST_SORTED_CHUNKS = 6 };
+
 // The rows of one side that have no match, with nulls for the other's columns.
 static struct step *unmatched(struct spill *spill, const struct step *join, bool of_left) {
     struct step *anti = algebra_clone(&spill->planner, join);
@@ -36,8 +39,17 @@ static void take_apart(struct spill *spill, const struct step *join, struct part
     if (join->join == JOIN_FULL) parts_add(spill, out, unmatched(spill, join, false));
 }
 
-// Each chunk of the built side meets all of the other. For a semi or anti join that is the left.
-static void add_chunks(struct spill *spill, struct step *join, int count, struct parts *out) {
+struct step *join_of_chunk(struct spill *spill, const struct step *join, struct step *built,
+                           struct step *probing, int count) {
+    struct step *part = step_over(spill, join, join->builds_left ? built : probing);
+    part->other = join->builds_left ? probing : built;
+    part->estimated_rows = GREATER(join->estimated_rows / count, 1);
+    return part;
+}
+
+// Each chunk of the built side meets the other. For a semi or anti join, the left is built.
+static void add_chunks(struct spill *spill, const struct job *job, struct step *join, int count,
+                       struct parts *out) {
     bool builds_left =
         join->join != JOIN_INNER || join->input->estimated_rows < join->other->estimated_rows ||
         (join->builds_left && join->input->estimated_rows == join->other->estimated_rows);
@@ -47,13 +59,14 @@ static void add_chunks(struct spill *spill, struct step *join, int count, struct
         parts_add(spill, out, join);
         return;
     }
+    if (count >= FEWEST_SORTED_CHUNKS) *out = divide_range_join(spill, job, join, count);
+    if (out->count) return;
     struct parts chunks = step_slices(spill, builds_left ? join->input : join->other, count);
-    for (int i = 0; i < chunks.count && chunks.count > 1; i++) {
-        struct step *part = algebra_clone(&spill->planner, join);
-        *(builds_left ? &part->input : &part->other) = chunks.steps[i];
-        part->estimated_rows = GREATER(join->estimated_rows / chunks.count, 1);
-        parts_add(spill, out, part);
-    }
+    out->passes = 1;
+    for (int i = 0; i < chunks.count && chunks.count > 1; i++)
+        parts_add(spill, out,
+                  join_of_chunk(spill, join, chunks.steps[i],
+                                builds_left ? join->other : join->input, chunks.count));
 }
 
 struct parts divide_join(struct spill *spill, const struct job *job, struct step *step, int count) {
@@ -64,6 +77,6 @@ struct parts divide_join(struct spill *spill, const struct job *job, struct step
     if (join->join == JOIN_LEFT || join->join == JOIN_FULL)
         take_apart(spill, join, &parts);
     else
-        add_chunks(spill, join, count, &parts);
+        add_chunks(spill, job, join, count, &parts);
     return parts;
 }

@@ -176,6 +176,40 @@ def test_join_in_chunks(small, referee, kind, on):
     check(small, referee, plan, False, build_side="left")
 
 
+RANGE_JOINS = [
+    "join b on a.size between b.size - 3 and b.size + 9",
+    "full join b on a.real > b.real and a.real <= b.real + 0.00001",
+    "semi join b on a.key < b.key + 900000 and b.key < a.key + a.few * 1000003 and a.id <> b.id",
+    "anti join b on a.size::int >= b.size * 1.5 and a.size < b.size * 1.5 + 20",
+    # Only the row that the first test rules out overflows.
+    "left join b on a.id <> 3 and a.size + (a.id = 3)::int * 9223372036854775807"
+    " between b.size and b.size + 9",
+    "asof join b on a.size >= b.size * 50000 + b.id",
+    "asof left join b on a.key < b.id * 400000",
+    "asof left join b on a.hot = b.hot and a.size * 40::bigint >= b.id * 300",
+]
+
+
+@pytest.mark.parametrize("joined", RANGE_JOINS)
+def test_range_joins(small, shared_server, folder, joined):
+    other = "" if joined.startswith(("semi", "anti")) else ", b.id as rid, b.word as rword"
+    plan = {"sql": f"select a.id, a.word{other} from a {joined}"}
+    small.plan(plan, spill=False, build_side="left").problem(507, "out_of_memory")
+    want = shared_server("--data", folder).arrow(plan)
+    assert difference(small.arrow(plan), want, False) is None
+
+
+@pytest.mark.parametrize("joined", ["join b on s <= t and t < s + 3", "asof left join b on t >= s"])
+def test_a_range_join_reads_in_proportion_to_its_rows(small, joined):
+    def scanned(rows):
+        sql = f"""with a as (select x * 7919 % {rows} as t from range({rows}) r(x)),
+                  b as (select x * 104729 % {rows} as s, sqrt(x) as r from range({rows}) r(x))
+                  select count(*), sum(r) from a {joined}"""
+        return small.plan({"sql": sql}).ok().json["stats"]["rows_scanned"]
+
+    assert scanned(400_000) < 6 * scanned(100_000)
+
+
 @pytest.mark.parametrize(("bins", "by"), [(2, {"by": ["key"]}), (170_000, {})])
 def test_histograms(small, shared_server, folder, bins, by):
     """DuckDB takes minutes over so many bins, so a server with room gives the answer."""
