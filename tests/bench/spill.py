@@ -17,6 +17,7 @@ from oracle.compare import sorted_difference
 from bench.run import Run, Subject
 
 MIB = 2**20
+MOVED = {"moved_MiB": "to_device_bytes", "spill_MiB": "spilled_bytes", "disk_MiB": "to_disk_bytes"}
 # Each result has a column `n`, whose sum is compared. For the sort, so is their order.
 STEPS = {
     "sort": "select *, (l_extendedprice * 100)::bigint as n from lineitem order by l_extendedprice",
@@ -97,24 +98,40 @@ def steps(run: Run, scale: float, folder: Path) -> None:
                 _compare(subject, database, name, STEPS[name])
 
 
+def _twice(
+    subject: Subject, database: duckdb.DuckDBPyConnection, name: str, scale: float
+) -> dict[str, float]:
+    """Both engines start from the files. What moves is counted in our second run."""
+    plan, sql = tpch.query(name, scale)
+    request = subject.server.with_options({"sql": sql}, timeout_ms=subject.timeout_s * 1000)
+    times, replies = [time.perf_counter()], []
+    for _ in range(2):
+        replies.append(subject.server.post("/plan?format=arrow", request).ok())
+        times.append(time.perf_counter())
+    want = database.execute(sql).to_arrow_table()
+    times.append(time.perf_counter())
+    for reply in replies:
+        if found := sorted_difference(pa.ipc.open_stream(reply.body).read_all(), want, plan):
+            raise ValueError(found)
+    # A large reply has no stats.
+    stats = json.loads(replies[-1].headers.get("Sluice-Stats", "{}"))
+    cells = dict(zip(("first_s", "second_s", "duckdb_s"), np.diff(times).tolist(), strict=True))
+    return cells | {cell: stats.get(key, 0) / MIB for cell, key in MOVED.items()}
+
+
 def all_queries(run: Run, scale: float, folder: Path) -> None:
     """TPC-H with 1 GiB of device and 2 GiB of host memory for each 30 of SIZE, the scale factor"""
     device_mib = round(1024 * scale / 30)
     database = _limited_duckdb(run, folder, 3 * device_mib)
     flags = ("--device-memory", f"{device_mib}MiB", "--host-memory", f"{2 * device_mib}MiB")
-    totals = {"first_s": 0.0, "second_s": 0.0, "duckdb_s": 0.0}
+    rows = []
     with Subject(run, folder, *flags) as subject:
         for name in filter(run.wants, tpch.QUERIES):
-            plan, sql = tpch.query(name, scale)
             with run.attempt(name), run.quiet():
-                times = [time.perf_counter()]
-                for _ in range(2):
-                    got = subject.arrow({"sql": sql})
-                    times.append(time.perf_counter())
-                want = database.execute(sql).to_arrow_table()
-                cells = dict(zip(totals, np.diff([*times, time.perf_counter()]), strict=True))
-                if found := sorted_difference(got, want, plan):
-                    raise ValueError(found)
-                run.report.row(name, cells)
-                totals = {key: totals[key] + cells[key] for key in totals}
-        run.report.row("total", totals)
+                rows.append(_twice(subject, database, name, scale))
+                run.report.row(name, rows[-1])
+        total = {key: sum(row[key] for row in rows) for key in rows[0]}
+        run.report.row("total", total)
+        ratios = {each: total["duckdb_s"] / total[f"{each}_s"] for each in ("first", "second")}
+        run.report.facts("DuckDB's time over ours", ratios)
+        run.report.facts("server", {"peak MiB": subject.resident_mib("VmHWM")})
