@@ -105,6 +105,52 @@ def test_flat_columns_from_each_writer(start_server, written, flags):
         assert [each for each in want.column_names if got[each] != want[each]] == [], name
 
 
+def lists_of(random, values, count, null_share=0.2):
+    """So many lists with all of the values. Many are empty, and one has half of them."""
+    ends = np.sort(random.integers(len(values) // 2, size=count - 1))
+    ends[count // 2 :] += len(values) // 2
+    offsets = np.concatenate([[0], ends, [len(values)]]).astype(np.int32)
+    nulls = (np.diff(offsets) == 0) & (random.random(count) < 2 * null_share)
+    return pa.ListArray.from_arrays(offsets, values, mask=pa.array(nulls))
+
+
+def nested_columns(random, flat, rows=ROWS // 4):
+    def structs(**fields):
+        length = len(next(iter(fields.values())))
+        mask = pa.array(random.random(length) < 0.2)
+        return pa.StructArray.from_arrays(list(fields.values()), list(fields), mask=mask)
+
+    leaves = {name: flat[name].combine_chunks() for name in flat.column_names}
+    names = ["bool_some", "int8", "uint16_late", "int64", "float32_some", "decimal30_some", "few"]
+    columns = {name: lists_of(random, leaves[name], rows) for name in names}
+    points = structs(x=leaves["float64"], y=leaves["int32_some"], name=leaves["few_some"])
+    required = pa.list_(pa.field("item", pa.float64(), nullable=False))
+    return pa.table(
+        columns
+        | {
+            "required": lists_of(random, leaves["float64"], rows, 0).cast(required),
+            "points": lists_of(random, points, rows),
+            "deep": lists_of(random, structs(inner=lists_of(random, points, 2 * rows)), rows),
+            "grid": lists_of(random, lists_of(random, leaves["date_some"], rows), rows),
+            "outer": structs(middle=structs(point=points[:rows], marks=columns["int8"])),
+        }
+    )
+
+
+def test_nested_columns_from_each_writer(start_server, written, tmp_path):
+    want = nested_columns(np.random.default_rng(2), written[1])
+    writers = {name: write for name, write in WRITERS.items() if name != "other encodings"}
+    writers["rows across pages"] = lambda table, path: pq.write_table(
+        table, path, data_page_size=500, write_batch_size=77, use_dictionary=False
+    )
+    for name, write in writers.items():
+        write(want, tmp_path / f"{name}.parquet")
+    server = start_server("--data", tmp_path)
+    for name in writers:
+        got = server.arrow({"from": name}).cast(want.schema)
+        assert [each for each in want.column_names if got[each] != want[each]] == [], name
+
+
 def file_of_page(values, page, codec=0, encoding=0, entries=None):
     """One required int32 column in one data page, perhaps after a dictionary."""
     body = b""

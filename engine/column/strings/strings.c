@@ -1,5 +1,6 @@
 #include "engine/column/strings/strings.h"
 
+#include "engine/base/clones.h"
 #include "engine/column/strings/string_set.h"
 
 enum {
@@ -340,7 +341,7 @@ struct number_source strings_offsets(const struct array *strings) {
                                   .is_offsets = true};
 }
 
-void offsets_bound_lengths(const i64 *offsets, i64 length, i64 *shortest, i64 *longest) {
+BLOCK_LOOP void offsets_bound_lengths(const i64 *offsets, i64 length, i64 *shortest, i64 *longest) {
     i64 low = length ? I64_MAX : 0, high = 0;
     for (i64 row = 0; row < length; row++) {
         low = LESSER(low, offsets[row + 1] - offsets[row]);

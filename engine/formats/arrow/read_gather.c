@@ -95,6 +95,13 @@ static enum status reserve_text(struct gather *gather, struct collector *into, i
     return reserve(gather, &into->values, size_bytes, error);
 }
 
+// They go on from offsets[0].
+static void copy_offsets(struct gather_stretch span, i64 *restrict offsets) {
+    const int64_t shift = offsets[0] - offset_at(span.level, span.start);
+    for (int64_t i = 1; i <= span.count; i++)
+        offsets[i] = offset_at(span.level, span.start + i) + shift;
+}
+
 // Appends to the strings, which are rows or else entries of the dictionary.
 static enum status add_strings(struct gather *gather, struct collector *into,
                                struct gather_stretch span, struct error *error) {
@@ -108,9 +115,7 @@ static enum status add_strings(struct gather *gather, struct collector *into,
     if (size_bytes)
         memcpy((u8 *)into->values.data + offsets[0], (const u8 *)span.level->values + first,
                (size_t)size_bytes);
-    int64_t shift = offsets[0] - first;
-    for (int64_t i = 1; i <= span.count; i++)
-        offsets[i] = offset_at(span.level, span.start + i) + shift;
+    copy_offsets(span, offsets);
     for (int64_t i = 0; size_bytes > VALUE_LIMIT_BYTES && i < span.count; i++)
         if (offsets[i + 1] - offsets[i] > VALUE_LIMIT_BYTES) return too_large(gather, error);
     into->string_count += span.count;
@@ -312,6 +317,12 @@ static enum status add_lists(struct gather *gather, const struct gather_source *
     i64 *offsets = (i64 *)into->offsets.data + into->length;
     // Elements go down in stretches, which only a null list that has some interrupts.
     struct gather_stretch elements = {.start = offset_at(span.level, span.start)};
+    const int64_t element_count = offset_at(span.level, span.start + span.count) - elements.start;
+    if (!span.valid && element_count <= VALUE_LIMIT_BYTES) {
+        copy_offsets(span, offsets);
+        elements.count = element_count;
+        return add_children(gather, source, depth + 1, span.level, elements, error);
+    }
     for (int64_t i = 0; status == STATUS_OK && i < span.count; i++) {
         int64_t end = offset_at(span.level, span.start + i + 1);
         int64_t length = end - elements.start - elements.count;

@@ -7,6 +7,7 @@
 #include <arrow/compute/exec.h>
 #include <arrow/util/key_value_metadata.h>
 
+#include <algorithm>
 #include <atomic>
 
 extern "C" {
@@ -256,13 +257,21 @@ template <typename integer> bool are_within_day(const arrow::ArrayData &data) {
     return all_within<integer>(data, 0, static_cast<integer>(day));
 }
 
+// Whether the offsets of an array that has rows never fall, and stay within `limit`.
+template <typename offset>
+BLOCK_LOOP bool are_sound_offsets(const arrow::ArrayData &data, int64_t limit) {
+    const auto *offsets = data.GetValues<offset>(1);
+    offset falls = 0;
+    for (int64_t i = 0; i < data.length; i++) falls |= offsets[i] > offsets[i + 1];
+    return !falls && offsets[0] >= 0 && offsets[data.length] <= limit;
+}
+
 template <typename offset> BLOCK_LOOP bool are_sound_strings(const arrow::ArrayData &data) {
     const auto *offsets = data.GetValues<offset>(1);
     const auto *bytes = data.GetValues<uint8_t>(2, 0);
-    if (!data.length || !bytes) return false;
-    offset start = offsets[0], end = offsets[data.length], falls = 0;
-    for (int64_t i = 0; i < data.length; i++) falls |= offsets[i] > offsets[i + 1];
-    if (falls || start < 0 || end > data.buffers[2]->size()) return false;
+    if (!data.length || !bytes || !are_sound_offsets<offset>(data, data.buffers[2]->size()))
+        return false;
+    const offset start = offsets[0], end = offsets[data.length];
     if (!arrow::is_string(data.type->id())) return true;
     uint8_t bits = 0;
     for (int64_t i = start; i < end; i++) bits |= bytes[i];
@@ -294,7 +303,13 @@ bool is_plainly_sound(const arrow::ArrayData &data, const arrow::ArrayData *soun
                (data.dictionary.get() == sound_dictionary ||
                 is_plainly_sound(*data.dictionary, nullptr)) &&
                all_within<int32_t>(data, 0, static_cast<int32_t>(data.dictionary->length - 1));
-    default: return false;
+    case Type::LARGE_LIST:
+        return data.length && are_sound_offsets<int64_t>(data, data.child_data[0]->length) &&
+               is_plainly_sound(*data.child_data[0], nullptr);
+    case Type::STRUCT:
+        return std::ranges::all_of(
+            data.child_data, [](const auto &child) { return is_plainly_sound(*child, nullptr); });
+    default: return arrow::is_numeric(data.type->id()) && !data.buffers[0];
     }
 }
 

@@ -100,15 +100,15 @@ bool hybrid_skip_run(struct hybrid *hybrid, int64_t count, uint32_t value) {
     return true;
 }
 
-BLOCK_LOOP static u32 greatest(const u32 *codes, i64 count) {
+BLOCK_LOOP uint32_t hybrid_greatest(const uint32_t *values, int64_t count) {
     u32 high = 0;
-    for (i64 i = 0; i < count; i++) high = GREATER(high, codes[i]);
+    for (i64 i = 0; i < count; i++) high = GREATER(high, values[i]);
     return high;
 }
 
 bool hybrid_look_up(const uint32_t *restrict codes, int64_t count, const void *restrict entries,
                     int64_t entry_count, int entry_bytes, void *restrict out) {
-    if (greatest(codes, count) >= entry_count) return false;
+    if (hybrid_greatest(codes, count) >= entry_count) return false;
 #define LOOK_UP(type)                                                                              \
     for (i64 i = 0; i < count; i++) ((type *)out)[i] = ((const type *)entries)[codes[i]]
     switch (entry_bytes) {

@@ -1,5 +1,5 @@
 // Parquet's hybrid of runs and bit-packing, in which pages hold their dictionary codes and their
-// definition levels.
+// levels.
 #pragma once
 
 #include "engine/base/status.h"
@@ -23,6 +23,7 @@ struct hybrid {
 MUST_CHECK bool hybrid_read(struct hybrid *hybrid, int64_t count, uint32_t *out);
 // Passes over the next values if they are one run of `value`.
 bool hybrid_skip_run(struct hybrid *hybrid, int64_t count, uint32_t value);
+uint32_t hybrid_greatest(const uint32_t *values, int64_t count);
 // Sets out[i] to entry codes[i], of 1, 4, 8 or 16 bytes. False if there is no such entry.
 MUST_CHECK bool hybrid_look_up(const uint32_t *codes, int64_t count, const void *entries,
                                int64_t entry_count, int entry_bytes, void *out);

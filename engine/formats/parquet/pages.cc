@@ -1,5 +1,6 @@
 #include "engine/formats/parquet/pages.hh"
 
+#include <bit>
 #include <cstring>
 
 extern "C" {
@@ -106,7 +107,8 @@ bridge::page_reader::page_reader(const column_chunk &chunk, int64_t first_row)
             std::min(range.size_bytes + DICTIONARY_HEADER_BYTES, file_bytes - range.offset);
     is_always_compressed = writer.VersionLt(ApplicationVersion::PARQUET_CPP_10353_FIXED_VERSION());
     is_snappy = described->compression() == parquet::Compression::SNAPPY;
-    is_optional = column->max_definition_level() > 0;
+    repetition_bits = static_cast<int>(std::bit_width<uint16_t>(column->max_repetition_level()));
+    definition_bits = static_cast<int>(std::bit_width<uint16_t>(column->max_definition_level()));
 
     parquet::ReaderProperties properties(chunk.memory);
     properties.set_page_checksum_verification(true);
@@ -143,20 +145,43 @@ static bytes take(bytes *from, int64_t size_bytes) {
     return taken;
 }
 
+static hybrid take_runs(bytes *from, int64_t size_bytes, int width) {
+    bytes runs = take(from, size_bytes);
+    return {runs.data(), runs.data() + runs.size(), width, 0, nullptr, 0, 0};
+}
+
+// In a page of the first version, runs follow their size, and the old encoding has no runs.
+static hybrid take_levels(bridge::page *page, parquet::Encoding::type encoding, int width) {
+    if (!width) return {};
+    if (encoding == parquet::Encoding::BIT_PACKED) {
+        hybrid levels = take_runs(&page->values, (int64_t{page->count} * width + 7) / 8, width);
+        levels.left = page->count;
+        levels.packed = std::exchange(levels.next, levels.end);
+        return levels;
+    }
+    if (encoding != parquet::Encoding::RLE)
+        throw ParquetException("a page's levels have an unknown encoding");
+    int32_t size_bytes;
+    memcpy(&size_bytes, take(&page->values, sizeof size_bytes).data(), sizeof size_bytes);
+    return take_runs(&page->values, size_bytes, width);
+}
+
 bridge::page bridge::page_reader::next() {
     std::shared_ptr<parquet::Page> read = headers->NextPage();
     if (!read) throw ParquetException("a column does not have the stated number of rows");
     bytes rest(read->data(), read->size());
     if (read->type() == parquet::PageType::DICTIONARY_PAGE) {
         const auto &entries = static_cast<const parquet::DictionaryPage &>(*read);
-        return {true, entries.num_values(), entries.encoding(), false, {}, decompressed(rest, {})};
+        return {true, entries.num_values(), entries.encoding(), {}, {}, decompressed(rest, {})};
     }
     const auto &data = static_cast<const parquet::DataPage &>(*read);
-    page made = {false, data.num_values(), data.encoding(), false, {}, {}};
+    page made = {false, data.num_values(), data.encoding(), {}, {}, {}};
     if (read->type() == parquet::PageType::DATA_PAGE_V2) {
         const auto &second = static_cast<const parquet::DataPageV2 &>(data);
-        take(&rest, second.repetition_levels_byte_length());
-        made.levels = take(&rest, second.definition_levels_byte_length());
+        made.repetitions =
+            take_runs(&rest, second.repetition_levels_byte_length(), repetition_bits);
+        made.definitions =
+            take_runs(&rest, second.definition_levels_byte_length(), definition_bits);
         int64_t stated_bytes = data.uncompressed_size() - (data.size() - std::ssize(rest));
         made.values = second.is_compressed() || is_always_compressed
                           ? decompressed(rest, stated_bytes)
@@ -164,14 +189,8 @@ bridge::page bridge::page_reader::next() {
         return made;
     }
     made.values = decompressed(rest, data.uncompressed_size());
-    if (!is_optional) return made;
-    auto encoding = static_cast<const parquet::DataPageV1 &>(data).definition_level_encoding();
-    made.has_bitmap = encoding == parquet::Encoding::BIT_PACKED;
-    if (!made.has_bitmap && encoding != parquet::Encoding::RLE)
-        throw ParquetException("a page's levels have an unknown encoding");
-    auto size_bytes = static_cast<int32_t>((made.count + 7L) / 8);
-    if (!made.has_bitmap)
-        memcpy(&size_bytes, take(&made.values, sizeof size_bytes).data(), sizeof size_bytes);
-    made.levels = take(&made.values, size_bytes);
+    const auto &first = static_cast<const parquet::DataPageV1 &>(data);
+    made.repetitions = take_levels(&made, first.repetition_level_encoding(), repetition_bits);
+    made.definitions = take_levels(&made, first.definition_level_encoding(), definition_bits);
     return made;
 }

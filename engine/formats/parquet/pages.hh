@@ -9,6 +9,10 @@
 
 #include <span>
 
+extern "C" {
+#include "engine/formats/parquet/hybrid.h"
+}
+
 namespace bridge {
 
 // The footer must outlive whatever reads it.
@@ -42,14 +46,14 @@ struct page {
     bool is_dictionary;
     int count; // of values and nulls
     parquet::Encoding::type encoding;
-    bool has_bitmap; // its levels are in the old encoding, without runs
-    std::span<const uint8_t> levels, values;
+    hybrid repetitions, definitions; // of width 0 if the column has no such levels
+    std::span<const uint8_t> values;
 };
 
-// Of a column that is not repeated. Its calls throw as Arrow's Parquet library does.
+// Its calls throw as Arrow's Parquet library does.
 class page_reader {
   public:
-    // Pages that end by `first_row` are not read.
+    // Pages that end by `first_row` are not read. For a column in a list it must be 0.
     page_reader(const column_chunk &chunk, int64_t first_row);
     page_reader(const page_reader &) = delete;
     page next();
@@ -63,7 +67,8 @@ class page_reader {
 
     std::shared_ptr<chunk_stream> stream;
     std::unique_ptr<parquet::PageReader> headers;
-    bool is_snappy, is_always_compressed, is_optional;
+    bool is_snappy, is_always_compressed;
+    int repetition_bits, definition_bits;
     reused_buffer content;
 };
 

@@ -1,5 +1,7 @@
 // Parquet behind read_bridge.h. The footer is parsed once, and shared by all cursors.
 #include "engine/formats/parquet/flat_column.hh"
+#include "engine/formats/parquet/leaf_values.hh"
+#include "engine/formats/parquet/nested_column.hh"
 #include "engine/formats/parquet/read_parquet_schema.hh"
 
 #include <parquet/arrow/reader.h>
@@ -14,6 +16,7 @@
 using arrow::Result;
 using arrow::Status;
 using parquet::arrow::FileReader;
+using field_path = std::vector<const parquet::arrow::SchemaField *>;
 
 namespace {
 
@@ -92,18 +95,24 @@ class parquet_format final : public bridge::format {
 
     Result<bridge::batches> read(int group, const int *path, int depth, int64_t first_row,
                                  int64_t batch_rows) override {
-        int leaf = leaf_at(path, depth);
+        const field_path fields = fields_on(path, depth);
+        const int leaf = fields.back()->column_index;
+        const bridge::column_chunk chunk = {file, footer.get(), group, leaf, memory};
         bridge::batches batches;
-        if (auto type = flat_type(group, path[0])) {
-            batches = bridge::read_flat_column({file, footer.get(), group, leaf, memory}, type,
-                                               first_row, batch_rows);
+        if (auto type = decoded_type(group, fields)) {
+            batches = fields.size() == 1
+                          ? bridge::read_flat_column(chunk, type, first_row, batch_rows)
+                          : bridge::read_nested_column(chunk, fields, type);
         } else {
             ARROW_ASSIGN_OR_RAISE(batches, read_with_arrow(group, leaf, batch_rows));
         }
         return bridge::has_julian_dates(*footer, leaf) ? bridge::as_gregorian(batches) : batches;
     }
 
-    bool can_seek(int group, int column) override { return flat_type(group, column) != nullptr; }
+    bool can_seek(int group, int column) override {
+        const field_path fields = fields_on(&column, 1);
+        return fields.size() == 1 && decoded_type(group, fields);
+    }
 
     byte_range locate(int group, const int *path, int depth) override {
         return bridge::chunk_range(*footer->RowGroup(group)->ColumnChunk(leaf_at(path, depth)));
@@ -128,13 +137,14 @@ class parquet_format final : public bridge::format {
     }
 
   private:
-    std::shared_ptr<arrow::DataType> flat_type(int group, int column) const {
-        const parquet::arrow::SchemaField &field = manifest->schema_fields.at(column);
-        if (!field.is_leaf() ||
-            footer->RowGroup(group)->ColumnChunk(field.column_index)->crypto_metadata())
+    // NULL if the leaf is left to Arrow.
+    std::shared_ptr<arrow::DataType> decoded_type(int group, const field_path &fields) const {
+        const int leaf = fields.back()->column_index;
+        const parquet::ColumnDescriptor &column = *footer->schema()->Column(leaf);
+        if (footer->RowGroup(group)->ColumnChunk(leaf)->crypto_metadata() ||
+            (fields.size() > 1 && column.physical_type() == parquet::Type::BYTE_ARRAY))
             return nullptr;
-        return bridge::flat_column_type(*footer->schema()->Column(field.column_index),
-                                        field.field->type());
+        return bridge::leaf_values_type(column, fields.back()->field->type());
     }
 
     Result<bridge::batches> read_with_arrow(int group, int leaf, int64_t batch_rows) {
@@ -149,11 +159,15 @@ class parquet_format final : public bridge::format {
         return reader->GetRecordBatchReader({group}, {leaf});
     }
 
+    field_path fields_on(const int *path, int depth) const {
+        field_path fields = {&manifest->schema_fields.at(path[0])};
+        for (int at = 1; at < depth || !fields.back()->is_leaf(); at++)
+            fields.push_back(&fields.back()->children.at(at < depth ? path[at] : 0));
+        return fields;
+    }
+
     int leaf_at(const int *path, int depth) const {
-        const auto *field = &manifest->schema_fields.at(path[0]);
-        for (int at = 1; at < depth || !field->is_leaf(); at++)
-            field = &field->children.at(at < depth ? path[at] : 0);
-        return field->column_index;
+        return fields_on(path, depth).back()->column_index;
     }
 
     Status read_footer() {
