@@ -2,9 +2,8 @@
 #pragma once
 
 #include "engine/base/arena.h"
+#include "engine/base/version.h"
 #include "engine/engine.h"
-
-#define SLUICE_VERSION "0.1.0"
 
 // Its strings live in `arena`, the arguments or the environment.
 struct options {

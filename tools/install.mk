@@ -2,7 +2,7 @@
 # manual, the Python client and the examples.
 
 PREFIX ?= /usr/local
-VERSION := $(shell sed -n 's/^.define SLUICE_VERSION "\(.*\)"/\1/p' server/options.h)
+VERSION := $(shell sed -n 's/^.define SLUICE_VERSION "\(.*\)"/\1/p' engine/base/version.h)
 DIST := sluice-$(VERSION)-$(if $(filter 1,$(CUDA)),cuda,cpu)-linux-x86_64
 CARRIED_LIBRARIES = $(ARROW_LIBRARIES) \
 	$(if $(filter 1,$(CUDA)),$(wildcard $(addprefix $(CUDA_HOME)/lib64/,libnvrtc.so.?? libnvrtc-builtins.so.??.?)))

@@ -31,7 +31,7 @@ static const struct {
     {"timestamp datetime timestamp_us", TYPE_TIMESTAMP},
     {"duration", TYPE_DURATION},
     {"interval", TYPE_INTERVAL},
-    {"string varchar text char bpchar character nvarchar json", TYPE_STRING},
+    {"string varchar text char bpchar character nvarchar json uuid", TYPE_STRING},
     {"binary blob bytea varbinary", TYPE_BINARY},
     {"list", TYPE_LIST},
     {"struct", TYPE_STRUCT},
@@ -268,7 +268,20 @@ static const struct type *parse_kind(struct type_parser *parser, enum type_kind 
     }
 }
 
+// map(K, V) is a list of its entries.
+static const struct type *parse_map(struct type_parser *parser, int depth) {
+    struct field entry[] = {{.name = "key"}, {.name = "value"}};
+    for (size_t i = 0; i < COUNT_OF(entry); i++)
+        if (!take_symbol(parser, i ? ',' : '(') || !(entry[i].type = parse_type(parser, depth + 2)))
+            return NULL;
+    if (!take_symbol(parser, ')')) return NULL;
+    return type_list(parser->arena,
+                     type_struct(parser->arena, arena_copy(parser->arena, entry, sizeof entry),
+                                 COUNT_OF(entry)));
+}
+
 static const struct type *parse_named(struct type_parser *parser, int depth) {
+    if (take_word(parser, "map")) return parse_map(parser, depth);
     for (size_t i = 0; i < COUNT_OF(shorthands); i++)
         if (take_word(parser, shorthands[i].name)) return &shorthands[i].type;
     for (size_t i = 0; i < COUNT_OF(spellings); i++)

@@ -193,3 +193,21 @@ select (select list(id order by title) from dept) from emp
 select id, (select name from emp b where b.dept = a.dept and b.id < a.id order by b.id desc limit 1),
        (select id from emp b where b.pay >= a.pay - 5 order by b.pay, b.name desc limit 1)
 from emp a
+
+select map {1: 'a', 5: name}[5], map {id: pay}[2], map_entries(map {5: id})[1], map {}, map {1: 2}::map(text, double) from emp
+
+select histogram(dept)[4], histogram(dept)[3], arg_max(id, pay // 50 order by id desc), arg_min(id, dept order by id desc) from emp
+
+select md5(name)::uuid, ('{' || upper(md5(name)) || '}')::uuid, unhex(md5(name))::uuid, try_cast(name as uuid), md5_number_lower(name), md5_number_upper(name) from emp
+
+select name collate nocase = 'ADA', name collate nocase in ('bo', 'CY'), name collate nocase between 'b' and 'D', 'd' in name, n'x' from emp
+
+select x from (values ('b'), ('C'), ('a'), ('D')) t(x) order by x collate nocase
+
+select typeof(name), typeof(tags), pg_typeof(pay), id::"double", [1, id] <-> [2, 3], [1, id] <=> [2, 3] from emp
+
+select emp.id, key, value, type, atom, fullkey, path from emp, json_each(to_json({'name': name, 'tags': tags}))
+
+select key, value, fullkey from emp, json_each(to_json({'name': name, 'tags': tags}), if(emp.id > 3, '$.name', '$.tags'))
+
+select count(*) from information_schema.table_constraints join information_schema.key_column_usage using (constraint_name)

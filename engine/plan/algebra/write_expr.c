@@ -49,7 +49,7 @@ static const struct {
     FORM(DATE_TRUNC, "date_trunc(P, 0)"),
     FORM(DATE_DIFF, "date_diff(P, *)"),
     FORM(LIST, "[*]"),
-    FORM(LIST_INDEX, "(0)[1]"),
+    CALL(LIST_INDEX),
     FORM(LIST_SLICE, "(0)[1 : 2]"),
     FORM(COMBINATIONS, "combinations(0, O)"),
     OPERATOR(BIT_AND, " & "),

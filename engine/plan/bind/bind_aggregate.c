@@ -329,6 +329,20 @@ static const struct expr *best_few(const struct call *call, struct aggregate agg
                      term_integer(planner, TYPE_INT64, count ? count->integer : 1));
 }
 
+// arg_max(x, key order by y) is first(x order by key desc, y).
+static void settle_ties(const struct call *call, struct aggregate *aggregate) {
+    if (aggregate->order_count == MOST_AGGREGATE_ORDERS)
+        fail_call(call, "passes the limit of 11 keys in its \"order by\".");
+    skip_nulls(call->planner, aggregate, aggregate->argument);
+    skip_nulls(call->planner, aggregate, aggregate->second);
+    memmove(aggregate->orders + 1, aggregate->orders,
+            (size_t)aggregate->order_count++ * sizeof *aggregate->orders);
+    aggregate->orders[0] =
+        (struct sort_order){aggregate->second, aggregate->function == AGGREGATE_ARG_MAX, false};
+    aggregate->function = AGGREGATE_FIRST;
+    aggregate->second = NULL;
+}
+
 // `option` says that it takes a condition.
 static const struct expr *extreme(const struct call *call) {
     struct aggregate aggregate = start(call);
@@ -338,7 +352,9 @@ static const struct expr *extreme(const struct call *call) {
     bool has_key =
         aggregate.function == AGGREGATE_ARG_MIN || aggregate.function == AGGREGATE_ARG_MAX;
     if (has_key) aggregate.second = coerce_to_key(call->planner, call->arguments[1]);
-    return call->count > 1 + has_key ? best_few(call, aggregate) : finish_picking(call, aggregate);
+    if (call->count > 1 + has_key) return best_few(call, aggregate);
+    if (has_key && aggregate.order_count) settle_ties(call, &aggregate);
+    return finish_picking(call, aggregate);
 }
 
 enum { SKIPS_NULLS = 1, HAS_KEY = 2, NEEDS_KEY = 4 };

@@ -115,6 +115,19 @@ static const struct {
      "is_nullable data_type #character_maximum_length #numeric_precision #numeric_precision_radix "
      "#numeric_scale #datetime_precision column_comment",
      list_columns},
+    // No table has a constraint, but tools ask.
+    {"information_schema.table_constraints",
+     "constraint_catalog constraint_schema constraint_name table_catalog table_schema table_name "
+     "constraint_type",
+     NULL},
+    {"information_schema.key_column_usage",
+     "constraint_catalog constraint_schema constraint_name table_catalog table_schema table_name "
+     "column_name #ordinal_position #position_in_unique_constraint",
+     NULL},
+    {"information_schema.referential_constraints",
+     "constraint_catalog constraint_schema constraint_name unique_constraint_catalog "
+     "unique_constraint_schema unique_constraint_name match_option update_rule delete_rule",
+     NULL},
 };
 
 static json_t *columns_of(const char *names, const json_t *rows) {
@@ -143,7 +156,7 @@ json_t *information_schema_view(struct planner *planner, const char *name) {
                               .schemas = schemas_list(planner->catalog), .rows = json_array()};
     // A view that is only being checked needs no rows, and may be the very one that is being
     // listed.
-    if (!planner->checked_view) views[number].list(&listing);
+    if (!planner->checked_view && views[number].list) views[number].list(&listing);
     json_t *columns =
         listing.failure.status ? NULL : columns_of(views[number].columns, listing.rows);
     json_decref(listing.schemas);

@@ -131,9 +131,17 @@ static const struct expr *resolve_outwards(const struct binder *binder,
 }
 
 static bool is_call_without_brackets(const struct syntax *syntax) {
-    static const char *const names[] = {
-        "current_date",   "current_time",    "current_timestamp", "localtime",    "localtimestamp",
-        "current_schema", "current_catalog", "current_user",      "current_role", "session_user"};
+    static const char *const names[] = {"current_date",
+                                        "current_time",
+                                        "current_timestamp",
+                                        "localtime",
+                                        "localtimestamp",
+                                        "current_schema",
+                                        "current_catalog",
+                                        "current_user",
+                                        "current_role",
+                                        "session_user",
+                                        "user"};
     for (size_t i = 0; syntax->kind == SYNTAX_NAME && i < COUNT_OF(names); i++)
         if (strcasecmp(syntax->name, names[i]) == 0) return true;
     return false;

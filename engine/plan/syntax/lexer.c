@@ -90,9 +90,10 @@ static const char *skip_word(const struct lexer *lexer, const char *at) {
 }
 
 static const char *skip_symbol(const struct lexer *lexer, const char *at) {
-    static const char symbols[][5] = {
-        "!~~*", "!~~", "~~*", "~~~", "->>", "!~*", "~*", "<=", ">=", "<>", "!=", "==", "||", "::",
-        "//",   "**",  "->",  ":=",  "=>",  "<<",  ">>", "!~", "~~", "^@", "&&", "@>", "<@"};
+    static const char symbols[][5] = {"<->", "<=>", "!~~*", "!~~", "~~*", "~~~", "->>", "!~*",
+                                      "~*",  "<=",  ">=",   "<>",  "!=",  "==",  "||",  "::",
+                                      "//",  "**",  "->",   ":=",  "=>",  "<<",  ">>",  "!~",
+                                      "~~",  "^@",  "&&",   "@>",  "<@"};
     for (size_t i = 0; i < COUNT_OF(symbols); i++) {
         if (!starts_with(lexer, at, symbols[i])) continue;
         size_t size_bytes = strlen(symbols[i]);

@@ -215,6 +215,7 @@ struct syntax *parse_call(struct parser *parser, struct syntax *receiver) {
     char *lower = arena_allocate(parser_arena(parser), (size_t)name.length + 1);
     for (i64 i = 0; i < name.length; i++) lower[i] = (char)ascii_lower(name.data[i]);
     struct syntax *call = parser_node(parser, SYNTAX_CALL, lexer->token.position, lower, receiver);
+    if (parser->is_in_query && strcmp(lower, "typeof") == 0) call->name = "_sql_typeof";
     lexer_advance(lexer);
     lexer_expect(lexer, "(");
     call->distinct = lexer_accept(lexer, "distinct");

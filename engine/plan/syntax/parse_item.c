@@ -63,6 +63,7 @@ static struct item parse_item(struct parser *parser, enum item_form form) {
     if (form == ITEM_ORDER && parser->is_in_query && token_is(lexer->token, "all"))
         item.syntax = parse_leaf(parser, SYNTAX_NULL);
     if (!item.syntax) item.syntax = parse_any(parser);
+    if (form == ITEM_ORDER && parser_ignores_case(item.syntax)) item.syntax->name = "lower";
     if (form == ITEM_ORDER) parse_direction(lexer, &item);
     if (is_named && !item.name) item.name = parse_alias(parser);
     return item;
@@ -189,6 +190,6 @@ bool syntax_is_alike(struct planner *planner, const struct syntax *a, const stru
 }
 
 struct syntax *syntax_parse_own(struct planner *planner, const char *text) {
-    struct parser parser = {.lexer = lexer_open(planner, text, strlen(text))};
+    struct parser parser = {.lexer = lexer_open(planner, text, strlen(text)), .is_own = true};
     return parse_item(&parser, ITEM_BARE).syntax;
 }

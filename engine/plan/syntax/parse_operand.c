@@ -52,6 +52,7 @@ static bool sees_list_suffix(const struct lexer *lexer) {
 const char *parse_type(struct parser *parser) {
     struct lexer *lexer = &parser->lexer;
     struct token first = lexer->token;
+    if (first.kind == TOKEN_QUOTED_NAME) return with_sql_int8(parser, lexer_name(lexer));
     if (first.kind != TOKEN_WORD) lexer_fail(lexer, "a type");
     lexer_advance(lexer);
     if (!lexer_accept(lexer, "precision")) lexer_accept(lexer, "varying");
@@ -125,6 +126,26 @@ static struct syntax *parse_struct(struct parser *parser, int position) {
     } while (lexer_accept(lexer, ",") && !token_is(lexer->token, "}"));
     lexer_expect(lexer, "}");
     return node;
+}
+
+// map {k: v, ...} is map([k, ...], [v, ...]).
+static struct syntax *parse_map(struct parser *parser) {
+    struct lexer *lexer = &parser->lexer;
+    int position = lexer->token.position;
+    struct syntax *keys = parser_node(parser, SYNTAX_CALL, position, "list_value", NULL),
+                  *values = parser_node(parser, SYNTAX_CALL, position, "list_value", NULL);
+    lexer_advance(lexer);
+    lexer_expect(lexer, "{");
+    while (!token_is(lexer->token, "}")) {
+        parser_append(parser, keys, parse_any(parser));
+        lexer_expect(lexer, ":");
+        parser_append(parser, values, parse_any(parser));
+        if (!lexer_accept(lexer, ",")) break;
+    }
+    lexer_expect(lexer, "}");
+    struct syntax *map = parser_node(parser, SYNTAX_CALL, position, "map", keys);
+    parser_append(parser, map, values);
+    return map;
 }
 
 static bool is_interval_unit(struct token token) {
@@ -252,13 +273,15 @@ static struct syntax *parse_word(struct parser *parser) {
         (next.kind == TOKEN_STRING || next.kind == TOKEN_NUMBER || next.kind == TOKEN_PARAMETER ||
          token_is(next, "?") || is_call))
         return parse_interval(parser);
+    if (token_is(word, "n") && next.kind == TOKEN_STRING && next.start == word.stop) {
+        lexer_advance(lexer); // SQL's national strings, which are like any other
+        return parse_leaf(parser, SYNTAX_STRING);
+    }
     if (next.kind == TOKEN_STRING ||
         (token_is_among(word, "timestamp time ") && token_is_among(next, "with without ")) ||
         (token_is(word, "double") && token_is(next, "precision")))
         return parse_typed_literal(parser);
-    if (token_is(word, "map") && token_is(next, "{"))
-        lexer_refuse(lexer, "A map literal",
-                     "Write a list of structs, as in [{'key': 'a', 'value': 1}].");
+    if (token_is(word, "map") && token_is(next, "{")) return parse_map(parser);
     return is_call ? parse_applied(parser) : parse_leaf(parser, SYNTAX_NAME);
 }
 
@@ -296,7 +319,8 @@ static struct syntax *parse_primary(struct parser *parser) {
 
 static struct syntax *parse_index(struct parser *parser, struct syntax *value, int position) {
     struct lexer *lexer = &parser->lexer;
-    struct syntax *call = parser_node(parser, SYNTAX_CALL, position, "list_extract", value);
+    struct syntax *call =
+        parser_node(parser, SYNTAX_CALL, position, parser->is_own ? "list_extract" : "[]", value);
     parser_append(parser, call,
                   token_is(lexer->token, ":") ? parser_number(parser, "1") : parse_any(parser));
     if (lexer_accept(lexer, ":")) {

@@ -34,6 +34,8 @@ static const struct infix {
     {"&&", "list_has_any", BINDS_CONCATENATION},
     {"@>", "list_has_all", BINDS_CONCATENATION},
     {"<@", "list_has_all", BINDS_CONCATENATION},
+    {"<->", "list_distance", BINDS_CONCATENATION},
+    {"<=>", "list_cosine_distance", BINDS_CONCATENATION},
     {"=", "=", BINDS_COMPARISON},
     {"==", "=", BINDS_COMPARISON},
     {"<>", "<>", BINDS_COMPARISON},
@@ -109,6 +111,24 @@ static struct syntax *negated_if(struct parser *parser, bool is_negated, struct 
     return is_negated ? parser_node(parser, SYNTAX_CALL, test->position, "NOT", test) : test;
 }
 
+bool parser_ignores_case(const struct syntax *syntax) {
+    return syntax->kind == SYNTAX_CALL && strcmp(syntax->name, "NOCASE") == 0;
+}
+
+// If one side of a comparison has `collate nocase`, all of its sides are put in lower case.
+static void collate(struct parser *parser, struct syntax *test) {
+    bool ignores_case = false;
+    for (int i = 0; i < test->count; i++) ignores_case |= parser_ignores_case(test->arguments[i]);
+    for (int i = 0; ignores_case && i < test->count; i++) {
+        struct syntax **side = &test->arguments[i];
+        if (parser_ignores_case(*side))
+            (*side)->name = "lower";
+        else
+            *side = parser_node(parser, SYNTAX_CALL, (*side)->position, "lower", *side);
+    }
+    test->depth += ignores_case;
+}
+
 static struct syntax *parse_is(struct parser *parser, struct syntax *left) {
     struct lexer *lexer = &parser->lexer;
     struct syntax *test = parser_node(parser, SYNTAX_CALL, lexer->token.position, "IS NULL", left);
@@ -169,7 +189,9 @@ static struct syntax *parse_zone(struct parser *parser, struct syntax *moment) {
         if (strcasecmp(name, "c") == 0 || strcasecmp(name, "posix") == 0 ||
             strcasecmp(name, "binary") == 0)
             return moment;
-        lexer_refuse(&before, "A \"collate\" other than \"C\"",
+        if (strcasecmp(name, "nocase") == 0)
+            return parser_node(parser, SYNTAX_CALL, position, "NOCASE", moment);
+        lexer_refuse(&before, "A \"collate\" other than \"C\" or \"nocase\"",
                      "Strings compare by their bytes; use lower() to ignore case.");
     }
     if (!lexer_accept_words(lexer, "at time zone")) lexer_fail(lexer, "\"at time zone\"");
@@ -214,6 +236,9 @@ struct syntax *parse_pattern(struct parser *parser, struct syntax *left) {
     } else {
         lexer_fail(lexer, "between, in, like or ilike");
     }
+    if (strcmp(test->name, "BETWEEN") == 0 || strcmp(test->name, "IN") == 0 ||
+        (strcmp(test->name, "LIKE") == 0 && test->count == 2))
+        collate(parser, test);
     return negated_if(parser, is_negated, test);
 }
 
@@ -233,6 +258,7 @@ static struct syntax *parse_infix(struct parser *parser, struct syntax *left,
         lexer_advance(lexer);
         parser_append(parser, call, parse_expression(parser, infix->precedence + 1));
     } while (infix->precedence <= BINDS_AND && token_is(lexer->token, infix->spelling));
+    if (infix->precedence == BINDS_COMPARISON) collate(parser, call);
     if (strcmp(infix->spelling, "<@") == 0) {
         call->arguments[0] = call->arguments[1];
         call->arguments[1] = left;

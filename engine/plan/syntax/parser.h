@@ -24,6 +24,7 @@ struct parser {
     struct lexer lexer;
     int depth;
     bool is_in_query;    // where SQL's clause words are no names
+    bool is_own;         // a macro's body, in which a subscript is always a place
     struct names tables; // that `from` has named so far
     int question_marks;  // so far; each is the next numbered parameter
     int unnamed_count;   // of the subqueries without an alias in the present `from`
@@ -42,6 +43,8 @@ void parser_leave(struct parser *parser);
 void parser_check_depth(struct parser *parser, int depth);
 // Whether the next token could be a name here.
 bool parser_sees_name(const struct parser *parser);
+// Whether it ends in `collate nocase`, which the binder refuses unless the parser has used it up.
+bool parser_ignores_case(const struct syntax *syntax);
 // `[as] name`, or NULL.
 const char *parse_alias(struct parser *parser);
 // `(a, b)`

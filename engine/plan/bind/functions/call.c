@@ -234,17 +234,42 @@ static const struct expr *cast_to_json(const struct binder *binder, const struct
                   value);
 }
 
+// A UUID is a string too, in the usual spelling.
+static const struct expr *cast_to_uuid(const struct binder *binder, const struct syntax *syntax) {
+    struct call call = {binder, binder->planner, .syntax = syntax};
+    const struct expr *value = call_bind(&call, 0);
+    value =
+        value->type->kind == TYPE_BINARY
+            ? EXPAND(&call, "b", "hex(b)", value)
+            : coerce_argument(call.planner, bind_json_scalar(&call, value), TYPE_STRING, "uuid");
+    return EXPAND(&call, "s",
+                  syntax->kind == SYNTAX_TRY_CAST
+                      ? "_as_uuid(s)"
+                      : "_made(_as_uuid(s), s, 'The string ''{}'' is not a UUID. Use try_cast to "
+                        "get null for such rows.')",
+                  value);
+}
+
+static _Noreturn void fail_type(struct planner *planner, const char *name) {
+    const char *hint =
+        hint_about(HINT_TYPE, arena_print(planner->arena, "%.*s", (int)strcspn(name, "([ "), name));
+    if (hint)
+        planner_fail(planner, STATUS_INVALID_EXPRESSION, "The type \"%.200s\" is not supported.%s",
+                     name, hint);
+    planner_fail(
+        planner, STATUS_INVALID_EXPRESSION,
+        "\"%.200s\" is not a type. Types are bool, int8 to int64, uint8 to uint64, "
+        "float32, float64, decimal(p,s) with up to 38 digits, date, time, timestamp, interval, "
+        "string, binary, list<T> and struct<name: T>.",
+        name);
+}
+
 const struct expr *bind_cast(const struct binder *binder, const struct syntax *syntax) {
     struct planner *planner = binder->planner;
     if (strcasecmp(syntax->name, "json") == 0) return cast_to_json(binder, syntax);
+    if (strcasecmp(syntax->name, "uuid") == 0) return cast_to_uuid(binder, syntax);
     const struct type *type = type_parse(planner->arena, syntax->name);
-    if (!type)
-        planner_fail(
-            planner, STATUS_INVALID_EXPRESSION,
-            "\"%.200s\" is not a type. Types are bool, int8 to int64, uint8 to uint64, "
-            "float32, float64, decimal(p,s) with up to 38 digits, date, time, timestamp, interval, "
-            "string, binary, list<T> and struct<name: T>.",
-            syntax->name);
+    if (!type) fail_type(planner, syntax->name);
     const struct expr *value = bind_expr(binder, syntax->arguments[0]);
     planner->position = syntax->position;
     struct call call = {binder, planner, .syntax = syntax};

@@ -176,8 +176,13 @@ static const struct expr *in_list(const struct call *call) {
     const json_t *array = list->kind == SYNTAX_PARAMETER
                               ? parameter_find(planner, call->binder->parameters, list->name)
                               : NULL;
-    if (!json_is_array(array))
-        return bind_list_contains(planner, call_bind(call, 1), call->arguments[0]);
+    if (!json_is_array(array)) {
+        const struct expr *whole = call_bind(call, 1);
+        // A string where an array was meant must not pass for a search in that string.
+        if (whole->type->kind == TYPE_STRING && list->kind != SYNTAX_PARAMETER)
+            return EXPAND(call, "s, part", "contains(s, part)", whole, call->arguments[0]);
+        return bind_list_contains(planner, whole, call->arguments[0]);
+    }
     int count = (int)json_array_size(array);
     planner_count_nodes(planner, count);
     const struct expr **values = ARENA_NEW(planner->arena, const struct expr *, count + 1);

@@ -46,13 +46,11 @@ static const struct expr *with_keys(struct planner *planner, const struct expr *
     return bind_transformed(planner, list, lambda, body);
 }
 
-// As a file's map with strings for keys is.
+// As a file's map is.
 static bool is_map(const struct type *list) {
     const struct type *entry = list->fields[0].type;
     return entry->kind == TYPE_STRUCT && entry->field_count == 2 &&
-           strcmp(entry->fields[0].name, "key") == 0 &&
-           entry->fields[0].type->kind == TYPE_STRING &&
-           strcmp(entry->fields[1].name, "value") == 0;
+           strcmp(entry->fields[0].name, "key") == 0 && strcmp(entry->fields[1].name, "value") == 0;
 }
 
 const struct expr *bind_field(struct planner *planner, const struct expr *value, const char *name) {
@@ -112,6 +110,22 @@ static const struct expr *look_up(struct planner *planner, const struct expr *ma
     return term_field(planner, first_of(planner, found), 1);
 }
 
+// Maps have no type of their own. So an integer in brackets is a key wherever the keys are numbers,
+// unless the value is written as a list.
+static bool takes_key(const struct call *call, const struct type *list) {
+    if (!is_map(list)) return false;
+    // A null, such as a view's parameter that has no value yet, stands for a key too.
+    if (!type_is_whole(call->arguments[1]->type)) return true;
+    const struct syntax *written = call->syntax->arguments[0];
+    bool is_list =
+        written->kind == SYNTAX_CALL &&
+        (strcmp(written->name, "map_entries") == 0 ||
+         (strncmp(written->name, "list_", 5) == 0 && strcmp(written->name, "list_histogram") != 0));
+    return call->signature->option && !is_list &&
+           type_is_number(list->fields[0].type->fields[0].type);
+}
+
+// `option` says that it is written with brackets.
 static const struct expr *extract(const struct call *call) {
     struct planner *planner = call->planner;
     const struct expr *value = call->arguments[0];
@@ -128,11 +142,8 @@ static const struct expr *extract(const struct call *call) {
     }
     if (value->type->kind == TYPE_STRING)
         return bind_string_slice(planner, value, place_at(call, 1), place_at(call, 1));
-    value = list_at(call, 0);
-    // A null, such as a view's parameter that has no value yet, stands for a key too.
-    enum type_kind index = call->arguments[1]->type->kind;
-    if (is_map(value->type) && (index == TYPE_STRING || index == TYPE_NULL))
-        return look_up(planner, value, call->arguments[1]);
+    value = bind_as_list(planner, value, call->signature->option ? "list_extract" : call->name);
+    if (takes_key(call, value->type)) return look_up(planner, value, call->arguments[1]);
     return TERM_CALL(planner, FUNCTION_LIST_INDEX, element_of(value), value, place_at(call, 1));
 }
 
@@ -398,6 +409,8 @@ const struct signature list_signatures[] = {
     {"array_to_string", join, 2, .most = 2},
     {"list_aggregate", aggregate, 2, .most = 3},
     {"list_aggr", aggregate, 2, .most = 3},
+    {"array_aggr", aggregate, 2, .most = 3},
+    {"aggregate", aggregate, 2, .most = 3},
     {"array_aggregate", aggregate, 2, .most = 3},
     {"range", series, 1, 3, .option = false},
     {"generate_series", series, 1, 3, .option = true},
@@ -415,6 +428,7 @@ const struct signature list_signatures[] = {
     LAMBDA("filter", FUNCTION_LIST_FILTER),
     {"struct_extract", extract, 2, .most = 2},
     {"list_value", list_value, 0, .most = ANY_COUNT},
+    {"[]", extract, 2, 2, .option = true},
     {"list_extract", extract, 2, .most = 2},
     {"list_element", extract, 2, .most = 2},
     {"list_slice", slice, 3, .most = 3},

@@ -1,4 +1,5 @@
 // The functions that are written in terms of others.
+#include "engine/base/version.h"
 #include "engine/plan/bind/functions/call.h"
 
 const struct macro macros[] = {
@@ -53,6 +54,9 @@ const struct macro macros[] = {
     {"uuidv4()", "uuid()"},
     {"gen_random_uuid()", "uuid()"},
     {"_uuid(digits)", "regexp_replace(digits, '(.{8})(.{4}).(.{3}).(.{3})', '\\1-\\2-4\\3-8\\4-')"},
+    {"_as_uuid(s)", "_dashed(replace(lower(if(s like '{%}', s[2:-2], s)), '-', ''))"},
+    {"_dashed(digits)", "if(digits ~ '[0-9a-f]{32}', concat_ws('-', digits[1:8], digits[9:12], "
+                        "digits[13:16], digits[17:20], digits[21:32]), null)"},
     {"_tenths(n)", "n // 10 || '.' || n % 10 || ' '"},
 
     {"ascii(s string)", "if(s = '', 0, unicode(s))"},
@@ -104,6 +108,10 @@ const struct macro macros[] = {
                                     "'jaccard needs strings that are not empty.')"},
     {"jaro_similarity(a, b)", "_jaro(a, b, false)"},
     {"jaro_winkler_similarity(a, b)", "_jaro(a, b, true)"},
+    {"md5_number_upper(s bytes)", "_little_endian(md5(s)[1:16])"},
+    {"md5_number_lower(s bytes)", "_little_endian(md5(s)[17:32])"},
+    {"_little_endian(d)", "('0x' || d[15:16] || d[13:14] || d[11:12] || d[9:10] || d[7:8] || "
+                          "d[5:6] || d[3:4] || d[1:2])::uint64"},
     {"decode(b binary)", "_made(_decode(b), b, 'The bytes {} are not UTF-8. Cast them to a string "
                          "to see them with escapes.')"},
     {"url_decode(s string)", "_made(_url_decode(s), s, 'The escapes of ''{}'' are not UTF-8.')"},
@@ -139,6 +147,16 @@ const struct macro macros[] = {
     {"_json_real(x float64)", "case when x = 0 or abs(x) >= 1e-4 and abs(x) < 1e15 then x::string "
                               "when isfinite(x) then _json_tidy(x::string) when isnan(x) then "
                               "'NaN' when x > 0 then 'Infinity' when x < 0 then '-Infinity' end"},
+    {"_json_each(j string)", "_json_each(j, '$')"},
+    {"_json_each(j string, p string)", "_json_entries(json_extract(j, p), json_keys(j, p), "
+                                       "if(starts_with(p, '$'), p, '$.\"' || p || '\"'))"},
+    {"_json_entries(j, keys, path)",
+     "if(left(j, 1) in ('{', '['), list_transform(_json_members(j, false), (v, i) -> "
+     "_json_entry(v, coalesce(keys[i], (i - 1)::string), path || if(len(keys) > 0, '.' || keys[i], "
+     "'[' || (i - 1) || ']'), path)), if(j is null, null, [_json_entry(j, null::string, path, "
+     "path)]))"},
+    {"_json_entry(v, k, whole, path)", "{'key': k, 'value': v, 'type': _json_type(v), 'atom': "
+                                       "json_value(v, '$'), 'fullkey': whole, 'path': path}"},
     {"_json_type(v)",
      "case left(v, 1) when '{' then 'OBJECT' when '[' then 'ARRAY' when '\"' then 'VARCHAR' when "
      "'t' then 'BOOLEAN' when 'f' then 'BOOLEAN' else case when v = 'null' then 'NULL' when v ~ "
@@ -241,6 +259,12 @@ const struct macro macros[] = {
     {"array_cosine_distance(a list, b list)", "list_cosine_distance(a, b)"},
     {"_over_pairs(l)", "_require(if(len(l) = 0, 0, list_sum(l)), list_count(l) = len(l), '', 'A "
                        "vector holds a null. Fill it in with list_transform and coalesce.')"},
+    {"list_negative_dot_product(a list, b list)", "-list_dot_product(a, b)"},
+    {"list_negative_inner_product(a list, b list)", "-list_dot_product(a, b)"},
+    {"array_negative_dot_product(a list, b list)", "-list_dot_product(a, b)"},
+    {"array_negative_inner_product(a list, b list)", "-list_dot_product(a, b)"},
+    {"map()", "map([], [])"},
+    {"map_contains_entry(m list, k, v)", "list_any(m, e -> e.key = k and e.value = v)"},
     {"map(keys list, items list)", "zip(key := keys, value := items)"},
     {"map_keys(m list)", "list_transform(m, e -> e.key)"},
     {"map_values(m list)", "list_transform(m, e -> e.value)"},
@@ -281,6 +305,12 @@ const struct macro macros[] = {
     {"_subscripts(l list, dimension int64)",
      "generate_series(1, if(dimension = 1, len(l), error('generate_subscripts takes only the "
      "dimension 1.')))"},
+    {"current_user()", "current_database()"},
+    {"current_role()", "current_user()"},
+    {"session_user()", "current_user()"},
+    {"user()", "current_user()"},
+    {"version()", "'v" SLUICE_VERSION "'"},
+    {"pg_typeof(x)", "lower(_sql_typeof(x))"},
     {"current_catalog()", "current_database()"},
 
     {"current_date()", "now()::date"},

@@ -283,8 +283,20 @@ static const struct expr *glob(const struct call *call) {
                   term_string(call->planner, pattern));
 }
 
+// `option` says that it is spelled as in DuckDB.
 static const struct expr *type_as_text(const struct call *call) {
-    return term_string(call->planner, type_name(call->planner->arena, call->arguments[0]->type));
+    const struct type *type = call->arguments[0]->type;
+    if (!call->signature->option)
+        return term_string(call->planner, type_name(call->planner->arena, type));
+    return term_string(call->planner, type->is_wide_integer
+                                          ? "HUGEINT"
+                                          : type_sql_name(call->planner->arena, type));
+}
+
+static const struct expr *stray_collation(const struct call *call) {
+    planner_fail(call->planner, STATUS_INVALID_EXPRESSION,
+                 "\"collate nocase\" is not supported here, but only in a comparison and in "
+                 "\"order by\". Use lower() to ignore case.");
 }
 
 const struct signature scalar_signatures[] = {
@@ -313,6 +325,8 @@ const struct signature scalar_signatures[] = {
     {"regexp_extract", regexp_extract, 2, 4, .option = false},
     {"regexp_extract_all", regexp_extract, 2, 4, .option = true},
     {"glob", glob, 2, .most = 2},
+    {"NOCASE", stray_collation, 1, .most = 1},
+    {"_sql_typeof", type_as_text, 1, 1, .option = true},
     {"typeof", type_as_text, 1, .most = 1},
     {0},
 };

@@ -132,16 +132,35 @@ static struct named_rows *bind_sequence(const struct binder *binder,
     return relation;
 }
 
+// A row for each member of a document, from a list of structs.
+static struct named_rows *bind_json_each(const struct binder *binder, const struct syntax *call) {
+    struct planner *planner = binder->planner;
+    struct syntax members = *call;
+    members.name = "_json_each";
+    if (call->count < 1 || call->count > 2)
+        planner_fail(planner, STATUS_INVALID_EXPRESSION,
+                     "\"json_each\" takes a document, and perhaps a path.");
+    const struct expr *entry = bind_expr(binder, &members);
+    struct named_rows *relation = relation_one_row(planner);
+    subqueries_join(planner, &relation->step, entry);
+    unnest_together(planner, &relation->step, (struct exprs){&entry, 1}, false);
+    relation->step = algebra_project(planner, relation->step);
+    for (int i = 0; i < entry->type->field_count; i++)
+        add_column(planner, relation, entry->type->fields[i].name, term_field(planner, entry, i));
+    return relation;
+}
+
 struct named_rows *bind_table_function(struct planner *planner, const struct surroundings *around,
                                        const struct from_syntax *from) {
     const struct syntax *call = from->call;
     struct binder binder = surroundings_binder(planner, around, &(struct scope){0});
+    if (strcmp(call->name, "json_each") == 0) return bind_json_each(&binder, call);
     bool is_unnest = strcmp(call->name, "unnest") == 0;
     if (!is_unnest && strcmp(call->name, "range") != 0 &&
         strcmp(call->name, "generate_series") != 0)
         planner_fail(planner, STATUS_INVALID_EXPRESSION,
-                     "The table function \"%.200s\" is not supported. There are unnest, range and "
-                     "generate_series. "
+                     "The table function \"%.200s\" is not supported. There are unnest, range, "
+                     "generate_series and json_each. "
                      "To read a file, upload it or put it in --data, and name its table.",
                      call->name);
     if (is_unnest && call->count != 1)
