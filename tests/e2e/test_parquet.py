@@ -257,7 +257,7 @@ def test_intervals_from_duckdb(start_server, tmp_path):
     ).write_parquet(str(tmp_path / "spans.parquet"))
     server = start_server("--data", tmp_path)
     want = [None, "1 year 2 months 3 days 00:00:04.005", "1000:00:00"]
-    got = server.rows({"sql": "select x, s.l[1], m[1].value from spans"})
+    got = server.rows({"sql": "select x, s.l[1], m[1] from spans"})
     assert got == [[each] * 3 for each in want]
     # An older store may have such a file beside others that hold the column as bytes.
     server.put("/tables/kept", (tmp_path / "spans.parquet").read_bytes()).ok()
