@@ -146,6 +146,7 @@ static enum status start(struct gpu *gpu, const struct device_options *options,
     if (status != STATUS_OK) return status;
     gpu->stopped = stopped;
     *gpu->stopped = HALT_STOPPED;
+    gpu->free_spinners = workers_count(options->workers) / 2;
     gpu->buffers = recycler_open(driver->free_bytes(driver) / 512, release_block, driver);
     gpu->kernels = kernel_cache_open(&driver->toolchain, options->cache_directory,
                                      workers_count(options->workers));

@@ -7,6 +7,7 @@
 #include "engine/device/recycler.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 enum { OCCUPANCIES = 512 };
 
@@ -16,6 +17,7 @@ struct gpu {
     struct link *link;
     struct kernel_cache *kernels;
     struct recycler *buffers;
+    atomic_int free_spinners; // how many more threads may wait without yielding; can be negative
 
     // For writing to a halt word past the kernels that are running.
     pthread_mutex_t control_lock;

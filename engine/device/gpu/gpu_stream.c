@@ -27,7 +27,8 @@ enum {
     GATHERED_COMMANDS = 96,
     SHIPPED_COPIES = 1024,
     ARRIVALS = 256,
-    // A wait spins, then yields, then sleeps for a small share of the time that it has taken.
+    // A wait spins, and then sleeps for a small share of the time that it has taken. In between it
+    // yields, but only among many waiters: to a busy process, a yield loses a whole time slice.
     SPIN_US = 30,
     YIELD_US = 4000,
     WATCH_US = 5000,
@@ -152,7 +153,7 @@ static void await_idle(struct gpu_stream *self, u32 flags) {
         }
         if (waited_us >= YIELD_US)
             usleep((useconds_t)LESSER(waited_us / 256, 1000));
-        else if (waited_us >= SPIN_US)
+        else if (waited_us >= SPIN_US && self->gpu->free_spinners < 0)
             sched_yield();
     }
 }
@@ -163,7 +164,11 @@ static void drain(struct gpu_stream *self) {
     if (flags) self->transfers.done = memset(self->staging, 0, flags);
     submit_transfers(self);
     launch_gathered(self);
-    if (self->is_busy) await_idle(self, has_failed(self) ? 0 : flags);
+    if (self->is_busy) {
+        self->gpu->free_spinners--;
+        await_idle(self, has_failed(self) ? 0 : flags);
+        self->gpu->free_spinners++;
+    }
     for (int i = 0; i < self->arrival_count && !has_failed(self); i++)
         memcpy(self->arrivals[i].to, self->arrivals[i].staged,
                (size_t)self->arrivals[i].size_bytes);
