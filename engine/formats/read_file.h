@@ -15,8 +15,9 @@ struct input_file {
     // Of each block, if they are known. Every read is then checked against them, and of the stamp
     // only the size is used.
     const uint64_t *checksums;
-    bool is_growing;       // we only add to it, so all but the size of its stamp may change
-    bool is_stored;        // so its columns keep the types that earlier versions gave them
+    bool is_growing; // we only add to it, so all but the size of its stamp may change
+    bool
+        keeps_bytes; // Parquet's UUID and INTERVAL are binary, as in the tables of earlier versions
     struct bucket *bucket; // if `path` is the URL of an object there
 };
 

@@ -2,6 +2,7 @@
 
 import decimal
 import itertools
+import shutil
 import struct
 
 import duckdb
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
+from harness import ROOT
 from table_files import parquet, thrift, varint
 
 ROWS = 40_000
@@ -259,9 +261,34 @@ def test_intervals_from_duckdb(start_server, tmp_path):
     want = [None, "1 year 2 months 3 days 00:00:04.005", "1000:00:00"]
     got = server.rows({"sql": "select x, s.l[1], m[1] from spans"})
     assert got == [[each] * 3 for each in want]
-    # An older store may have such a file beside others that hold the column as bytes.
     server.put("/tables/kept", (tmp_path / "spans.parquet").read_bytes()).ok()
-    server.post("/tables/kept", parquet({"x": [bytes(12)]})).ok()
+    assert server.rows({"sql": "select x from kept"}) == [[each] for each in want]
+
+
+def test_uuids_from_duckdb(start_server, tmp_path):
+    rows = duckdb.sql(
+        "select id, [id, null] l from (select if(i % 7 = 3, null, md5((i % 900)::text)::uuid) id "
+        "from range(3000) t(i))"
+    )
+    (tmp_path / "data").mkdir()
+    file = tmp_path / "data/ids.parquet"
+    rows.write_parquet(str(file))
+    want = [list(row) for row in rows.select("id::text, l::text[]").fetchall()]
+    shutil.copytree(ROOT / "tests/store/version-2", tmp_path / "store")
+    flags = ("--data", tmp_path / "data", "--store", tmp_path / "store")
+    server = start_server(*flags)
+    server.put("/tables/sent", file.read_bytes()).ok()
+    server.post("/sql", b"delete from sent where rowid = 0").ok()
+    server.post("/tables/sent", file.read_bytes()).ok()
+    # A table of an earlier version may hold the column as bytes, so its files keep them.
+    server.post("/sql", b"alter table trips add uid blob").ok()
+    duckdb.sql("select md5('')::uuid uid").write_parquet(str(tmp_path / "more.parquet"))
+    server.post("/tables/trips", (tmp_path / "more.parquet").read_bytes()).ok()
+    server.stop()
+    server = start_server(*flags)
+    assert server.rows({"from": "ids"}) == want
+    assert server.rows({"from": "sent"}) == want[1:] + want
+    assert server.rows({"sql": "select max(octet_length(uid)) from trips"}) == [[16]]
 
 
 def test_the_first_rows_of_a_stored_table_have_its_types(start_server):

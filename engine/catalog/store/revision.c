@@ -65,6 +65,13 @@ static enum status check_rows(const struct revision *revision, struct source *so
     return status;
 }
 
+// A table that was made before Parquet's UUID and INTERVAL were understood may hold them as bytes,
+// so its new files are read as its first is.
+static bool takes_logical_types(const struct revision *revision) {
+    const json_t *before = json_object_get(revision->change->entry->definition, "files");
+    return !revision->old || seal_of(json_array_get(before, 0)).has_logical_types;
+}
+
 enum status revision_add(struct revision *revision, struct spool *spool, bool is_ours,
                          struct error *error) {
     struct catalog *catalog = revision->change->catalog;
@@ -72,7 +79,9 @@ enum status revision_add(struct revision *revision, struct spool *spool, bool is
     json_t *files = json_object_get(revision->manifest, "files");
     if (revision_take_file(revision, spool, extension_for(spool), files, error) != STATUS_OK)
         return error->status;
-    struct seal seal = seal_of(json_array_get(files, json_array_size(files) - 1));
+    json_t *record = json_array_get(files, json_array_size(files) - 1);
+    if (takes_logical_types(revision)) json_object_set_new(record, "logical_types", json_true());
+    struct seal seal = seal_of(record);
     struct source *source;
     if (source_open_stored(&catalog->store, seal, "The body", &catalog->column_cache.readers, table,
                            &source, error) != STATUS_OK)

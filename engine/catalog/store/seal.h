@@ -12,6 +12,7 @@ struct seal {
     bool has_checksum; // format 1 has neither it nor the size
     int64_t size_bytes;
     uint64_t checksum;
+    bool has_logical_types; // or else Parquet's UUID and INTERVAL are read as bytes
 };
 
 // Borrows from `record`, an element of a manifest's list of files.

@@ -2,6 +2,7 @@
 #include "engine/formats/arrow/read_bridge.hh"
 
 #include <arrow/array.h>
+#include <arrow/array/builder_binary.h>
 #include <arrow/compute/api_vector.h>
 #include <arrow/compute/cast.h>
 #include <arrow/compute/exec.h>
@@ -168,6 +169,31 @@ Result<array_pointer> with_our_intervals(const arrow::Array &array, arrow::Memor
         storage_store(STORAGE_I128, data->buffers[1]->mutable_data(), data->offset + i, value);
     }
     return arrow::MakeArray(data);
+}
+
+// Parquet's UUIDs, which have 16 bytes each, as text.
+Result<array_pointer> spelled_uuids(const arrow::Array &array, arrow::MemoryPool *memory) {
+    constexpr int UUID_BYTES = 16, TEXT_BYTES = 36;
+    const auto &uuids = as<arrow::FixedSizeBinaryArray>(array);
+    if (uuids.byte_width() != UUID_BYTES) return Status::Invalid("a UUID does not have 16 bytes");
+    arrow::LargeStringBuilder texts(memory);
+    ARROW_RETURN_NOT_OK(texts.Reserve(array.length()));
+    ARROW_RETURN_NOT_OK(texts.ReserveData(array.length() * TEXT_BYTES));
+    for (int64_t row = 0; row < array.length(); row++) {
+        if (array.IsNull(row)) {
+            texts.UnsafeAppendNull();
+            continue;
+        }
+        const uint8_t *bytes = uuids.Value(row);
+        char text[TEXT_BYTES], *end = text;
+        for (int i = 0; i < UUID_BYTES; i++) {
+            if (i == 4 || i == 6 || i == 8 || i == 10) *end++ = '-';
+            *end++ = "0123456789abcdef"[bytes[i] >> 4];
+            *end++ = "0123456789abcdef"[bytes[i] & 15];
+        }
+        texts.UnsafeAppend(text, TEXT_BYTES);
+    }
+    return texts.Finish();
 }
 
 Result<array_pointer> simplify(array_pointer array, arrow::MemoryPool *memory) {
@@ -345,10 +371,11 @@ Status bridge::levels::describe(array_pointer array, const struct type *type, co
     for (int at = 1;; at++) {
         if (type->kind == TYPE_UNSUPPORTED)
             array = std::make_shared<arrow::NullArray>(array->length());
-        bool is_parquet_interval =
-            type->kind == TYPE_INTERVAL && array->type_id() == Type::FIXED_SIZE_BINARY;
-        ARROW_ASSIGN_OR_RAISE(array, is_parquet_interval ? with_our_intervals(*array, memory)
-                                                         : simplify(array, memory));
+        bool is_bytes = array->type_id() == Type::FIXED_SIZE_BINARY;
+        ARROW_ASSIGN_OR_RAISE(
+            array, is_bytes && type->kind == TYPE_INTERVAL ? with_our_intervals(*array, memory)
+                   : is_bytes && type->kind == TYPE_STRING ? spelled_uuids(*array, memory)
+                                                           : simplify(array, memory));
         arrays.push_back(array);
         chain.push_back(level_of(*array));
         if (chain.back().layout != LAYOUT_LIST && chain.back().layout != LAYOUT_STRUCT) break;

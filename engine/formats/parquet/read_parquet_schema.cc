@@ -149,15 +149,17 @@ type_pointer with_fields(const type_pointer &read, const arrow::FieldVector &fie
 
 // *leaf is the number of its first leaf, and moves past its last. The recursion is bounded by
 // NODE_DEPTH_LIMIT.
-type_pointer with_interval_leaves(const type_pointer &read, const parquet::FileMetaData &footer,
-                                  int *leaf) {
-    if (!arrow::is_nested(read->id()))
-        return footer.schema()->Column((*leaf)++)->logical_type()->is_interval()
-                   ? arrow::month_day_nano_interval()
-                   : read;
+type_pointer with_logical_leaves(const type_pointer &read, const parquet::FileMetaData &footer,
+                                 int *leaf) {
+    if (!arrow::is_nested(read->id())) {
+        const auto &logical = footer.schema()->Column((*leaf)++)->logical_type();
+        return logical->is_interval() ? arrow::month_day_nano_interval()
+               : logical->is_UUID()   ? arrow::utf8()
+                                      : read;
+    }
     arrow::FieldVector fields = read->fields();
     for (auto &field : fields)
-        field = field->WithType(with_interval_leaves(field->type(), footer, leaf));
+        field = field->WithType(with_logical_leaves(field->type(), footer, leaf));
     return with_fields(read, fields);
 }
 
@@ -279,11 +281,11 @@ std::shared_ptr<arrow::Schema> bridge::with_written_types(const arrow::Schema &r
             ->fields());
 }
 
-std::shared_ptr<arrow::Schema> bridge::with_intervals(const arrow::Schema &read,
-                                                      const parquet::FileMetaData &footer) {
+std::shared_ptr<arrow::Schema> bridge::with_logical_types(const arrow::Schema &read,
+                                                          const parquet::FileMetaData &footer) {
     int leaf = 0;
     return arrow::schema(
-        with_interval_leaves(arrow::struct_(read.fields()), footer, &leaf)->fields());
+        with_logical_leaves(arrow::struct_(read.fields()), footer, &leaf)->fields());
 }
 
 bool bridge::has_julian_dates(const parquet::FileMetaData &footer, int leaf) {

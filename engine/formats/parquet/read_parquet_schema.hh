@@ -21,9 +21,9 @@ std::shared_ptr<arrow::Schema> take_arrow_schema(parquet::FileMetaData *footer,
 // `read`, with the zones and the durations that only the writer's schema tells.
 std::shared_ptr<arrow::Schema> with_written_types(const arrow::Schema &read,
                                                   const arrow::Schema &written);
-// `read`, with intervals where Arrow sees only their 12 bytes.
-std::shared_ptr<arrow::Schema> with_intervals(const arrow::Schema &read,
-                                              const parquet::FileMetaData &footer);
+// `read`, with intervals, and strings for UUIDs, where Arrow sees only their bytes.
+std::shared_ptr<arrow::Schema> with_logical_types(const arrow::Schema &read,
+                                                  const parquet::FileMetaData &footer);
 
 // Spark has written dates before 15 October 1582 in the Julian calendar, and says so in the footer.
 bool has_julian_dates(const parquet::FileMetaData &footer, int leaf);
