@@ -39,17 +39,17 @@ INLINE void finish_search(struct searches *all, int k, bool has_group) {
             : str_of(search->text.data, 0);
 }
 
-// Takes the next row that is not empty, and answers those before it. False if there is none.
+// Takes the next row that has bytes to search, and answers those before it. False if there is none.
 INLINE bool start_search(struct searches *all, int k, bool has_group) {
     struct cpu_regex_search *search = &all->each[k];
-    search->at = 0;
-    all->states[k] = all->regex->starts[NEIGHBOUR_EDGE];
     while (all->next_row < all->rows) {
         search->text = all->texts[search->row = all->next_row++];
-        if (search->text.length) return true;
+        search->at = regex_earliest_start(all->regex, search->text, 0);
+        all->states[k] = all->regex->starts[neighbour_before(all->regex, search->text, search->at)];
+        if (search->at < search->text.length) return true;
         finish_search(all, k, has_group);
     }
-    search->text.length = 0;
+    search->at = search->text.length = 0;
     return false;
 }
 

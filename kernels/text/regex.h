@@ -46,6 +46,9 @@ struct regex {
     i32 runs;  // of characters above ASCII: the first one, times 256, plus their class
     i32 table; // or 0. A final state's row is followed by whether it matched, then each tag's slot.
     u32 starts[NEIGHBOURS];
+    // If every match ends the text, a bit for each byte that none has. Otherwise zeros.
+    u32 barriers[REGEX_SET_WORDS];
+    i32 has_barriers;
 };
 #define REGEX_PART(regex, type, part) ((const type *)((const u8 *)(regex) + (regex)->part))
 
@@ -65,6 +68,15 @@ INLINE u32 neighbour_before(const struct regex *regex, str text, i64 at) {
     if (at == 0) return NEIGHBOUR_EDGE;
     u8 byte = text.data[at - 1];
     return byte < 0x80 ? regex->class_neighbours[regex->byte_classes[byte]] : (u32)NEIGHBOUR_OTHER;
+}
+
+// No match from `at` on starts before the place that this returns.
+INLINE i64 regex_earliest_start(const struct regex *regex, str text, i64 at) {
+    if (!regex->has_barriers) return at;
+    i64 start = text.length;
+    for (u32 byte; start > at; start--)
+        if (byte = text.data[start - 1], regex->barriers[byte / 32] >> byte % 32 & 1) break;
+    return start;
 }
 
 // Threads one after another, each an instruction's number and then its tags.
@@ -158,6 +170,7 @@ INLINE u64 regex_word_at(str text, i64 at) {
 INLINE const u32 *regex_run_table(const struct regex *regex, str text, i64 at, i32 *slots) {
     const u32 *table = REGEX_PART(regex, u32, table);
     const bool decodes = regex->run_count > 1;
+    at = regex_earliest_start(regex, text, at);
     u32 state = regex->starts[neighbour_before(regex, text, at)];
 #define REGEX_MOVE(taken, place)                                                                   \
     state = table[(state >> REGEX_ROW_SHIFT) + (taken)];                                           \

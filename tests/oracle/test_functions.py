@@ -85,6 +85,11 @@ def test_patterns_of_every_kind(server):
             "s {}", ["similar to 'h.*'", "not similar to '[a-c]+'", "!~ 'a.b'", "glob '*[!a].?*'"]
         ),
         *each("regexp_{}(s, '{}')", "matches;extract;extract_all", [too_large_for_a_table]),
+        *each(
+            "regexp_{}(s, '{}')",
+            "matches;extract;extract_all",
+            [r"\.\w+$", r"\b[a-c]*$", "(^|a)b*$", "[^/]+$", "é+$", "(?i)k$", "$"],
+        ),
         f"regexp_replace(s, '{too_large_for_a_table}', '\\1', 'g')",
         "regexp_escape(s)",
     ]

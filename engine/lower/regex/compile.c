@@ -84,10 +84,26 @@ static i32 emit(struct regex_assembler *out, const struct like_pattern *pattern,
     return start;
 }
 
-static bool is_anchored(const struct like_pattern *pattern) {
-    if (pattern->kind == PATTERN_ASSERTION) return pattern->number == AT_TEXT_START;
+// `edge` is AT_TEXT_START or AT_TEXT_END.
+static bool is_anchored(const struct like_pattern *pattern, int edge) {
+    if (pattern->kind == PATTERN_ASSERTION) return pattern->number == edge;
     return (pattern->kind == PATTERN_SEQUENCE || pattern->kind == PATTERN_GROUP) &&
-           pattern->count && is_anchored(pattern->parts[0]);
+           pattern->count &&
+           is_anchored(pattern->parts[edge == AT_TEXT_END ? pattern->count - 1 : 0], edge);
+}
+
+// A match that ends the text starts after the last byte that no set takes. That is worth looking
+// for only if text often has such a byte, which it does not for `.*`.
+static void find_barriers(const struct regex_compiler *compiler, struct regex *head) {
+    for (u32 byte = 0; byte <= UINT8_MAX; byte++) {
+        bool is_taken = false;
+        for (const struct character_set *set = compiler->sets;
+             !is_taken && set < compiler->sets + compiler->set_count; set++)
+            is_taken = byte < 0x80 ? set_has(*set, byte)
+                                   : set->count && set->ranges[set->count - 1].last >= 0x80;
+        head->barriers[byte / 32] |= (u32)!is_taken << byte % 32;
+        head->has_barriers |= !is_taken && byte >= ' ' && byte <= '~';
+    }
 }
 
 static int add_set(struct regex_compiler *compiler, struct character_set set) {
@@ -102,7 +118,8 @@ static void emit_program(struct regex_assembler *out, const struct like_pattern 
     // A thread reaches the match only inside a step, and never by taking a character.
     i32 next = add(out, REGEX_ASSERT, is_whole ? AT_TEXT_END : ~0, add(out, REGEX_MATCH, 0, 0));
     out->head.entry = emit_tag(out, 0, false, emit(out, pattern, emit_tag(out, 0, true, next)));
-    if (is_whole || is_anchored(pattern)) return;
+    if (is_whole || is_anchored(pattern, AT_TEXT_START)) return;
+    if (is_anchored(pattern, AT_TEXT_END)) find_barriers(compiler, &out->head);
     i32 skip = add(out, REGEX_TAKE,
                    add_set(compiler, set_negated(compiler->arena, (struct character_set){0})), 0);
     out->head.entry = add_split(out, out->head.entry, skip, false);
@@ -237,7 +254,7 @@ static struct compiled_regex compile(struct regex_compiler *compiler, str text, 
     whole->table = table_place;
 
     struct literal_search search = {.bytes = ARENA_NEW(arena, u8, 4 * compiler->set_count)};
-    if (!(flags & REGEX_IS_WHOLE) && !is_anchored(pattern))
+    if (!(flags & REGEX_IS_WHOLE) && !is_anchored(pattern, AT_TEXT_START) && !whole->has_barriers)
         find_required(compiler, pattern, &search);
     struct compiled_regex made = {NULL, str_of((const u8 *)whole, (i64)bytes.size_bytes),
                                   compiler->group_count, search.best};
