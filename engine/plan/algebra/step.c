@@ -100,19 +100,24 @@ struct column_set step_made(struct planner *planner, const struct step *step) {
     return column_set_of(planner, all.ids, all.count);
 }
 
-struct column_set step_columns(struct planner *planner, const struct step *step) {
-    struct gathering all = {.planner = planner};
+void step_visit_columns(struct planner *planner, const struct step *step, column_visitor *visit,
+                        void *context) {
     struct steps tops = {0};
     STEPS_PUSH(planner, &tops, (struct step *)step);
     for (int i = 0; i < tops.count; i++) {
         for (struct step *at = tops.items[i];; at = at->input) {
             planner_poll(planner);
-            step_visit_made(at, gather_column, &all);
+            step_visit_made(at, visit, context);
             if (!step_passes_columns(at)) break;
             if (at->other && at->join != JOIN_SEMI && at->join != JOIN_ANTI)
                 STEPS_PUSH(planner, &tops, at->other);
         }
     }
+}
+
+struct column_set step_columns(struct planner *planner, const struct step *step) {
+    struct gathering all = {.planner = planner};
+    step_visit_columns(planner, step, gather_column, &all);
     return column_set_of(planner, all.ids, all.count);
 }
 

@@ -53,3 +53,6 @@ bool step_is_removed(const struct step *step);
 struct steps step_order(struct planner *planner);
 // `root` and the steps under it in that order, unchanged. It stops at SHARED steps.
 struct steps step_tree(struct planner *planner, struct step *root);
+// Visits the columns of step_columns, in no order.
+void step_visit_columns(struct planner *planner, const struct step *step, column_visitor *visit,
+                        void *context);

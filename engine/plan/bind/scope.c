@@ -42,6 +42,7 @@ static _Noreturn void fail_ambiguous(struct planner *planner, const char *name) 
 bool named_is_in(const struct named *entry, const char *table) {
     if (!entry->table) return false;
     const char *dot = strchr(entry->table, '.');
+    if (!dot && !strchr(table, '.')) return strcasecmp(entry->table, table) == 0;
     if (strncasecmp(table, DATABASE_NAME ".", sizeof DATABASE_NAME) == 0 &&
         strchr(table + sizeof DATABASE_NAME, '.'))
         table += sizeof DATABASE_NAME;

@@ -169,14 +169,22 @@ static void narrow_outer_join(struct condition_sorting *sorting, struct conditio
         join->join = JOIN_INNER;
 }
 
-// Whether it compares the column with constants.
-static bool is_bound_on(const struct expr *condition, const struct expr *column) {
+// Whether it compares its first argument with constants.
+static bool is_bound(const struct expr *condition) {
     if (condition->kind != EXPR_CALL || condition->function == FUNCTION_NOT_EQUAL ||
         !(function_is_comparison(condition->function) || condition->function == FUNCTION_IN))
         return false;
     for (int i = 1; i < condition->argument_count; i++)
         if (!condition->arguments[i]->is_constant) return false;
-    return condition->arguments[0] == column;
+    return true;
+}
+
+static struct conditions bounds_among(struct planner *planner, struct conditions all) {
+    struct conditions bounds = {0};
+    for (int i = 0; i < all.count; i++)
+        if (all.items[i].role != CONDITION_KNOWN && is_bound(all.items[i].expr))
+            conditions_push(planner, &bounds, all.items[i].expr, all.items[i].role);
+    return bounds;
 }
 
 // A bound on one side of a key holds for the other side too.
@@ -187,8 +195,7 @@ static void copy_bounds(struct planner *planner, struct conditions from, const s
     if (column->kind != EXPR_COLUMN || equal->kind != EXPR_COLUMN || !are_alike) return;
     struct column_map map = {0};
     for (int i = 0; i < from.count; i++) {
-        if (from.items[i].role == CONDITION_KNOWN || !is_bound_on(from.items[i].expr, column))
-            continue;
+        if (from.items[i].expr->arguments[0] != column) continue;
         column_map_set(planner, &map, column->column, equal->column);
         conditions_push(planner, to, term_rename(planner, from.items[i].expr, &map),
                         CONDITION_IMPLIED);
@@ -203,14 +210,15 @@ static bool is_join(const struct step *step) {
 static void follow_keys(struct condition_sorting *sorting) {
     struct planner *planner = sorting->planner;
     const struct step *join = sorting->join;
-    struct join_filters before = sorting->filters, *after = &sorting->filters;
+    struct join_filters *after = &sorting->filters;
+    struct conditions left = bounds_among(planner, after->left),
+                      right = bounds_among(planner, after->right);
     for (int i = 0; i < join->key_count; i++) {
         struct join_key key = join->keys[i];
         planner_poll(planner);
         if (sorting->movable & RIGHT)
-            copy_bounds(planner, before.left, key.left, &after->right, key.right);
-        if (sorting->movable & LEFT)
-            copy_bounds(planner, before.right, key.right, &after->left, key.left);
+            copy_bounds(planner, left, key.left, &after->right, key.right);
+        if (sorting->movable & LEFT) copy_bounds(planner, right, key.right, &after->left, key.left);
         for (int side = LEFT; side <= RIGHT && !key.nulls_match; side++) {
             if (!(sorting->movable & side) || !is_join(side == LEFT ? join->input : join->other))
                 continue;

@@ -271,8 +271,11 @@ static struct graph_pair pair_of(const struct join_graph *graph, int first, int 
     return pair;
 }
 
-static void connect(struct join_graph *graph, relations set) {
-    EACH_RELATION(number, set) graph->relations[number].neighbours |= set & ~RELATION(number);
+static void connect(struct join_graph *graph, relations set, bool is_key) {
+    EACH_RELATION(number, set) {
+        graph->relations[number].neighbours |= set & ~RELATION(number);
+        if (is_key) graph->relations[number].keyed |= set;
+    }
 }
 
 static relations repeating(const struct join_graph *graph) {
@@ -301,15 +304,17 @@ static void read_region(struct join_graph *graph, const struct join_graph_walk *
     }
     graph->all = gather(graph, walk, graph->root);
     graph->pairs = ARENA_NEW(planner->arena, struct graph_pair, count * count);
-    for (int i = 0; i < graph->class_count; i++) connect(graph, graph->classes[i].all);
+    for (int i = 0; i < graph->class_count; i++) connect(graph, graph->classes[i].all, true);
     for (int i = 0; i < count; i++) {
         planner_poll(planner);
         EACH_RELATION(other, graph->relations[i].neighbours & (RELATION(i) - 1))
         graph->pairs[i * count + (int)other] = pair_of(graph, (int)other, i);
     }
-    for (int i = 0; i < graph->action_count; i++)
-        if (graph->actions[i].column < 0 && __builtin_popcountll(graph->actions[i].needs) == 2)
-            connect(graph, graph->actions[i].needs);
+    for (int i = 0; i < graph->action_count; i++) {
+        const struct graph_action *action = &graph->actions[i];
+        if (action->column < 0 && __builtin_popcountll(action->needs) == 2)
+            connect(graph, action->needs, action->key_sides[0] != 0);
+    }
     graph->repeating = repeating(graph);
 }
 

@@ -20,6 +20,7 @@ struct graph_relation {
     struct step *attachment; // the semi, anti or left join whose right side it is, or NULL
     relations required;      // if not 0, it joins on its own, and only to rows that have all these
     relations neighbours;    // that a key or a condition on two relations connects it to
+    relations keyed;         // those of them that it has a key in common with, and itself
     f64 factor;              // of an attachment: the rows that it gives for each row
     const char *pointer;
 };

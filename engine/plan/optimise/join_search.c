@@ -21,8 +21,11 @@ static f64 key_selectivity(const struct join_graph *graph, int relation, relatio
     for (u64 covered = 0;;) {
         struct graph_pair best = {0, 1};
         int most = 0;
+        u64 shared = 0;
         EACH_RELATION(other, earlier & graph->relations[relation].neighbours) {
-            int count = __builtin_popcountll(pairs[other].classes & ~covered);
+            u64 fresh = pairs[other].classes & ~covered;
+            shared |= fresh;
+            int count = fresh & (fresh - 1) ? __builtin_popcountll(fresh) : fresh != 0;
             if (count > most || (count && count == most && pairs[other].domain < best.domain))
                 best = pairs[other], most = count;
         }
@@ -31,6 +34,7 @@ static f64 key_selectivity(const struct join_graph *graph, int relation, relatio
                            ? pow(best.domain, (f64)most / __builtin_popcountll(best.classes))
                            : best.domain;
         covered |= best.classes;
+        if (!(shared & ~covered)) return selectivity;
     }
 }
 
@@ -45,7 +49,7 @@ f64 join_graph_rows(const struct join_graph *graph, relations set) {
                           key_selectivity(graph, (int)number, set & (RELATION(number) - 1));
         rows = fmin(rows, MOST_ROWS);
     }
-    for (int i = 0; i < graph->action_count; i++)
+    for (int i = 0; i < graph->action_count && rows > 1; i++)
         if (!(graph->actions[i].needs & ~set)) rows *= graph->actions[i].selectivity;
     return fmax(rows, 1);
 }
@@ -53,7 +57,7 @@ f64 join_graph_rows(const struct join_graph *graph, relations set) {
 // Some relations that have been joined.
 struct join_part {
     relations set;
-    relations keyed; // the relations that share a class with one of them
+    relations keyed; // the relations that have a key in common with one of them
     f64 rows, cost;
     f64 feared_rows; // those that building it is reckoned with
 };
@@ -62,8 +66,7 @@ static struct join_part part_of(const struct join_graph *graph, relations set, f
     struct join_part part = {set, .rows = join_graph_rows(graph, set), .cost = cost};
     int doubtful_joins = GREATER(__builtin_popcountll(set & graph->repeating) - 1, 0);
     part.feared_rows = part.rows * fmin(pow(DOUBT_PER_JOIN, doubtful_joins), MOST_DOUBT);
-    for (int i = 0; i < graph->class_count; i++)
-        if (graph->classes[i].all & set) part.keyed |= graph->classes[i].all;
+    EACH_RELATION(number, set) part.keyed |= graph->relations[number].keyed;
     return part;
 }
 

@@ -35,7 +35,7 @@ static void add(struct key_set *set, column_id column) {
 }
 
 static struct key_set with_keys(struct key_set set, const struct step *join, bool of_left) {
-    for (int i = 0; i < join->key_count; i++)
+    for (int i = 0; i < join->key_count && set.count < MOST_KEY_COLUMNS; i++)
         add(&set, column_behind(of_left ? join->keys[i].left : join->keys[i].right));
     return set;
 }
@@ -58,7 +58,8 @@ static bool is_join_unique(struct prover *prover, const struct step *join, struc
     if (join->join == JOIN_SEMI || join->join == JOIN_ANTI)
         return is_unique(prover, join->input, set);
     if (join->join != JOIN_INNER && join->join != JOIN_LEFT) return false;
-    for (int i = 0; join->join == JOIN_INNER && i < join->key_count; i++) {
+    for (int i = 0; join->join == JOIN_INNER && i < join->key_count && set.count < MOST_KEY_COLUMNS;
+         i++) {
         column_id left = column_behind(join->keys[i].left);
         column_id right = column_behind(join->keys[i].right);
         if (has(&set, left)) add(&set, right);

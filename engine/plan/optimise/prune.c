@@ -10,6 +10,7 @@ struct wanted {
     struct planner *planner;
     int *marks; // by column: `mark` if it is in `list`, and has not been taken out
     int mark;
+    int *rights; // by column: `mark` if it comes from the right side of the step at hand
     column_id *list;
     int count;
     struct columns *asked; // by step: what its readers want of it
@@ -46,15 +47,20 @@ static bool take(struct wanted *wanted, column_id column) {
     return was_wanted;
 }
 
-// The wanted columns that are in `set`, or with `is_in` false those that are not. They share `like`
-// if they are the same.
-static struct columns listed(struct wanted *wanted, struct column_set set, bool is_in,
-                             struct columns like) {
+static void mark_right(void *context,
+                       column_id *column) { // NOLINT(readability-non-const-parameter)
+    struct wanted *wanted = context;
+    wanted->rights[*column] = wanted->mark;
+}
+
+// The wanted columns of the right side, or the others. They share `like` if they are the same.
+static struct columns listed(struct wanted *wanted, bool of_right, struct columns like) {
     column_id *ids = wanted->list + wanted->count;
     int count = 0;
     for (int i = 0; i < wanted->count; i++) {
         column_id column = wanted->list[i];
-        if (wanted->marks[column] == wanted->mark && column_set_has(set, column) == is_in)
+        if (wanted->marks[column] == wanted->mark &&
+            (wanted->rights[column] == wanted->mark) == of_right)
             ids[count++] = column;
     }
     size_t size_bytes = sizeof *ids * (size_t)count;
@@ -64,7 +70,7 @@ static struct columns listed(struct wanted *wanted, struct column_set set, bool 
 }
 
 static struct columns all_wanted(struct wanted *wanted, struct columns like) {
-    return listed(wanted, (struct column_set){0}, false, like);
+    return listed(wanted, false, like);
 }
 
 // Takes in the projections right below it, so that a long run of them is one step. Those
@@ -146,12 +152,11 @@ static void prune_step(struct wanted *wanted, struct step *step) {
     }
     step->outputs = asked;
     if (step->kind != STEP_PROJECT) step_visit_exprs(step, want_slot, wanted);
-    struct column_set right = {0};
     if (step->other) {
-        right = step_columns(wanted->planner, step->other);
-        wanted->asked[step->other->number] = listed(wanted, right, true, asked);
+        step_visit_columns(wanted->planner, step->other, mark_right, wanted);
+        wanted->asked[step->other->number] = listed(wanted, true, asked);
     }
-    wanted->asked[step->input->number] = listed(wanted, right, false, asked);
+    wanted->asked[step->input->number] = listed(wanted, false, asked);
 }
 
 // A grouping of everything still has to count to one row.
@@ -168,6 +173,7 @@ void optimise_prune(struct planner *planner) {
     struct wanted wanted = {
         .planner = planner,
         .marks = ARENA_NEW(planner->arena, int, plan->column_count),
+        .rights = ARENA_NEW(planner->arena, int, plan->column_count),
         .list = ARENA_NEW(planner->arena, column_id, 2 * (size_t)plan->column_count)};
     struct steps steps = step_order(planner);
     wanted.places = ARENA_NEW(planner->arena, int, plan->column_count);

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { QUOTED_TOKEN_BYTES = 40 };
+enum { QUOTED_TOKEN_BYTES = 40, LONGEST_KEYWORD_BYTES = 30 };
 
 static bool is_word_byte(char byte) {
     u32 lower = ascii_lower((u8)byte);
@@ -189,8 +189,13 @@ static bool spells(struct token token, const char *word, size_t size_bytes) {
 }
 
 bool token_is_among(struct token token, const char *words) {
-    for (const char *end; token.kind == TOKEN_WORD && (end = strchr(words, ' ')); words = end + 1)
-        if (spells(token, words, (size_t)(end - words))) return true;
+    char word[LONGEST_KEYWORD_BYTES + sizeof " "];
+    ptrdiff_t size_bytes = token.stop - token.start;
+    if (token.kind != TOKEN_WORD || size_bytes > LONGEST_KEYWORD_BYTES) return false;
+    for (ptrdiff_t i = 0; i < size_bytes; i++) word[i] = (char)ascii_lower((u8)token.start[i]);
+    memcpy(word + size_bytes, " ", sizeof " ");
+    for (const char *at = words; (at = strstr(at, word)); at++)
+        if (at == words || at[-1] == ' ') return true;
     return false;
 }
 

@@ -1,6 +1,8 @@
 // Operators, by precedence climbing.
 #include "engine/plan/syntax/parser.h"
 
+#include "kernels/text/scanner.h"
+
 #include <string.h>
 #include <strings.h>
 
@@ -302,8 +304,10 @@ static const struct infix *next_infix(const struct parser *parser) {
     if (next.kind == TOKEN_END || token_is(next, ")") || token_is(next, ";") ||
         token_is(next, "offset"))
         return NULL;
+    u32 first = ascii_lower((u8)*token.start);
     for (size_t i = 0; i < COUNT_OF(infixes); i++)
-        if (token_is(token, infixes[i].spelling)) return &infixes[i];
+        if ((u8)infixes[i].spelling[0] == first && token_is(token, infixes[i].spelling))
+            return &infixes[i];
     return NULL;
 }
 

@@ -166,6 +166,16 @@ def test_64_tables_in_any_order_need_no_cross_product(server, parent):
     assert server.rows({"sql": sql}) == [[20]]
 
 
+def test_tables_that_are_all_joined_to_each_other(server):
+    """They have more keys than fit the classes of equalities, and more than are sampled."""
+    tables = ", ".join(f"shop t{n}" for n in Random(0).sample(range(26), 26))
+    pairs = [(a, b) for a in range(26) for b in range(a)]
+    joins = " and ".join(f"t{a}.id + {26 * a + b} = t{b}.id + {26 * a + b}" for a, b in pairs)
+    sql = f"select count(*) from {tables} where {joins}"
+    assert all(" on " in step for step in steps_of(server, sql) if step.startswith("join"))
+    assert server.rows({"sql": sql}) == [[20]]
+
+
 @pytest.mark.parametrize("keys", [[], [5], [2**20 - 1, 2**21], [2**20, 2**21 - 1], [2**21 + 99]])
 def test_a_join_reads_the_segments_that_have_its_keys(shared_server, long_folder, keys):
     sql = (

@@ -32,6 +32,7 @@ struct value_statistics {
 struct estimator {
     struct planner *planner;
     bool takes_samples;
+    int sampled_key_count;
     int stamp; // rises with each step, because filters and joins narrow the columns' statistics
     struct value_statistics *columns, *exprs; // by id and by number
     int column_room, expr_room;

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 enum { SAMPLE_ROWS = 1024 };
+// Tables that are all joined to each other have thousands of pairs of keys. Formulas do the rest.
+enum { MOST_SAMPLED_KEYS = 256 };
 // Fewer rows of a sample than these tell too little.
 enum { FEWEST_HITS = 4, FEWEST_PASSING = 32, FEWEST_MATCHES = 16 };
 
@@ -168,6 +170,7 @@ f64 sample_key_domain(struct estimator *estimator, struct value_statistics left,
     // Both keys have a bound, most likely the same one, and the formula has allowed for that.
     if (left.table_rows < (f64)left.table->rows && right.table_rows < (f64)right.table->rows)
         return formula;
+    if (estimator->sampled_key_count++ >= MOST_SAMPLED_KEYS) return formula;
     bool is_left_larger = left.table->rows >= right.table->rows;
     struct value_statistics larger = is_left_larger ? left : right;
     struct value_statistics smaller = is_left_larger ? right : left;
