@@ -230,12 +230,13 @@ def test_changes_are_seen_even_within_one_second(start, put, store, prefix):
     eventually(lambda: names(server) == ["u"])
 
 
-def test_an_object_that_changes_while_it_is_read(start, put, relay):
+@pytest.mark.parametrize("before", [5, 9], ids=["a middle request", "the last request"])
+def test_an_object_that_changes_while_it_is_read(start, put, relay, before):
     put("t.parquet", wide())
     server, other, count = start(), wide(5), itertools.count()
 
     def overwrite(request):
-        if request.size_bytes > 100_000 and next(count) == 5:
+        if request.size_bytes > 100_000 and next(count) == before:
             put("t.parquet", other)
 
     relay.spoil = overwrite

@@ -16,10 +16,12 @@ constexpr int64_t GAP_BYTES = 4 << 10, MOST_RANGE_BYTES = 4 << 20;
 constexpr int64_t BUDGET_SHARE = 8, THREAD_WINDOW_BYTES = 32 << 20, MOST_WINDOW_BYTES = 512 << 20;
 constexpr auto WATCH_PERIOD = std::chrono::milliseconds(20);
 
+struct announced_file;
+
 struct range {
     enum state : uint8_t { WAITING, FETCHING, READY, GONE };
 
-    const s3::object *object;
+    announced_file *file;
     int64_t offset, size_bytes, unread_bytes;
     state now = WAITING;
     int readers = 0;
@@ -31,6 +33,9 @@ struct announced_file {
     std::string title;
     s3::object object;
     std::map<int64_t, range *> ranges; // by where they end
+    int unfetched_count = 0;           // of those
+    // Asked for after the last request so far, while the tasks still work on what came.
+    arrow::Future<> check = {};
 };
 
 } // namespace
@@ -68,19 +73,27 @@ struct prefetch : std::enable_shared_from_this<prefetch> {
             !is_over && pool_acquire(bucket->host, wanted->size_bytes, {"cache", "S3", "reading"},
                                      &wanted->bytes, &refusal) == STATUS_OK;
         error_release(&refusal);
-        Status status = has_room ? s3::get(bucket->files.get(), *wanted->object, wanted->offset,
-                                           wanted->bytes.data, wanted->size_bytes)
+        Status status = has_room ? s3::get(bucket->files.get(), wanted->file->object,
+                                           wanted->offset, wanted->bytes.data, wanted->size_bytes)
                                  : Status::OK();
         std::scoped_lock held(lock);
         wanted->failure = status;
         wanted->now = range::READY;
         if (!has_room || is_over) drop(wanted);
+        if (!--wanted->file->unfetched_count && !is_over)
+            wanted->file->check = s3::check_unchanged(bucket, wanted->file->object);
         changed.notify_all();
     }
 
     announced_file &note(const input_file *file) {
         return files.try_emplace(file->path, announced_file{file->title, s3::object(*file), {}})
             .first->second;
+    }
+
+    // A check that was asked for before this read ended says nothing about it.
+    void note_direct_read(const input_file *file) {
+        std::scoped_lock held(lock);
+        note(file).check = {};
     }
 
     // Copies as many of the first bytes as one range holds, and says how many: perhaps none.
@@ -114,8 +127,12 @@ struct prefetch : std::enable_shared_from_this<prefetch> {
     enum status check_files(enum status status, struct error *error) {
         if (status != STATUS_OK && status != STATUS_INVALID_FILE) return status;
         std::vector<std::pair<arrow::Future<>, const char *>> checks;
+        std::unique_lock held(lock);
         for (const auto &[path, file] : files)
-            checks.emplace_back(s3::check_unchanged(bucket, file.object), file.title.c_str());
+            checks.emplace_back(file.check.is_valid() ? file.check
+                                                      : s3::check_unchanged(bucket, file.object),
+                                file.title.c_str());
+        held.unlock();
         for (const auto &[check, title] : checks)
             if (s3::await(check, watch, title, error) != STATUS_OK) return error->status;
         return status;
@@ -167,14 +184,14 @@ void prefetch_add(struct prefetch *prefetch, const struct input_file *file, int6
     for (int64_t end = offset + size_bytes, count = 0; offset < end; offset += count) {
         count = std::min(end - offset, MOST_RANGE_BYTES);
         range *last = prefetch->ranges.empty() ? nullptr : &prefetch->ranges.back();
-        int64_t gap =
-            last && last->object == &known.object ? offset - last->offset - last->size_bytes : -1;
+        int64_t gap = last && last->file == &known ? offset - last->offset - last->size_bytes : -1;
         if (gap >= 0 && gap <= GAP_BYTES && last->size_bytes + count <= MOST_RANGE_BYTES) {
             known.ranges.erase(last->offset + last->size_bytes);
             last->size_bytes += gap + count;
             last->unread_bytes += count;
         } else {
-            last = &prefetch->ranges.emplace_back(range{&known.object, offset, count, count});
+            last = &prefetch->ranges.emplace_back(range{&known, offset, count, count});
+            known.unfetched_count++;
         }
         known.ranges[offset + count] = last;
     }
@@ -209,7 +226,8 @@ enum status bucket_read(const struct input_file *file, int64_t offset, void *out
     s3::object object(*file);
     Status status = s3::get(file->bucket->files.get(), object, offset, to, size_bytes);
     if (!status.ok()) return s3::explain(status, file->title, error);
-    return current
-               ? STATUS_OK
-               : s3::await(s3::check_unchanged(file->bucket, object), nullptr, file->title, error);
+    if (!current)
+        return s3::await(s3::check_unchanged(file->bucket, object), nullptr, file->title, error);
+    current->note_direct_read(file);
+    return STATUS_OK;
 }
