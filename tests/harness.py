@@ -33,6 +33,8 @@ START_TIMEOUT_S = 120
 STOP_TIMEOUT_S = 60
 REPLY_TIMEOUT_S = 300
 RELEASE_TIMEOUT_S = 5
+# By the end of this run, a column that streams to a GPU has its pages locked.
+RUNS_UNTIL_LOCKED = 9
 
 _LISTENING = re.compile(r"^listening on (https?://(.+):(\d+))\n", re.MULTILINE)
 _SANITIZER = re.compile(

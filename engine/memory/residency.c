@@ -21,7 +21,8 @@ struct resident {
     atomic_int sharers;      // its owners besides the first
     enum presence presence;  // CLAIMED lasts only while the claimant holds the lock
     struct pinning *pinning; // that is copying it, while no thread attends to that
-    bool is_hot, was_copied, is_unlockable;
+    int32_t staged_copies;   // up to COPIES_BEFORE_LOCKING
+    bool is_hot, is_unlockable;
     struct allocation allocation;
 };
 
@@ -158,15 +159,17 @@ static bool enter_claims(struct pool *pool, struct claims *claims) {
     return true;
 }
 
-// For the item's claimant. Locking costs as much as a dozen copies, so it is only for what comes
-// back. A mapped file is left alone: it is there because the host's budget has no room for it.
+// For the item's claimant. A mapped file is left alone: it is there because the host's budget has
+// no room for it.
 static bool lock_if_returning(struct device *device, const struct movable *item,
                               const struct watch *watch) {
     struct resident *resident = item->resident;
     struct allocation *host = item->host.allocation;
     if (!host || !host->data || host->data != item->host.data) return false;
     int64_t own_bytes = pages_own_bytes(host->size_bytes);
-    if (!host->locker && own_bytes && resident->was_copied && !resident->is_unlockable) {
+    if (resident->staged_copies < COPIES_BEFORE_LOCKING) {
+        resident->staged_copies++;
+    } else if (!host->locker && own_bytes && !resident->is_unlockable) {
         struct error reason = {0};
         if (watch_check(watch, &reason) != STATUS_OK)
             error_release(&reason);
@@ -175,7 +178,6 @@ static bool lock_if_returning(struct device *device, const struct movable *item,
         else
             resident->is_unlockable = true;
     }
-    resident->was_copied = true;
     return host->locker;
 }
 

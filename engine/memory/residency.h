@@ -1,10 +1,13 @@
 // Copies of immutable host bytes on the device: made on demand, kept until the room is needed.
 // Any thread may call. A device that reads host memory in place is charged, and nothing is copied.
-// Bytes that have to be copied a second time get their pages locked, and from then on cross the
+// Bytes that are copied again and again get their pages locked, and from then on cross the
 // link without the host's help.
 #pragma once
 
 #include "engine/memory/pool.h"
+
+// Locking pages costs about as much as it then saves on this many copies.
+enum { COPIES_BEFORE_LOCKING = 8 };
 
 // Starts zeroed but for `host`, whose label the device's copy takes. Stays at one address from its
 // first pin.

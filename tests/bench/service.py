@@ -10,7 +10,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from harness import Plan, same
+from harness import RUNS_UNTIL_LOCKED, Plan, same
 from oracle.tpch import QUERIES
 
 from bench import tpch, wire
@@ -171,8 +171,7 @@ def _interactive(subject: Subject, scale: float, scans: str) -> None:
     run, seconds = subject.run, subject.run.settings.crowd_seconds / 12
     batch = [subject.request(plan, priority="batch") for plan in tpch.query("q01", scale).plans]
     small = [subject.request(plan, priority="interactive") for plan in _small_plans()]
-    # Twice, since columns that stream have their pages locked on the second run.
-    for _ in range(2):
+    for _ in range(RUNS_UNTIL_LOCKED):
         subject.warm_up(tpch.query("q01", scale).plans[:1])
     subject.time_requests(small)
     with run.quiet():

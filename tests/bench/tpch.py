@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pyarrow.parquet as pq
+from harness import RUNS_UNTIL_LOCKED
 from oracle import tpch
 
 from bench.contest import Query, contest
@@ -114,14 +115,16 @@ def stream(run: Run, scale: float, folder: Path) -> None:
     with Subject(run, folder, *flags) as subject:
         run.report.facts("budget", {"device": flags[1]})
         queries = [query(name, scale) for name in SCANS]
+        for _ in range(RUNS_UNTIL_LOCKED):
+            subject.warm_up([queries[0].plans[0]])
         contest(subject, folder, queries, peer=False, scanned_table="lineitem")
 
 
 def _in_turn(subject: Subject, queries: Sequence[Query]) -> None:
     """Each query follows another, which has evicted its columns. The first rounds lock pages."""
     with subject.connect() as connection, subject.run.quiet():
-        for variant in range(3):
-            replies = [connection.time(subject.request(each.plans[variant])) for each in queries]
+        for turn in range(RUNS_UNTIL_LOCKED + 1):
+            replies = [connection.time(subject.request(each.plans[turn % 3])) for each in queries]
     moved_bytes = sum(stats_of(body)["to_device_bytes"] for _, body in replies)
     facts = {"ms": sum(seconds for seconds, _ in replies) * 1e3, "moved MiB": moved_bytes / MIB}
     subject.run.report.facts(f"all {len(queries)} in turn", facts)

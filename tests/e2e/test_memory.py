@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from harness import sequence
+from harness import RUNS_UNTIL_LOCKED, sequence
 
 ROWS = 400_000
 PATIENCE_S = 60
@@ -83,7 +83,7 @@ def send(server, plan):
 def test_a_streamed_scan_is_right_before_and_after_its_pages_are_locked(small, table):
     plan = plan_of({"aggregate": ["sum(key) as k", "sum(size) as s"]})
     sums = [int(table[name].to_numpy().sum()) for name in ("key", "size")]
-    for _ in range(3):
+    for _ in range(RUNS_UNTIL_LOCKED + 1):
         answer = small.plan(plan).ok().json
         assert answer["rows"] == [sums]
         assert answer["stats"]["kernels"] > 3

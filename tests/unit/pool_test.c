@@ -321,10 +321,17 @@ static void evict_large(void) {
     buffer_release(&all);
 }
 
-static void only_what_is_copied_again_is_locked(void **state) {
-    const struct locking *locking = emulated_locking(device);
+static void open_large_after_copies(int count) {
     open_large();
-    pin_large();
+    for (int round = 0; round < count; round++) {
+        evict_large();
+        pin_large();
+    }
+}
+
+static void only_what_is_copied_often_is_locked(void **state) {
+    const struct locking *locking = emulated_locking(device);
+    open_large_after_copies(COPIES_BEFORE_LOCKING);
     pin_large();
     assert_int_equal(locking->attempts, 0);
     for (int round = 1; round <= 2; round++) {
@@ -340,10 +347,10 @@ static void only_what_is_copied_again_is_locked(void **state) {
 static void what_cannot_be_locked_is_staged_and_not_tried_again(void **state) {
     struct locking *locking = emulated_locking(device);
     locking->limit_bytes = 5 * pages_own_bytes(LARGE_BYTES);
-    open_large();
-    for (int round = 0; round < 3; round++) {
-        pin_large();
+    open_large_after_copies(COPIES_BEFORE_LOCKING);
+    for (int round = 0; round < 2; round++) {
         evict_large();
+        pin_large();
     }
     assert_int_equal(locking->attempts, LARGE_ITEMS - 1);
     assert_int_equal(locking->uploaded_bytes, 2 * 5 * LARGE_BYTES);
@@ -352,8 +359,7 @@ static void what_cannot_be_locked_is_staged_and_not_tried_again(void **state) {
 }
 
 static void a_failed_allocation_waits_for_the_batches_before_it(void **state) {
-    open_large();
-    pin_large();
+    open_large_after_copies(COPIES_BEFORE_LOCKING);
     evict_large();
     emulated_faults(device)->allocation = LARGE_ITEMS;
     assert_int_equal(residency_pin(large.pool, stream, large.items, LARGE_ITEMS, large.addresses,
@@ -369,7 +375,8 @@ static void a_failed_allocation_waits_for_the_batches_before_it(void **state) {
 static void a_pin_ends_the_started_copies_that_it_needs(void **state) {
     struct stream *other;
     assert_int_equal(device->stream_take(device, false, &other, &error), STATUS_OK);
-    open_large();
+    open_large_after_copies(COPIES_BEFORE_LOCKING - 1);
+    evict_large();
     for (int fails = 0; fails <= 1; fails++) {
         struct pinning *pinning;
         emulated_faults(device)->copy = fails;
@@ -404,7 +411,7 @@ int main(void) {
         ON_GPU(a_failed_pin_leaves_nothing_resident),
         ON_GPU(the_host_pool_asks_for_columns_back),
         ON_GPU(plans_share_one_copy_and_never_lose_a_pinned_one),
-        ON_GPU(only_what_is_copied_again_is_locked),
+        ON_GPU(only_what_is_copied_often_is_locked),
         ON_GPU(what_cannot_be_locked_is_staged_and_not_tried_again),
         ON_GPU(a_failed_allocation_waits_for_the_batches_before_it),
         ON_GPU(a_pin_ends_the_started_copies_that_it_needs),
