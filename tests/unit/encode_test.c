@@ -320,6 +320,16 @@ static void many_repeated_strings_are_sorted_once(void **state) {
     vector_release(vector);
 }
 
+static void a_small_set_is_merged_with_the_dictionaries_of_long_segments(void **state) {
+    (void)state;
+    struct array segments[] = {strings_of(20000, 0, 6000), strings_of(400000, 3000, 6000),
+                               strings_of(20000, 0, 6000)};
+    add_nulls(&segments[1], 20);
+    struct vector *vector = round_trip(segments, COUNT_OF(segments));
+    assert_in_range(vector->dictionary->strings.length, 8900, 9000);
+    vector_release(vector);
+}
+
 static void strings_that_repeat_too_little_are_written_out_again(void **state) {
     (void)state;
     struct array segments[] = {strings_of(20000, 0, 9000), strings_of(30000, 0, 900000)};
@@ -463,6 +473,7 @@ int main(void) {
         COLUMN_TEST(repeated_strings_share_a_dictionary),
         COLUMN_TEST(strings_that_repeat_only_across_segments),
         COLUMN_TEST(many_repeated_strings_are_sorted_once),
+        COLUMN_TEST(a_small_set_is_merged_with_the_dictionaries_of_long_segments),
         COLUMN_TEST(strings_that_repeat_too_little_are_written_out_again),
         COLUMN_TEST(unique_strings_stay_as_they_are),
         COLUMN_TEST(coded_input),

@@ -6,6 +6,9 @@ enum {
     // Coded strings are written out to match the other segments unless that makes them far larger.
     EXPANSION_LIMIT = 8,
     EXPANSION_ALLOWANCE_BYTES = 4 << 20,
+    // Merging a set of this many strings with other dictionaries costs less than a pass over a
+    // segment.
+    SMALL_SET_STRINGS = 1 << 15,
 };
 
 struct finish;
@@ -189,7 +192,9 @@ static bool settle_strings(struct finish *finish) {
     if (is_coded && !each_segment(finish, code_strings)) return false;
     is_coded &= !count_content(encoder, CONTENT_STRINGS);
     if (count_content(encoder, CONTENT_IN_SET)) {
-        if (is_coded && !each_segment(finish, move_to_set)) return false;
+        if (is_coded && encoder->set->count > SMALL_SET_STRINGS &&
+            !each_segment(finish, move_to_set))
+            return false;
         is_coded &= encoder->set->size_bytes <= LARGEST_DICTIONARY_BYTES;
         if (!encoder_empty_set(encoder, finish->workers, finish->watch, is_coded,
                                finish->scratch.error))

@@ -7,6 +7,8 @@ enum {
     TINY_ROWS = 1 << 12,
     // Up to here the table stays in cache, so it is filled without asking if that is worthwhile.
     CHEAP_DISTINCT = 1 << 12,
+    // Sorting and merging a string costs as much as passing this many rows through the set.
+    ROWS_PER_OWN_STRING = 64,
     // Strings that a segment has as codes may have to be written out, unless they stay out of the
     // set.
     MOST_EXPANDED_BYTES = 256 << 20,
@@ -180,7 +182,8 @@ static bool number_strings(struct numbering *numbering) {
     struct sketch *sketch = numbering->sketch;
     u32 *numbers = numbering->numbers = SCRATCH_NEW(table->scratch, u32, strings->length);
     if (numbers && numbering->coding.only_set) return number_in_set(numbering, 0);
-    if (!numbers || !table_reserve(table, LESSER(strings->length + BATCH_ROWS, CHEAP_DISTINCT)))
+    const i64 cheap_count = GREATER(numbering->rows / ROWS_PER_OWN_STRING, CHEAP_DISTINCT);
+    if (!numbers || !table_reserve(table, LESSER(strings->length + BATCH_ROWS, cheap_count)))
         return false;
     bool sketched = false, good = strings->length <= I32_MAX;
     for (i64 row = 0; good && (good = number_rows(table, strings, &row, numbers));) {
