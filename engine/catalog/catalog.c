@@ -62,9 +62,10 @@ void catalog_close(struct catalog *catalog) {
     free(catalog);
 }
 
-void catalog_suit_device(struct catalog *catalog, int64_t device_bytes, bool is_host) {
+void catalog_suit_device(struct catalog *catalog, struct pool *device, bool is_host) {
     catalog->column_cache.device_is_host = is_host;
-    catalog->column_cache.device_bytes = device_bytes;
+    catalog->column_cache.device_bytes = pool_limit_bytes(device);
+    catalog->column_cache.device = is_host ? NULL : device;
 }
 
 int64_t catalog_reclaim(void *catalog, int64_t wanted_bytes) {

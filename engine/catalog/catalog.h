@@ -22,8 +22,9 @@ void catalog_close(struct catalog *catalog);
 
 struct pool *catalog_host(const struct catalog *catalog);
 
-// Keeps segments and dictionaries small beside the device's budget. Call it before any other use.
-void catalog_suit_device(struct catalog *catalog, int64_t device_bytes, bool is_host);
+// Keeps segments and dictionaries small beside the device's budget, and copies those of large
+// tables there while they load. Call it before any other use.
+void catalog_suit_device(struct catalog *catalog, struct pool *device, bool is_host);
 
 // Drops vectors that nobody holds. catalog_open makes this the host pool's reclaimer; whoever
 // replaces that hook calls it from the new one.

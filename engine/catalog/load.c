@@ -8,6 +8,8 @@
 #include <stdlib.h>
 
 enum { WORTH_MOVING_SHARE = 256, AMPLE_ROOM_BYTES = 256 << 20 };
+// A smaller table crosses the link in a moment, and then only the segments that a plan reads do.
+enum { PREFETCHED_FROM_ROWS = 1 << 23 };
 
 // A leaf to read, and the parts on its path that are wanted.
 struct column_reading {
@@ -35,6 +37,7 @@ struct load {
     const int *parts;
     struct loaded *out;
     bool is_overflowing;
+    struct pool *device;         // to which segments are copied as they come, or NULL
     struct vector_maker *makers; // for each of `parts`
     struct column_reading *readings;
     int reading_count;
@@ -112,6 +115,8 @@ static enum status read_run(void *context, int64_t task, struct error *error) {
             if (segment < maker->first_segment) continue;
             struct array values = gather_array(gather, table->parts[load->parts[k]].depth);
             if (maker->encoder) status = encoder_add(maker->encoder, segment, &values, 0, error);
+            if (maker->encoder && load->device && status == STATUS_OK)
+                encoder_prefetch(maker->encoder, segment, load->device);
             if (maker->overflow) status = overflow_add(maker->overflow, segment, &values, error);
         }
     }
@@ -184,7 +189,7 @@ static enum status find_encoded(const struct load *load, struct part *part, stru
     if (!load->is_overflowing) *start = lineage_take(part);
     if (start->vector) return STATUS_OK;
     enum status status = cache_load(column_cache->cache, part_key(part), label,
-                                    load->is_overflowing, load->watch, whole, error);
+                                    load->is_overflowing, load->device, load->watch, whole, error);
     if (status != STATUS_OK || whole->vector || load->is_overflowing) return status;
     status =
         cache_load_start(column_cache->cache, part_key(part), label, load->watch, start, error);
@@ -261,6 +266,7 @@ static enum status load_together(struct table_state *table, const int *parts, in
                                  const struct watch *watch, struct loaded *out,
                                  struct error *error) {
     struct load load = {.table = table, .watch = watch, .parts = parts, .out = out};
+    if (table->table.rows >= PREFETCHED_FROM_ROWS) load.device = table->column_cache->device;
     enum status status = attempt(load, count, error);
     if (!table->lineage) return status;
     if (status == STATUS_OK) leave_working_room(&load, count);
@@ -268,6 +274,7 @@ static enum status load_together(struct table_state *table, const int *parts, in
 
     struct error second = {0};
     load.is_overflowing = true;
+    load.device = NULL;
     status = attempt(load, count, &second);
     if (status == STATUS_DISK_FULL || status == STATUS_INTERNAL) {
         report_add_tried(error, "to keep the columns on disk: %s", second.detail);

@@ -91,6 +91,7 @@ struct column_cache {
     struct disk_cache *cache; // or NULL
     int64_t device_bytes;     // the budget that vectors must pass through, or 0
     bool device_is_host;
+    struct pool *device; // if it needs copies of them
     struct reader_cache readers;
 
     pthread_mutex_t lock;

@@ -23,6 +23,7 @@ struct resident {
     struct pinning *pinning; // that is copying it, while no thread attends to that
     int32_t staged_copies;   // up to COPIES_BEFORE_LOCKING
     bool is_hot, is_unlockable;
+    bool is_unused; // it was prefetched, and has not been pinned since
     struct allocation allocation;
 };
 
@@ -134,7 +135,7 @@ static struct resident *pin_all(struct pool *pool, struct movable *const *items,
         if (resident->presence == ABSENT) resident->allocation.pool = pool;
         if (resident->presence == PRESENT) {
             if (!resident->pins) protect(pool, resident);
-            resident->is_hot = true;
+            resident->is_hot = !resident->is_unused;
             addresses[i] = resident->address;
         } else if (resident->presence == COPYING) {
             unpin_all(pool, items, i);
@@ -143,6 +144,7 @@ static struct resident *pin_all(struct pool *pool, struct movable *const *items,
             claim(claims, items[i], count);
         }
         resident->pins++;
+        resident->is_unused = false;
     }
     return NULL;
 }
@@ -328,6 +330,26 @@ enum status residency_pin(struct pool *device_pool, struct stream *stream,
     enum status status =
         residency_start(device_pool, stream, items, count, addresses, NULL, &pinning, error);
     return status == STATUS_OK ? residency_finish(&pinning, moved_bytes, error) : status;
+}
+
+void residency_prefetch(struct pool *device_pool, struct movable *item) {
+    // It holds memory that no plan has reserved while it copies, so it must be small.
+    enum { BUDGET_SHARE = 256 };
+    struct device *device = device_pool->device;
+    if (item->host.size_bytes > device_pool->limit_bytes / BUDGET_SHARE ||
+        pool_in_use_bytes(device_pool) > device_pool->limit_bytes / 2)
+        return;
+    struct error ignored = {0};
+    struct stream *stream = NULL;
+    const void *address;
+    if (device->stream_take(device, false, &stream, &ignored) == STATUS_OK &&
+        residency_pin(device_pool, stream, &item, 1, &address, &(int64_t){0}, &ignored) ==
+            STATUS_OK) {
+        item->resident->is_unused = true;
+        residency_unpin(device_pool, &item, 1);
+    }
+    device->stream_give(stream);
+    error_release(&ignored);
 }
 
 void residency_unpin(struct pool *device_pool, struct movable *const *items, int64_t count) {

@@ -38,6 +38,10 @@ bool residency_is_direct(const struct pinning *pinning);
 MUST_CHECK enum status residency_finish(struct pinning **pinning, int64_t *moved_bytes,
                                         struct error *error);
 
+// Copies an item that no other thread knows yet, if the pool has ample room. The copy may be
+// evicted like any other, and a failure is left for the item's first pin to meet.
+void residency_prefetch(struct pool *device_pool, struct movable *item);
+
 void residency_unpin(struct pool *device_pool, struct movable *const *items, int64_t count);
 // Whether a pin would copy nothing, as of now.
 bool residency_holds(struct pool *device_pool, const struct movable *item);

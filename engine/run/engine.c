@@ -74,8 +74,7 @@ static enum status open_parts(struct engine *engine, const struct engine_options
     open_disk_pool(engine, options);
     engine->footprint = footprint_open(engine->host_pool, engine->device_pool);
     engine->plans = plan_cache_open(engine->catalog);
-    catalog_suit_device(engine->catalog, pool_limit_bytes(engine->device_pool),
-                        engine->device->reads_host);
+    catalog_suit_device(engine->catalog, engine->device_pool, engine->device->reads_host);
     engine->admission =
         admission_open(engine->device_pool, host_reservable_bytes(engine), RUNNING_PLANS);
     log_line("backend %s (%s), with %s of device memory, %s of host memory and %d threads",

@@ -90,6 +90,28 @@ def test_a_streamed_scan_is_right_before_and_after_its_pages_are_locked(small, t
         assert answer["stats"]["to_device_bytes"] > 0
 
 
+@pytest.mark.large
+def test_a_large_table_reaches_the_device_while_it_loads(start_server, tmp_path):
+    """The last rows make the encoder write the earlier segments of `wider` and `name` again."""
+    row = np.arange(2**23, dtype=np.int32)
+    late = row >= len(row) - 1000
+    columns = {"id": row, "steady": row * 7 % 1000, "wider": row % 200 + late * np.int32(200)}
+    columns["name"] = pa.DictionaryArray.from_arrays((row % 2 + 1) * ~late, ["a", "b", "c"])
+    (tmp_path / "data").mkdir()
+    pq.write_table(pa.table(columns), tmp_path / "data/t.parquet", use_dictionary=["name"])
+    sql = "select sum(steady), sum(wider), min(name), max(name) from t where id >= {} and id < {}"
+    for _ in ("from the file", "from the cache"):
+        server = start_server("--data", tmp_path / "data", "--store", tmp_path / "store")
+        server.explain({"sql": sql.format(0, len(row))})
+        missing_bytes = server.explain({"sql": "select sum(steady) from t"})["to_device_bytes"]
+        assert missing_bytes == 0 or server.get("/health").json["backend"] == "cpu"
+        for first, least in ((0, "b"), (len(row) - 2000, "a")):
+            sums = [int(columns[name][first : first + 2000].sum()) for name in ("steady", "wider")]
+            got = server.plan({"sql": sql.format(first, first + 2000)}).ok().json["rows"]
+            assert got == [[*sums, least, "c"]]
+        server.stop()
+
+
 def test_mixed_clients(small, table):
     sizes, head = table["size"].to_numpy(), {"limit": 60_000}
     total = {"aggregate": ["sum(size) as total"]}

@@ -74,7 +74,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
 
     struct loaded loaded;
     struct error error = {0};
-    if (cache_load(cache, key, label, data[0] & 2, NULL, &loaded, &error) != STATUS_OK) abort();
+    if (cache_load(cache, key, label, data[0] & 2, NULL, NULL, &loaded, &error) != STATUS_OK)
+        abort();
     const struct vector *vector = loaded.vector;
     bool is_whole = length >= saved_bytes && !memcmp(damaged, saved, (size_t)saved_bytes);
     if (vector ? vector->segment_count != 2 ||

@@ -193,13 +193,15 @@ static void the_cache_keeps_to_its_limit(void **state) {
     globfree(&found);
     assert_in_range(size_bytes, limit_bytes / 2, limit_bytes);
     struct loaded loaded;
-    assert_int_equal(cache_load(cache, key, test_label, false, NULL, &loaded, &error), STATUS_OK);
+    assert_int_equal(cache_load(cache, key, test_label, false, NULL, NULL, &loaded, &error),
+                     STATUS_OK);
     assert_int_equal(loaded.vector->size_bytes, vector->size_bytes);
     assert_true(loaded.vector->statistics.high == vector->statistics.high);
     loaded_release(&loaded);
 
     assert_true(cache_clear(cache));
-    assert_int_equal(cache_load(cache, key, test_label, false, NULL, &loaded, &error), STATUS_OK);
+    assert_int_equal(cache_load(cache, key, test_label, false, NULL, NULL, &loaded, &error),
+                     STATUS_OK);
     assert_null(loaded.vector);
     cache_close(cache);
     table_unhold(table, all_parts + 1, 1);

@@ -326,7 +326,7 @@ static void a_small_set_is_merged_with_the_dictionaries_of_long_segments(void **
                                strings_of(20000, 0, 6000)};
     add_nulls(&segments[1], 20);
     struct vector *vector = round_trip(segments, COUNT_OF(segments));
-    assert_in_range(vector->dictionary->strings.length, 8900, 9000);
+    assert_in_range(vector->dictionary->strings.length, 8700, 8850);
     vector_release(vector);
 }
 

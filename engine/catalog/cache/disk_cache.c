@@ -154,6 +154,7 @@ struct disk_cache_reading {
     const struct watch *watch;
     struct loaded *out;
     int64_t *start_segments; // set if another version will do
+    struct pool *device;
 };
 
 static enum status damaged(struct error *error) {
@@ -182,8 +183,9 @@ static enum status read_segment(void *context, int64_t index, struct error *erro
     if (status != STATUS_OK) return status;
     segment->length = entry->length;
     segment->statistics = entry->statistics;
-    return checksum_bytes(bytes->data, entry->size_bytes, 0) == entry->checksum ? STATUS_OK
-                                                                                : damaged(error);
+    if (checksum_bytes(bytes->data, entry->size_bytes, 0) != entry->checksum) return damaged(error);
+    if (reading->device) residency_prefetch(reading->device, &segment->bytes);
+    return STATUS_OK;
 }
 
 // NULL unless it is whole, and its entries lie within the file.
@@ -308,8 +310,10 @@ static enum status read_file(struct disk_cache_reading reading, struct cache_key
 }
 
 enum status cache_load(struct disk_cache *cache, struct cache_key key, struct label label, bool map,
-                       const struct watch *watch, struct loaded *out, struct error *error) {
-    return read_file((struct disk_cache_reading){cache, .label = label, .watch = watch, .out = out},
+                       struct pool *device, const struct watch *watch, struct loaded *out,
+                       struct error *error) {
+    return read_file((struct disk_cache_reading){cache, .label = label, .watch = watch, .out = out,
+                                                 .device = device},
                      key, map, error);
 }
 

@@ -39,10 +39,11 @@ struct disk_cache *cache_open(const char *folder, int64_t limit_bytes, struct po
                               struct workers *workers);
 void cache_close(struct disk_cache *cache);
 
-// A miss is OK, with a NULL out->vector.
+// A miss is OK, with a NULL out->vector. If `device` is set, segments are prefetched to that pool.
 MUST_CHECK enum status cache_load(struct disk_cache *cache, struct cache_key key,
-                                  struct label label, bool map, const struct watch *watch,
-                                  struct loaded *out, struct error *error);
+                                  struct label label, bool map, struct pool *device,
+                                  const struct watch *watch, struct loaded *out,
+                                  struct error *error);
 // For when that missed: whatever the cache has of another version. A miss is OK.
 MUST_CHECK enum status cache_load_start(struct disk_cache *cache, struct cache_key key,
                                         struct label label, const struct watch *watch,

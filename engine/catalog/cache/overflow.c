@@ -50,7 +50,7 @@ void overflow_move(const struct part *part, struct loaded *loaded) {
     struct label label = part_label(part, "column");
     struct loaded mapped = {0};
     struct error error = {0};
-    if (cache_load(cache, part_key(part), label, true, NULL, &mapped, &error) == STATUS_OK &&
+    if (cache_load(cache, part_key(part), label, true, NULL, NULL, &mapped, &error) == STATUS_OK &&
         !mapped.vector)
         cache_save(cache, part_key(part), loaded->vector, label, &mapped);
     error_release(&error);

@@ -227,3 +227,9 @@ enum status encoder_add(struct encoder *encoder, int64_t segment, const struct a
     struct array rows = find_part(column, part);
     return scratch_end(&scratch, add_part(encoder, &scratch, segment, &rows));
 }
+
+void encoder_prefetch(struct encoder *encoder, int64_t segment, struct pool *device) {
+    const enum content content = encoder->pieces[segment].content;
+    if (content == CONTENT_VALUES || content == CONTENT_CODES)
+        residency_prefetch(device, &encoder->vector->segments[segment].bytes);
+}

@@ -34,6 +34,10 @@ void encoder_close(struct encoder *encoder);
 MUST_CHECK enum status encoder_add(struct encoder *encoder, int64_t segment,
                                    const struct array *column, int part, struct error *error);
 
+// Copies a segment that this thread has just added to the device, unless encoder_finish is likely
+// to write it again.
+void encoder_prefetch(struct encoder *encoder, int64_t segment, struct pool *device);
+
 // Once every segment is added: gives them one shape and one dictionary where that pays, in
 // parallel, and sums up their statistics. On success the caller owns *out and gives it to
 // vector_release. The encoder still has to be closed.
