@@ -171,20 +171,34 @@ def file_of_page(values, page, codec=0, encoding=0, entries=None):
     return b"PAR1" + body + footer + struct.pack("<I", len(footer)) + b"PAR1"
 
 
-def snappy_stream(random):
-    """Elements of every kind, also those that Snappy's own encoder never writes."""
-    stream, content = b"", bytearray()
+def snappy_stream(random, pair_share):
+    """Elements of every kind, also those that Snappy's own encoder never writes.
+
+    In numbers of eight bytes, they come as pairs of a short literal and a short copy.
+    """
+    stream, content, kind, length = b"", bytearray(), 1, 0
     while len(content) < 3000 or len(content) % 4:
-        kind, length = int(random.integers(4)) if content else 0, int(random.integers(1, 65))
+        if random.random() >= pair_share or not content:
+            kind, length = int(random.integers(4)) if content else 0, int(random.integers(1, 65))
+        elif kind:
+            kind, length = 0, int(random.integers(1, 5))
+        else:
+            kind, length = int(random.integers(1, 3)), max(8 - length, 4)
         if kind == 0:
-            extra = int(random.integers(1, 5)) if length > 60 or random.random() < 0.2 else 0
+            extra = (
+                int(random.integers(1, 5))
+                if length > 60 or random.random() > 0.8 + pair_share
+                else 0
+            )
             tag = bytes([(59 + extra if extra else length - 1) << 2])
             content += (literal := random.bytes(length))
             stream += tag + (length - 1).to_bytes(4, "little")[:extra] + literal
             continue
         offset = int(random.integers(min(len(content), random.choice([3, 70, 2047])))) + 1
+        if random.random() < pair_share:
+            offset = min(offset + 7, len(content), 2047)
         if kind == 1:
-            length = length % 8 + 4
+            length = (length - 4) % 8 + 4
             stream += bytes([offset >> 8 << 5 | length - 4 << 2 | 1, offset & 255])
         else:
             stream += bytes([length - 1 << 2 | kind]) + offset.to_bytes(2 * kind - 2, "little")
@@ -206,7 +220,7 @@ def values_or_refusal(server, body):
 def test_snappy_agrees_with_arrows_also_on_damage(server):
     random = np.random.default_rng(2)
     for turn in range(120):
-        stream, content = snappy_stream(random)
+        stream, content = snappy_stream(random, pair_share=turn % 2 * 0.99)
         at = int(random.integers(2, len(stream)))
         if turn % 3:
             stream = stream[:at] + (random.bytes(1) + stream[at + 1 :] if turn % 3 == 1 else b"")

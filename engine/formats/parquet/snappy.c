@@ -17,6 +17,10 @@ enum {
     GREATEST_RATIO = LONGEST_COPY / 3 + 1,
     STEP_BYTES = 16,
     MARGIN_BYTES = LONGEST_COPY + 2 * STEP_BYTES, // what one quick element may read or write
+    // Pairs are tried again after this much content, unless they last long enough to pay for the
+    // mispredicted branch that ends them.
+    STRETCH_BYTES = 4 << 10,
+    WORTHWHILE_PAIRS_BYTES = 48,
 };
 
 // By an element's first byte: its length, or 0xFF if it is of a rare kind, under what that byte has
@@ -34,6 +38,8 @@ enum {
 static const u16 meanings[256] = {MEANINGS_64(0), MEANINGS_64(64), MEANINGS_64(128),
                                   MEANINGS_64(192)};
 
+static const u16 offset_masks[4] = {[NEAR_COPY] = 0xFF, [COPY] = 0xFFFF};
+
 struct snappy_cursor {
     const u8 *in, *in_end;
     u8 *start, *out, *out_end;
@@ -50,16 +56,52 @@ INLINE void move_step(u8 *to, const u8 *from) {
     memcpy(to, bytes, sizeof bytes);
 }
 
-// Takes elements in whole steps, until one is rare or damaged, or either end is near. Literals
-// and copies alternate at random, so no branch tells them apart.
-static void take_quickly(struct snappy_cursor *cursor) {
+static bool is_near_end(const struct snappy_cursor *cursor) {
+    return cursor->in_end - cursor->in <= MARGIN_BYTES ||
+           cursor->out_end - cursor->out <= MARGIN_BYTES;
+}
+
+// A number of eight bytes is mostly a literal of its low bytes, and a copy of an earlier one's high
+// bytes. One load has both elements, and one store writes the number, so that the next can load it
+// at once. Returns how much it wrote.
+static i64 take_pairs(struct snappy_cursor *cursor) {
+    if (is_near_end(cursor)) return 0;
+    const u8 *in = cursor->in, *const in_limit = cursor->in_end - MARGIN_BYTES;
+    u8 *out = cursor->out, *const first = out, *const start = cursor->start;
+    const u8 *const out_limit = cursor->out_end - MARGIN_BYTES;
+    while (in < in_limit && out < out_limit) {
+        u64 word, number;
+        memcpy(&word, in, sizeof word);
+        const u64 extra_bits = 2 * (word & 0x0C), copy = word >> 16 >> extra_bits;
+        const u64 kind = copy & 3, meaning = meanings[(u8)copy];
+        const u64 offset = (copy >> 8 & offset_masks[kind]) | (meaning & 0xFF00);
+        const u64 length = extra_bits / 8 + 1 + (meaning & 0xFF);
+        if (word & 0xF3 || length > sizeof number || offset < sizeof number ||
+            offset > (u64)(out - start))
+            break;
+        memcpy(&number, out - offset, sizeof number);
+        const u64 copied = ~0xFFUL << extra_bits;
+        number = (number & copied) | (word >> 8 & ~copied);
+        memcpy(out, &number, sizeof number);
+        out += length;
+        in += 3 + extra_bits / 8;
+        __asm__("" : "+r"(in)); // so that only one addition waits for `kind`
+        in += kind;
+    }
+    cursor->in = in;
+    cursor->out = out;
+    return out - first;
+}
+
+// Takes elements in whole steps, until one is rare or damaged, either end is near, or it has
+// written a stretch. Literals and copies alternate at random, so no branch tells them apart.
+static void take_quickly(struct snappy_cursor *cursor, i64 stretch_end) {
     const u8 *in = cursor->in, *const start = cursor->start;
     u8 *out = cursor->out;
-    if (cursor->in_end - in <= MARGIN_BYTES || cursor->out_end - out <= MARGIN_BYTES) return;
+    if (is_near_end(cursor)) return;
     const u8 *const in_limit = cursor->in_end - MARGIN_BYTES;
-    const u8 *const out_limit = cursor->out_end - MARGIN_BYTES;
+    const u8 *const out_limit = start + LESSER(stretch_end, cursor->out_end - start - MARGIN_BYTES);
     for (u64 tag = *in; in < in_limit && out < out_limit;) {
-        static const u16 offset_masks[4] = {[NEAR_COPY] = 0xFF, [COPY] = 0xFFFF};
         const u64 kind = tag & 3, length = meanings[tag] & 0xFF, if_literal = -(u64)!kind;
         u16 next;
         memcpy(&next, in + 1, sizeof next);
@@ -122,7 +164,16 @@ static bool take_element(struct snappy_cursor *cursor) {
 bool snappy_decode(const uint8_t *stream, int64_t size_bytes, uint8_t *out) {
     struct snappy_cursor cursor = {stream, stream + size_bytes, .start = out, .out = out};
     cursor.out_end = out + varint_take(&cursor.in, cursor.in_end);
-    for (take_quickly(&cursor); cursor.in < cursor.in_end; take_quickly(&cursor))
+    for (i64 credit_bytes = 0, stretch_end = 0; cursor.in < cursor.in_end;) {
         if (!take_element(&cursor)) return false;
+        if (cursor.out - out >= stretch_end) {
+            credit_bytes += take_pairs(&cursor) - WORTHWHILE_PAIRS_BYTES;
+            credit_bytes = LESSER(credit_bytes, (i64)STRETCH_BYTES);
+            if (credit_bytes >= 0) continue;
+            credit_bytes = WORTHWHILE_PAIRS_BYTES;
+            stretch_end = cursor.out - out + STRETCH_BYTES;
+        }
+        take_quickly(&cursor, stretch_end);
+    }
     return cursor.out == cursor.out_end;
 }
