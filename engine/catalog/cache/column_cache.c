@@ -6,7 +6,9 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { WATCH_INTERVAL_NS = 50 * 1000 * 1000 };
 
@@ -80,6 +82,8 @@ static void unlist(struct column_cache *column_cache, struct part *part) {
 
 static void *save_vectors(void *argument) {
     struct column_cache *column_cache = argument;
+    // Requests come before saving. On Linux this changes the calling thread alone.
+    setpriority(PRIO_PROCESS, (id_t)gettid(), getpriority(PRIO_PROCESS, 0) + 5);
     pthread_mutex_lock(&column_cache->lock);
     while (!column_cache->is_closing) {
         struct part *part = column_cache->saving = TAILQ_FIRST(&column_cache->unsaved);
