@@ -42,6 +42,7 @@ struct vector *vector_new(int64_t segment_count) {
 void vector_add_segment(struct vector *vector, struct segment *segment) {
     if (vector->notes) movable_allow_sharing(&segment->bytes);
     shape_add(&vector->arena, &vector->shape, segment_root(segment));
+    vector->repeats = REPEATS_UNKNOWN;
     vector->length += segment->length;
     vector->size_bytes += segment->bytes.host.size_bytes;
 }

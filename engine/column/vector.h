@@ -48,6 +48,8 @@ struct dictionary {
     struct shape *shape;
 };
 
+enum repeats { REPEATS_UNKNOWN, REPEATS_NONE, REPEATS_POSSIBLE };
+
 struct vector {
     uint64_t serial; // differs between any two vectors of one process
     int64_t segment_count;
@@ -61,6 +63,8 @@ struct vector {
     struct statistics statistics;
     int64_t length, size_bytes;
     int64_t distinct_estimate;
+    // Whether all rows differ, once a planner has looked. Threads read and write it atomically.
+    enum repeats repeats;
     int64_t longest_list; // of a list's part
     // For encoder_resume, or NULL. They hold no pointer, and go with the segments wherever those
     // go.

@@ -1,9 +1,11 @@
 #include "engine/plan/optimise/properties.h"
 
+#include "engine/column/tree.h"
 #include "engine/plan/optimise/conditions.h"
 #include "engine/plan/optimise/estimate/estimate.h"
 
 enum { MOST_KEY_COLUMNS = 32, MOST_PROOF_STEPS = 256 };
+enum { MOST_READ_ROWS = 1 << 17, MOST_READ_BYTES = 4 << 20 };
 
 // Columns whose values are given. Those that a step does not have do no harm.
 struct key_set {
@@ -42,13 +44,46 @@ static struct key_set with_keys(struct key_set set, const struct step *join, boo
 
 static bool is_unique(struct prover *prover, const struct step *step, struct key_set set);
 
+// Rows with equal hashes are taken to be equal, which can only lose a proof.
+static bool has_repeats(const struct vector *vector) {
+    struct arena arena = {0};
+    struct lookup seen = {0};
+    bool repeats = false;
+    for (const struct segment *segment = vector->segments;
+         segment < vector->segments + vector->segment_count; segment++)
+        for (int64_t row = 0; row < segment->length && !repeats; row++) {
+            struct cell cell = tree_cell(segment_root(segment), row);
+            uint64_t hash = cell.bytes ? lookup_hash_bytes(0, cell.bytes, (size_t)cell.value)
+                                       : lookup_mix(0, (uint64_t)cell.value);
+            repeats = lookup_next(&(struct candidates){&seen, hash, 0});
+            lookup_add(&arena, &seen, hash, &seen);
+        }
+    arena_release(&arena);
+    return repeats;
+}
+
+// The keys of a small table are often in no order. They are read once to see whether they differ.
+static bool rows_differ(const struct vector *vector, const struct type *type) {
+    if (vector->statistics.may_be_null) return false;
+    if (vector->statistics.rising) return true;
+    // Floats and intervals can be equal in other bits.
+    if (type_is_float(type) || type->kind == TYPE_INTERVAL || vector->is_compressed ||
+        vector->length > MOST_READ_ROWS || vector->size_bytes > MOST_READ_BYTES)
+        return false;
+    enum repeats *known = &((struct vector *)vector)->repeats;
+    if (__atomic_load_n(known, __ATOMIC_RELAXED) == REPEATS_UNKNOWN)
+        __atomic_store_n(known, has_repeats(vector) ? REPEATS_POSSIBLE : REPEATS_NONE,
+                         __ATOMIC_RELAXED);
+    return __atomic_load_n(known, __ATOMIC_RELAXED) == REPEATS_NONE;
+}
+
 static bool is_scan_unique(struct prover *prover, const struct step *scan,
                            const struct key_set *set) {
     if (scan->is_shard) return false;
     for (int i = 0; i < scan->outputs.count; i++) {
         const struct vector *vector =
             has(set, scan->outputs.ids[i]) ? statistics_vector(prover->planner, scan, i) : NULL;
-        if (vector && vector->statistics.rising && !vector->statistics.may_be_null) return true;
+        if (vector && rows_differ(vector, scan->table->columns[scan->sources[i]].type)) return true;
     }
     return scan->table->rows <= 1;
 }

@@ -135,6 +135,17 @@ def test_rewrite(server, folder, name):
     assert difference(server.arrow({"sql": sql}), answer(folder, sql), ordered=False) is None
 
 
+@pytest.mark.parametrize("key", ["i * 7 % 1000", "'k' || i * 7 % 1000", "i * 7 % 1000 * 0.25"])
+def test_keys_in_no_order_are_unique_until_one_repeats(start_server, key):
+    server = start_server()
+    server.post("/sql", f"create table t as select {key} as k from range(1000) r(i)".encode()).ok()
+    sql = "select count(*) from t a left join t b using (k)"
+    for is_unique, count in [(True, 1000), (False, 1003)]:
+        assert any("join" in step for step in steps_of(server, sql)) != is_unique
+        assert server.rows({"sql": sql}) == [[count]]
+        server.post("/sql", b"insert into t from t limit 1 offset 500").ok()
+
+
 def test_a_cached_plan_merges_only_what_is_equal(server):
     sql = f"select count(*) from ({TOTALS}) join ({TOTALS}) using (item, total) where item = 0"
     for days in [(200, 200), (200, 300), (300, 300), (310, 200), (200, 200), (250, 250)]:
