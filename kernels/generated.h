@@ -25,15 +25,10 @@ INLINE i32 lane_unpack(const u32 *held, u32 width, u32 step) {
 // Asks for a column's part of a whole block, of `bits` to a row, ahead of the loads that would each
 // wait for a line of it in turn.
 INLINE void block_foresee(i64 address, u32 bits, i64 first_row) {
-#ifdef __CUDACC__
     const i64 line_bytes = 128, start = address + first_row / 8 * bits + lane_index() * line_bytes;
     UNROLLED for (u32 line = 0; line < bits; line += WARP_LANES) {
-        if (line + lane_index() < bits)
-            asm volatile("prefetch.global.L2 [%0];" : : "l"(start + line * line_bytes));
+        if (line + lane_index() < bits) prefetch_far((const u8 *)start + line * line_bytes);
     }
-#else
-    (void)address, (void)bits, (void)first_row;
-#endif
 }
 
 // A warp walks through its lists' elements in order, but asks for too few at a time to cover the

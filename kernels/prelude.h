@@ -99,6 +99,8 @@ INLINE u8 *in_device_memory(i64 address) {
     __builtin_assume(__isGlobal((u8 *)address));
     return (u8 *)address;
 }
+// Asks for memory to be brought to the device's shared cache. The address need not exist.
+INLINE void prefetch_far(const void *at) { asm volatile("prefetch.global.L2 [%0];" : : "l"(at)); }
 #define READ(at) read_only(at)
 #define UNROLLED _Pragma("unroll")
 #define UNROLLED_EVERYWHERE UNROLLED
@@ -106,6 +108,7 @@ INLINE u8 *in_device_memory(i64 address) {
 #define ROLLED _Pragma("unroll 1")
 #else
 INLINE u8 *in_device_memory(i64 address) { return (u8 *)address; }
+INLINE void prefetch_far(const void *at) { (void)at; }
 #define READ(at) (*(at))
 #define UNROLLED
 #define UNROLLED_EVERYWHERE _Pragma("GCC unroll 80")

@@ -63,14 +63,19 @@ INLINE struct instruction instruction_known(const struct instruction *instructio
               HELD(3))
 #define COPY_CASE(T) FAST_CASE(copy_##T, T, HOLD(0, T), HELD(0))
 
-// A HOLD of indexes, in which unused rows have the tile's first, so that loading them is safe.
-#define HOLD_INDEXES(k)                                                                            \
-    HOLD(k, i32)                                                                                   \
-    if (tile.size < TILE_SLOTS) {                                                                  \
-        const i32 first = (i32)warp_read((u32)held##k[0], 0);                                      \
-        UNROLLED for (u32 i = 0; i < TILE_ROWS; i++) held##k[i] =                                  \
-            i < tile.rows ? held##k[i] : first;                                                    \
+// Reads an operand of indexes, or works it out if it `is_row`. Unused rows get the tile's first, so
+// that loading them is safe.
+INLINE void hold_indexes(i32 *held, struct tile tile, u32 operand, bool is_row, u32 first_row) {
+    if (is_row) {
+        UNROLLED for (u32 i = 0; i < TILE_ROWS; i++) held[i] = (i32)(first_row + i * WARP_LANES);
+    } else {
+        hold_i32(held, (const i32 *)register_at(tile, operand, sizeof(i32)),
+                 register_mask(operand));
     }
+    if (tile.size == TILE_SLOTS) return;
+    const i32 first = (i32)warp_read((u32)held[0], 0);
+    UNROLLED for (u32 i = 0; i < TILE_ROWS; i++) held[i] = i < tile.rows ? held[i] : first;
+}
 
 INLINE bool are_uniform(const struct instruction *instruction, int count) {
     u32 all = OPERAND_UNIFORM;
@@ -85,12 +90,15 @@ INLINE bool are_uniform(const struct instruction *instruction, int count) {
         BIND_RESULT(T)                                                                             \
         const i64 address = *WHOLE(i64, tile, instruction->operand[0]);                            \
         const i32 size = *WHOLE(i32, tile, instruction->operand[1]);                               \
-        if (OP_##name == OP_unpack_u32) prefetch_next_block(tile, instruction, first_row);         \
+        if (OP_##name == OP_unpack_u32 && instruction->reads_row)                                  \
+            prefetch_next_block(address, (u32)size, first_row);                                    \
         if (instruction->reads_row && tile.size == TILE_SLOTS && (suits)) {                        \
             by_row;                                                                                \
         } else {                                                                                   \
-            HOLD_INDEXES(2)                                                                        \
-            RUN_ALL(T, op_##name(address, size, HELD(2)))                                          \
+            i32 indexes[TILE_ROWS];                                                                \
+            hold_indexes(indexes, tile, instruction->operand[2], instruction->reads_row,           \
+                         first_row);                                                               \
+            RUN_ALL(T, op_##name(address, size, indexes[i]))                                       \
         }                                                                                          \
         return true;                                                                               \
     }
@@ -99,8 +107,9 @@ INLINE bool are_uniform(const struct instruction *instruction, int count) {
         if (!tile.size || !are_uniform(instruction, 1)) return !tile.size;                         \
         BIND_RESULT(T)                                                                             \
         const i64 address = *WHOLE(i64, tile, instruction->operand[0]);                            \
-        HOLD_INDEXES(1)                                                                            \
-        RUN_ALL(T, op_##name(address, HELD(1)))                                                    \
+        i32 indexes[TILE_ROWS];                                                                    \
+        hold_indexes(indexes, tile, instruction->operand[1], false, 0);                            \
+        RUN_ALL(T, op_##name(address, indexes[i]))                                                 \
         return true;                                                                               \
     }
 
@@ -110,44 +119,54 @@ INLINE u64 acting_rows(struct tile tile, u32 operand) {
            flags_in_use(tile);
 }
 
+// The 32 bits of a lane from `bit` on. After an array that has any bits, its padding may be read.
+INLINE u32 lane_bits_at(i64 words, u32 bit, u32 lane) {
+    const u32 *word = (const u32 *)element_at(words, sizeof(u32), (i32)((bit & -32U) | lane));
+    return join_u32(READ(word), READ(word + 32), bit % 32);
+}
+
 // In a tile that starts at a multiple of its size, all of a thread's rows lie in one lane, as four
 // pairs of neighbours. A narrow pair comes out of one word.
-INLINE void unpack_aligned(i32 *result, i64 words, u32 width, u32 first_row) {
-    const u32 *lane = lane_of_u32((const u32 *)words, width, first_row), first = first_row >> 7 & 7;
+INLINE void unpack_aligned(i32 *result, i64 words, u32 width, u32 first_row, u32 lane) {
+    const u32 first_bit = ((first_row >> BLOCK_SHIFT) * 32 + (first_row >> 7 & 7)) * width;
+    const u32 mask = low_mask_u32(width);
+#define BITS_OF(i) lane_bits_at(words, first_bit + lane_row((i)*WARP_LANES, 32) * width, lane)
     if (width > 16) {
-        RUN_ALL(i32, (i32)lane_value_u32(lane, width, lane_row(i * WARP_LANES, 32) + first))
+        RUN_ALL(i32, (i32)(BITS_OF(i) & mask))
         return;
     }
-    u32 pairs[TILE_ROWS / 2];
-    UNROLLED for (u32 i = 0; i < TILE_ROWS / 2; i++) {
-        const u32 bit = (lane_row(i * WARP_LANES, 32) + first) * width, *word = lane + (bit & -32U);
-        pairs[i] = join_u32(READ(word), READ(word + (width ? 32 : 0)), bit % 32);
-    }
-    RUN_ALL(i32, (i32)(pairs[i % 4] >> (i / 4 * width) & ((1U << width) - 1)))
+    const u32 pairs[] = {BITS_OF(0), BITS_OF(1), BITS_OF(2), BITS_OF(3)};
+#undef BITS_OF
+    RUN_ALL(i32, (i32)(pairs[i % 4] >> (i / 4 * width) & mask))
 }
 
 // A warp works on one tile at a time, so it asks for the next block as it starts on one. An address
 // past the data is ignored.
-INLINE void prefetch_next_block(struct tile tile, const struct instruction *instruction,
-                                u32 first_row) {
-#ifdef __CUDACC__
-    if (first_row % BLOCK_ROWS >= WARP_LANES || !instruction->reads_row) return;
-    BIND(0, i64)
-    BIND(1, u32)
-    u32 width = *operand1, line = ((first_row >> BLOCK_SHIFT) + 1) * width + tile.lane;
-    if (tile.lane < width)
-        asm volatile("prefetch.global.L2 [%0];" : : "l"(*operand0 + (i64)line * 128));
-#else
-    (void)tile, (void)instruction, (void)first_row;
-#endif
+INLINE void prefetch_next_block(i64 words, u32 width, u32 first_row) {
+    const u32 lane = first_row % BLOCK_ROWS;
+    if (lane < width)
+        prefetch_far(
+            element_at(words, 128, (i32)(((first_row >> BLOCK_SHIFT) + 1) * width + lane)));
 }
 
 #define STORE_CASE(stored, T)                                                                      \
     case OP_store_##stored: {                                                                      \
         if (!are_uniform(instruction, 1)) return false;                                            \
+        stored *values = (stored *)in_device_memory(*WHOLE(i64, tile, instruction->operand[0]));   \
+        if (instruction->indexes_by_row && tile.size == TILE_SLOTS &&                              \
+            (instruction->operand[3] & ~instruction->operand[2] & OPERAND_UNIFORM)) {              \
+            T all[TILE_ROWS];                                                                      \
+            hold_##T(                                                                              \
+                all,                                                                               \
+                (T *)register_at(tile, instruction->operand[2] & ~OPERAND_UNIFORM, sizeof(T)),     \
+                ~0U);                                                                              \
+            if (!*WHOLE(b8, tile, instruction->operand[3])) return true;                           \
+            UNROLLED for (u32 i = 0; i < TILE_ROWS; i++)(values + first_row)[i * WARP_LANES] =     \
+                (stored)all[i];                                                                    \
+            return true;                                                                           \
+        }                                                                                          \
         HOLD(2, T)                                                                                 \
         const u64 acting = acting_rows(tile, instruction->operand[3]);                             \
-        stored *values = (stored *)in_device_memory(*WHOLE(i64, tile, instruction->operand[0]));   \
         if (instruction->indexes_by_row) {                                                         \
             UNROLLED for (u32 i = 0; i < TILE_ROWS; i++) if (flag_at(acting, i))(                  \
                 values + first_row)[i * WARP_LANES] = (stored)HELD(2);                             \
@@ -210,11 +229,13 @@ INLINE void search_tile(struct tile tile, const struct instruction *instruction)
     BIND(0, i64)
     BIND(1, i64)
     BIND(2, i32)
-    HOLD_INDEXES(3)
+    BIND(3, i32)
+    i32 rows[TILE_ROWS];
+    hold_indexes(rows, tile, instruction->operand[3], false, 0);
     const u32 *index = (const u32 *)*operand1, shift = (u32)*operand2;
     u32 found[TILE_ROWS], differences = 0;
     UNROLLED for (u32 i = 0; i < TILE_ROWS; i++) {
-        const u32 *entry = index + ((u32)HELD(3) >> shift);
+        const u32 *entry = index + ((u32)rows[i] >> shift);
         found[i] = READ(entry);
         differences |= found[i] ^ READ(entry + 1);
     }
@@ -243,8 +264,8 @@ INLINE bool run_shortcut(struct tile tile, const struct instruction *instruction
         EACH_CLASS(COPY_CASE) NUMBER_TYPES(MEMORY_CASES)
         LOAD_CASE(unpack_u8, i32, false, )
         LOAD_CASE(unpack_u16, i32, false, )
-        LOAD_CASE(unpack_u32, i32, (first_row - tile.lane) % TILE_SLOTS == 0,
-                  unpack_aligned(result, address, (u32)size, first_row))
+        LOAD_CASE(unpack_u32, i32, size && (first_row - tile.lane) % TILE_SLOTS == 0,
+                  unpack_aligned(result, address, (u32)size, first_row, tile.lane))
         LOAD_CASE(unpack_u64, i64, false, )
         LOOK_UP_CASE(patch_number, i32)
         LOOK_UP_CASE(test_bit, b8)

@@ -184,33 +184,36 @@ INLINE struct progress take_shortcuts(struct cursor *cursor, struct progress fro
     const u32 whole_tiles = launch->scratch.data ? 0 : (cursor->high - cursor->low) / TILE_SLOTS;
     const u32 later_tiles = whole_tiles ? whole_tiles - 1 : 0;
     u32 first_row = (u32)cursor->first + cursor->low + lane, tiles_left = later_tiles;
-    const struct instruction *next = program + in_register(from.place);
+    // Places are in bytes here.
+    const u32 step = sizeof *program, start = program->is_implied ? step : 0;
+    u32 next = GREATER(in_register(from.place) * step, start);
     const struct tile any = {registers, lane, 0, 0};
     u32 size = in_register(from.size), rows = tile_resized(any, size).rows;
     for (;;) {
         const struct tile tile = {registers, lane, rows, size};
-        const struct instruction instruction = instruction_at(next);
+        const struct instruction instruction =
+            instruction_at((const struct instruction *)((const u8 *)program + next));
         // One lane's part of this result may be another's of the last instruction's operands.
         warp_sync();
         if (run_shortcut(tile, &instruction, first_row, launch, shared)) {
-            next++;
+            next += step;
+        } else if (instruction.opcode == OP_END && tiles_left) {
+            next = start;
+            tiles_left--;
+            first_row += TILE_SLOTS;
         } else if (instruction.opcode >= OP_OPEN_IF && instruction.opcode <= OP_CLOSE &&
                    (*ticks + 1) % TICKS_PER_POLL) {
             ++*ticks;
-            const struct progress at = scope_step(tile, program, (u32)(next - program));
-            next = program + at.place;
+            const struct progress at = scope_step(tile, program, next / step);
+            next = at.place * step;
             size = at.size;
             rows = tile_resized(any, size).rows;
-        } else if (instruction.opcode == OP_END && tiles_left) {
-            next = program;
-            tiles_left--;
-            first_row += TILE_SLOTS;
         } else {
             break;
         }
     }
     cursor->low += (later_tiles - tiles_left) * TILE_SLOTS;
-    struct progress reached = {in_register((u32)(next - program)), in_register(size)};
+    struct progress reached = {in_register(next / step), in_register(size)};
     return reached;
 }
 #endif

@@ -72,6 +72,7 @@ struct __attribute__((aligned(16))) instruction {
     bool joins_next : 1;     // on a CPU: the next is a sum too, for the same places and piece
     // On a GPU; see gpu_scope.h.
     bool defers : 1, defers_inside : 1;
+    bool is_implied : 1; // an OP_ROW whose readers' shortcuts all work the row out for themselves
     bool is_ordered : 1; // the turns of one outer row must run it one after another
     u32 result;
     u32 operand[OPERANDS];

@@ -39,15 +39,29 @@ STORED_TYPES(STORED_FUNCTIONS)
     OP3(FETCH, reload_##stored, T, i64, i32, i32)                                                  \
     OP4(EFFECT, store_##stored, b8, i64, i32, T, b8)
 
+// Where a row's value starts in its 32-bit lane, counting through all the blocks.
+INLINE u32 lane_bit_u32(u32 width, u32 row) {
+    return ((row >> BLOCK_SHIFT) * 32 + lane_row(row, 32)) * width;
+}
+INLINE u32 low_mask_u32(u32 width) { return (u32)((1UL << width) - 1); }
+
 #define UNPACK_FUNCTION(lane, T)                                                                   \
     INLINE T op_unpack_##lane(i64 words, i32 width, i32 row) {                                     \
         return (T)unpack_##lane((const lane *)words, (u32)width, (u32)row);                        \
     }
 UNPACK_FUNCTION(u8, i32)
 UNPACK_FUNCTION(u16, i32)
-UNPACK_FUNCTION(u32, i32)
 UNPACK_FUNCTION(u64, i64)
 #undef UNPACK_FUNCTION
+
+// The commonest one, in 32-bit arithmetic: a lane has no more bits than the array has rows.
+INLINE i32 op_unpack_u32(i64 words, i32 width, i32 row) {
+    const u32 bit = lane_bit_u32((u32)width, (u32)row), shift = bit % 32;
+    const u32 *word =
+        (const u32 *)element_at(words, sizeof(u32), (i32)(bit - shift + (u32)row % 32));
+    const u32 low = READ(word), high = shift > 32 - (u32)width ? READ(word + 32) : 0;
+    return (i32)(join_u32(low, high, shift) & low_mask_u32((u32)width));
+}
 
 // The address itself. It tells the code generator that rows look values up there, that those take
 // `size_bytes` in this span, and that they fit `room_bytes` in every span.

@@ -174,12 +174,34 @@ static void close_scope(struct program_assembler *assembler) {
         assembler->out.count - assembler->out.row_program;
 }
 
+// Whether a GPU's shortcut for the operation does without the register of this operand, if that is
+// the row.
+static bool implies_row(const struct operation *ops, const struct operation *op, int operand) {
+    bool moves_number = op->opcode >= OP_load_b8 && op->opcode < OP_load_i128;
+    bool unpacks = op->opcode >= OP_unpack_u8 && op->opcode <= OP_unpack_u64;
+    if (!(moves_number || unpacks) || op->scope->depth != 1 || ops[op->operands[0]].scope->depth)
+        return false;
+    if (operation_acts(op)) return operand == 1;
+    return operand == 2 && op_signatures[op->opcode].trait == TRAIT_LOAD &&
+           !ops[op->operands[1]].scope->depth;
+}
+
+static bool is_row_implied(const struct program *program, op_id row) {
+    const struct operation *ops = program->ir->ops;
+    for (op_id id = row; id < program->ir->op_count; id++)
+        for (int i = 0; program->numbers[id] && i < OPERANDS; i++)
+            if (ops[id].operands[i] == row && !implies_row(ops, &ops[id], i)) return false;
+    return true;
+}
+
 static void add_operation(struct program_assembler *assembler, op_id id) {
     const struct operation *ops = assembler->program->ir->ops, *op = &ops[id];
     struct instruction instruction = {.opcode = op->opcode, .kind = op->kind};
     int changed_depth = assembler->depths[op->operands[0]];
     instruction.is_ordered = operation_changes_operand(ops, op) && changed_depth &&
                              changed_depth < assembler->frames[assembler->depth].loop_depth;
+    instruction.is_implied =
+        assembler->has_warps && op->opcode == OP_ROW && is_row_implied(assembler->program, id);
     if (op->opcode >= OP_SET) {
         const struct operation *variable = &ops[op->operands[0]];
         instruction.kind = variable->kind;
