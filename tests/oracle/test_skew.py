@@ -209,6 +209,14 @@ def test_top_rows_by_strings(shared_server, many_rows, keys, condition):
     assert "sample the rows" in tasks or condition != "true"
 
 
+@pytest.mark.parametrize("key", ["id", "wide"])
+def test_groups_that_tie_are_not_all_sorted(shared_server, many_rows, key):
+    sql = f"select count(*) as n from t group by {key} order by n limit 7 offset 2"
+    found = shared_server("--data", many_rows[0]).plan({"sql": sql}, profile=True).ok().json
+    assert found["rows"] == [[1]] * 7
+    assert max(task["rows"] for task in found["stats"]["tasks"] if task["name"] == "sort") < 5000
+
+
 @pytest.mark.large
 @pytest.mark.parametrize("key, first", [("i desc", 2**21 - 1), ("i % 1000 desc", 999)])
 def test_top_rows_from_a_sample_of_blocks(server, key, first):

@@ -45,9 +45,18 @@ static reg load_once(struct pipeline_builder *builder, enum opcode opcode,
         (reg[OPERANDS]){buffer_address(builder, column), ir_fixed(builder->ir, size_bytes), index});
 }
 
+// Whether the rows are groups, whose positions are their slots and so the same in both passes.
+static bool are_groups(const struct step *step) {
+    while (step->kind == STEP_PROJECT || step->kind == STEP_FILTER) step = step->input;
+    return step->kind == STEP_AGGREGATE;
+}
+
+// Groups have no order to break their ties, and all that tied with the bound would be sorted.
 static reg priority_of(struct pipeline_builder *builder, const struct step *step) {
     int count;
-    const struct sort_field *fields = sort_fields_of(builder, step, true, &count);
+    struct sort_field *fields = sort_fields_of(builder, step, true, &count);
+    if (count == step->order_count && are_groups(step->input))
+        fields[count++].value = value_of_integer(builder->position);
     return sort_priority(builder->ir, fields, count);
 }
 
