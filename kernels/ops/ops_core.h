@@ -72,6 +72,7 @@ INLINE b8 op_and_not_b8(b8 a, b8 b) { return a & (b ^ 1); }
     INLINE T op_add_##T(T a, T b) { return a + b; }                                                \
     INLINE T op_subtract_##T(T a, T b) { return a - b; }                                           \
     INLINE T op_multiply_##T(T a, T b) { return a * b; }                                           \
+    INLINE T op_scale_##T(i32 digits, T a, T b) { return (T)digits * a * b; }                      \
     INLINE T op_divide_##T(T a, T b) { return a / b; }                                             \
     INLINE b8 op_equal_##T(T a, T b) { return (a == b) | ((a != a) & (b != b)); }                  \
     INLINE b8 op_less_##T(T a, T b) { return !(a >= b) & (a == a); }                               \
@@ -89,6 +90,7 @@ FLOAT_FUNCTIONS(f64, i64, u64, 0x7FF8000000000000L)
     OP2(FAST, add_##T, T, T, T)                                                                    \
     OP2(FAST, subtract_##T, T, T, T)                                                               \
     OP2(FAST, multiply_##T, T, T, T)                                                               \
+    OP3(FAST, scale_##T, T, i32, T, T)                                                             \
     OP2(FAST, divide_##T, T, T, T)                                                                 \
     OP2(FAST, equal_##T, b8, T, T)                                                                 \
     OP2(FAST, less_##T, b8, T, T)                                                                  \

@@ -129,13 +129,18 @@ static reg decode_planes(struct place place, reg *valid) {
 static reg decode_alp(struct place place, reg digits) {
     struct ir *ir = place.ir;
     reg first = field_of(place, NODE_A), second = field_of(place, NODE_B);
-    if (storage_of(place) == STORAGE_F32)
-        return IR(ir, multiply_f32, IR(ir, multiply_f32, digits, IR(ir, f32_of_bits, first)),
-                  IR(ir, f32_of_bits, second));
-    reg scaled = is_always(place, NODE_A, (i64)f64_bits(1))
-                     ? digits
-                     : IR(ir, multiply_f64, digits, IR(ir, f64_of_bits, first));
-    return IR(ir, multiply_f64, scaled, IR(ir, f64_of_bits, second));
+    bool is_single = storage_of(place) == STORAGE_F32;
+    bool is_unit = !is_single && is_always(place, NODE_A, (i64)f64_bits(1));
+    first = is_single ? IR(ir, f32_of_bits, first)
+            : is_unit ? ir_fixed_real(ir, CLASS_f64, 1)
+                      : IR(ir, f64_of_bits, first);
+    second = is_single ? IR(ir, f32_of_bits, second) : IR(ir, f64_of_bits, second);
+    // One operation for three spares an interpreter two trips through its registers.
+    if (ir_class(ir, digits) <= CLASS_i32)
+        return ir_operation(ir, is_single ? OP_scale_f32 : OP_scale_f64,
+                            (reg[OPERANDS]){digits, first, second});
+    if (is_single) return IR(ir, multiply_f32, IR(ir, multiply_f32, digits, first), second);
+    return IR(ir, multiply_f64, is_unit ? digits : IR(ir, multiply_f64, digits, first), second);
 }
 
 static reg decode_dictionary(struct place place, reg *valid) {
