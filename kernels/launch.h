@@ -9,6 +9,12 @@ enum { HALT_STOPPED = 1, HALT_FULL, HALT_PREMISE, HALT_FAILED };
 
 enum { CULPRIT_BYTES = 80, NEAR_WORDS = 64, PREMISES = 3 };
 
+// What the culprit's bytes hold after HALT_FULL.
+struct full_buffer {
+    i64 buffer;    // that has no more room
+    u64 rows_left; // of the launch, if it was interpreted on a GPU
+};
+
 // Memory that a launch takes from, and never gives back. `used_bytes` counts on past the end, which
 // tells the host how much to offer next time.
 struct heap {

@@ -32,7 +32,7 @@ INLINE bool launch_halt(const struct launch *launch, u32 reason) {
 
 // Names the buffer that has no more room.
 INLINE void launch_halt_full(const struct launch *launch, i64 buffer) {
-    if (launch_halt(launch, HALT_FULL)) *(i64 *)launch->culprit = buffer;
+    if (launch_halt(launch, HALT_FULL)) ((struct full_buffer *)launch->culprit)->buffer = buffer;
 }
 
 // For loops inside a row: looks at the halt word now and then.

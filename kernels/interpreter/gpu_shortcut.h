@@ -2,6 +2,7 @@
 // the registers known to be in shared memory, and what is the same for every row read once.
 #pragma once
 
+#include "kernels/interpreter/claim.h"
 #include "kernels/interpreter/gpu_scope.h"
 
 // The four operations on two bools, for all of a lane's rows at once.
@@ -223,6 +224,45 @@ INLINE void sum_carried_alone(struct tile tile, const struct instruction *instru
         return true;                                                                               \
     }
 
+// With one group, a thread goes to its cell once.
+INLINE void raise_alone(struct tile tile, const struct instruction *instruction,
+                        const struct group_states *states) {
+    const u64 acting = acting_rows(tile, instruction->operand[3]);
+    HOLD(2, i64)
+    u64 greatest = 0;
+    UNROLLED for (u32 i = 0; i < TILE_ROWS; i++) greatest =
+        GREATER(greatest, flag_at(acting, i) ? (u64)HELD(2) : 0);
+    op_state_max(states, *WHOLE(i64, tile, instruction->operand[0]), (i32)thread_index(),
+                 (i64)greatest, true);
+}
+
+// Common operations that go a row at a time, but call nothing. Leaving the shortcuts for one would
+// cost several times its own work.
+INLINE bool run_by_rows(struct tile tile, const struct instruction *instruction,
+                        const struct launch *launch, const struct group_states *states) {
+    struct worker own = worker_open(launch), *worker = &own;
+    if (instruction->is_ordered) return false;
+    switch (instruction->opcode) {
+        CASE2(PURE, divide_i32, i32, i32, i32)
+        CASE1(PURE, str_length, i32, str)
+        CASE1(PURE, count_ones, i32, i32)
+        CASE3(LOAD, load_str, str, i64, i32, i32)
+        CASE4(FETCH, find_word, i32, i64, i32, i64, i64)
+        CASE5(FETCH, find_pair, i32, i64, i32, i64, i64, i64)
+        CASE4(STATE, state_max, b8, i64, i32, i64, b8)
+        CASE3(EFFECT, set_bit, b8, i64, i32, b8)
+        CASE3(EFFECT, count_up, i32, i64, i32, b8)
+        CASE3(EFFECT, come_first, b8, i64, i32, b8)
+        CASE5(EFFECT, insert_word, i32, i64, i32, i64, i64, b8)
+        CASE6(EFFECT, insert_pair, i32, i64, i32, i64, i64, i64, b8)
+    case OP_claim: interpret_claim(tile, instruction); break;
+    default: return false;
+    }
+    // After a table has filled, the general way inserts the keys again, and then halts.
+    bool inserts = instruction->opcode == OP_insert_word || instruction->opcode == OP_insert_pair;
+    return !inserts || !warp_any(launch_is_halted(launch));
+}
+
 // Looks at all the rows' entries of the index before it searches between any.
 INLINE void search_tile(struct tile tile, const struct instruction *instruction) {
     BIND_RESULT(i32)
@@ -283,6 +323,10 @@ INLINE bool run_shortcut(struct tile tile, const struct instruction *instruction
             RUN_ALL(i32, op_state_place(states, HELD(0), true))
         return true;
     }
+    case OP_state_max:
+        if (!states->is_private || states->lines != 1 || !instruction->is_unread) break;
+        raise_alone(tile, instruction, states);
+        return true;
     case OP_search_i32:
         if (!tile.size || !are_uniform(instruction, 3)) return !tile.size;
         search_tile(tile, instruction);
@@ -298,6 +342,6 @@ INLINE bool run_shortcut(struct tile tile, const struct instruction *instruction
         RUN_ALL(i32, (i32)(first + i * WARP_LANES))
         return true;
     }
-    default: return false;
     }
+    return instruction->opcode < OP_COUNT && run_by_rows(tile, instruction, launch, states);
 }

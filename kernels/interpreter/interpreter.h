@@ -5,6 +5,7 @@
 // With warps, that is done here, and so is the entry point.
 #pragma once
 
+#include "kernels/interpreter/claim.h"
 #include "kernels/interpreter/scope.h"
 
 #ifdef SLUICE_WARPS
@@ -21,44 +22,6 @@
 
 INLINE void interpret_operation(struct tile tile, const struct instruction *instruction,
                                 struct worker *worker, const struct group_states *states);
-
-// One atomic for the whole tile, whose rows get their places in order.
-INLINE void interpret_claim(struct tile tile, const struct instruction *instruction) {
-    BIND_RESULT(i64)
-    BIND(0, i64)
-    BIND(1, i32)
-    BIND(2, b8)
-    u64 total = 0;
-#ifdef SLUICE_WARPS
-    ROLLED for (u32 i = 0; i * WARP_LANES < tile.size; i++) {
-        const bool wants = i < tile.rows && IN(2);
-        u64 before, all;
-        if (mask1) {
-            before = warp_prefix_sum(wants ? (u32)IN(1) : 0, &all);
-        } else {
-            const u32 votes = warp_ballot(wants);
-            before = (u64)lanes_before(votes) * (u32)*operand1;
-            all = (u64)count_ones(votes) * (u32)*operand1;
-        }
-        if (i < tile.rows) OUT = (i64)(total + before);
-        total += all;
-    }
-#else
-    if (!mask1 && !mask2 && *operand2) {
-        const u64 amount = (u32)*operand1,
-                  start = atomic_add_u64((u64 *)*operand0, amount * tile.rows);
-        RUN_FAST(i64, (i64)(start + (group + i) * amount))
-        return;
-    }
-    EACH_ROW {
-        OUT = (i64)total;
-        total += IN(2) ? (u32)IN(1) : 0;
-    }
-#endif
-    u64 first = total && lane_index() == 0 ? atomic_add_u64((u64 *)AT(0, 0), total) : 0;
-    first = warp_exchange(first, lane_index());
-    EACH_ROW OUT += (i64)first;
-}
 
 INLINE void interpret_argument(struct tile tile, const struct instruction *instruction,
                                const struct launch *launch) {
@@ -187,6 +150,7 @@ INLINE struct progress take_shortcuts(struct cursor *cursor, struct progress fro
     // Places are in bytes here.
     const u32 step = sizeof *program, start = program->is_implied ? step : 0;
     u32 next = GREATER(in_register(from.place) * step, start);
+    u32 own_ticks = in_register(*ticks);
     const struct tile any = {registers, lane, 0, 0};
     u32 size = in_register(from.size), rows = tile_resized(any, size).rows;
     for (;;) {
@@ -202,8 +166,8 @@ INLINE struct progress take_shortcuts(struct cursor *cursor, struct progress fro
             tiles_left--;
             first_row += TILE_SLOTS;
         } else if (instruction.opcode >= OP_OPEN_IF && instruction.opcode <= OP_CLOSE &&
-                   (*ticks + 1) % TICKS_PER_POLL) {
-            ++*ticks;
+                   (own_ticks + 1) % TICKS_PER_POLL) {
+            own_ticks++;
             const struct progress at = scope_step(tile, program, next / step);
             next = at.place * step;
             size = at.size;
@@ -213,6 +177,7 @@ INLINE struct progress take_shortcuts(struct cursor *cursor, struct progress fro
         }
     }
     cursor->low += (later_tiles - tiles_left) * TILE_SLOTS;
+    *ticks = in_register(own_ticks);
     struct progress reached = {in_register(next / step), in_register(size)};
     return reached;
 }
@@ -256,6 +221,18 @@ INLINE bool interpret_tile(struct cursor *cursor, bool is_span, u32 size, u32 bl
     }
 }
 
+// Tells the host how early a buffer filled, from which it judges how much larger that should be.
+INLINE void report_rows_left(const struct cursor *cursor, const struct launch *launch) {
+    if (WARP_LANES == 1 || lane_index() || cursor->next >= cursor->end ||
+        atomic_peek_u32(launch->halt) != HALT_FULL)
+        return;
+    const u32 warps = block_threads() / WARP_LANES;
+    const u64 later_units = (cursor->end - cursor->next + warps - 1) / warps;
+    atomic_add_u64(&((struct full_buffer *)launch->culprit)->rows_left,
+                   (later_units << launch->unit_shift) +
+                       (cursor->high - LESSER(cursor->low, cursor->high)));
+}
+
 INLINE void interpret_block(const struct launch *launch, u32 block, u8 *shared) {
     struct worker worker = worker_open(launch);
     struct group_states states = launch->states;
@@ -282,6 +259,7 @@ INLINE void interpret_block(const struct launch *launch, u32 block, u8 *shared) 
         cursor.low = in_span ? cursor.low + TILE_SLOTS : cursor.high;
         in_span = true;
     }
+    report_rows_left(&cursor, launch);
     states_close(&states, launch);
 }
 
