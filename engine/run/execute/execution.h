@@ -65,6 +65,7 @@ struct execution {
     struct premise premises[PREMISES];
     int premise_count;
     int task, first_unchecked_task;
+    int64_t unlaunched_rows;         // of a scan that halted between its slices
     int64_t batch_start, batch_rows; // in the source of the output under way
 };
 

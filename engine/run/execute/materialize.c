@@ -150,6 +150,7 @@ static enum status launch_slices(struct execution *execution, struct prepared *p
         bool has_halted;
         enum status status = pace_wait(&prepared->pace, execution, slice.rows, &has_halted, error);
         if (status == STATUS_OK && !has_halted) status = choose_tier(execution, prepared, error);
+        if (has_halted) execution->unlaunched_rows = slicer->rows_left;
         if (status != STATUS_OK || has_halted) return status;
         clear_scratch(execution, launch);
         slice = slicer_next(

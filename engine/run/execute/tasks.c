@@ -98,6 +98,8 @@ void tasks_undo(struct execution *execution, int first, int end) {
         }
     }
     execution->host_state->halt = 0;
+    memset(execution->host_state->culprit, 0, sizeof(struct full_buffer));
+    execution->unlaunched_rows = 0;
     execution->first_unchecked_task = first;
     size_t size_bytes = (size_t)execution->state.size_bytes;
     device->upload(execution_stream(execution), execution->state.data,
@@ -157,16 +159,27 @@ static enum status report_check(const struct execution *execution, struct error 
     return error_locate(error, check->origin);
 }
 
+static int64_t task_rows(struct execution *execution, const struct task *task) {
+    const struct pipeline *pipeline = task->pipeline;
+    if (pipeline && !pipeline->rows)
+        return pipeline_range(pipeline, execution->batch_start, execution->batch_rows).rows;
+    return sizes_rows(&execution->sizes, pipeline
+                                             ? pipeline->rows
+                                             : execution->physical->buffers[task->buffer].capacity);
+}
+
 static enum status grow_full_buffer(struct execution *execution, int first, int end,
                                     struct error *error) {
-    void *address;
-    memcpy(&address, execution->host_state->culprit, sizeof address);
+    struct full_buffer full;
+    memcpy(&full, execution->host_state->culprit, sizeof full);
+    f64 rows_left = (f64)full.rows_left + (f64)execution->unlaunched_rows;
     for (int number = first; number < end; number++) {
         const struct task *task = &execution->physical->tasks[number];
         for (int i = 0; i < task->made_count; i++) {
             const struct buffer_plan *buffer = &execution->physical->buffers[task->made[i]];
-            if (execution->buffers[task->made[i]].buffer.data != address) continue;
-            if (sizes_grow(&execution->sizes, buffer->capacity)) return STATUS_OK;
+            if ((i64)execution->buffers[task->made[i]].buffer.data != full.buffer) continue;
+            f64 share_done = 1 - rows_left / (f64)GREATER(task_rows(execution, task), 1);
+            if (sizes_grow(&execution->sizes, buffer->capacity, share_done)) return STATUS_OK;
             error_set(error, STATUS_LIMIT_EXCEEDED,
                       "This step has more distinct keys than fit the limit of %d slots. Filter "
                       "before it.",
@@ -224,12 +237,7 @@ static void add_to_profile(struct execution *execution, int number, int64_t run_
     if (!*tasks) *tasks = json_array();
     if (json_array_size(*tasks) == MOST_PROFILED_TASKS) return;
     const struct pipeline *pipeline = task->pipeline;
-    json_int_t rows =
-        pipeline && !pipeline->rows
-            ? pipeline_range(pipeline, execution->batch_start, execution->batch_rows).rows
-            : sizes_rows(&execution->sizes,
-                         pipeline ? pipeline->rows
-                                  : execution->physical->buffers[task->buffer].capacity);
+    json_int_t rows = task_rows(execution, task);
     json_array_append_new(*tasks, json_pack("{s:s, s:s*, s:s*, s:I, s:I}", "name", task->name,
                                             "pointer", step_origin(task->step).pointer, "source",
                                             pipeline ? pipeline->source : NULL, "rows", rows,

@@ -161,7 +161,7 @@ bool sizes_count(struct sizes *sizes, int number, int64_t counted) {
     return false;
 }
 
-bool sizes_grow(struct sizes *sizes, int number) {
+bool sizes_grow(struct sizes *sizes, int number, f64 share_done) {
     const struct capacity *capacity = &sizes->physical->capacities[number];
     struct size *size = &sizes->of[number];
     if (size->room >= capacity->bound) return false;
@@ -172,7 +172,13 @@ bool sizes_grow(struct sizes *sizes, int number) {
         return true;
     }
     size->has_grown = true;
-    bool is_ample = 4 * size->room * size->row_bytes <= sizes->device_bytes / 4;
-    sizes->learned[number] = size->room = LESSER(size->room * (is_ample ? 4 : 2), capacity->bound);
+    // New keys come ever more slowly, so filling early proves little unless the estimate agrees.
+    bool is_far_short =
+        capacity->kind == CAPACITY_SLOTS && share_done < 0.2 && capacity->estimate > 8 * size->room;
+    int64_t ample_rows = sizes->device_bytes / 4 / GREATER(size->row_bytes, 1);
+    int factor = is_far_short && 16 * size->room <= ample_rows ? 16
+                 : 4 * size->room <= ample_rows                ? 4
+                                                               : 2;
+    sizes->learned[number] = size->room = LESSER(size->room * factor, capacity->bound);
     return true;
 }
