@@ -298,6 +298,12 @@ static bool looks_like_plan(const char *start) {
     return false;
 }
 
+// As Excel's "Unicode text" and PowerShell's output start. UTF-32's mark goes on with zeros.
+static bool has_utf16_mark(const char *start, int64_t size_bytes) {
+    return size_bytes >= 4 && (!memcmp(start, "\xFF\xFE", 2) || !memcmp(start, "\xFE\xFF", 2)) &&
+           (start[2] || start[3]);
+}
+
 // Leaves a Parquet or Arrow file as the body. *is_ours says whether it was made here.
 static enum status convert(struct upload *upload, struct change *change, struct client client,
                            bool *is_ours, struct error *error) {
@@ -309,6 +315,7 @@ static enum status convert(struct upload *upload, struct change *change, struct 
     if (!*is_ours) return STATUS_OK;
     const char *advice = format_advice(start);
     if (advice) return error_set(error, STATUS_INVALID_FILE, "The body %s", advice);
+    if (!upload->charset && has_utf16_mark(start, size_bytes)) upload->charset = "utf-16";
     if (upload->called) return convert_text(upload, upload->called, change, error);
 
     struct input_file body = spool_as_input(&upload->body, "The body");

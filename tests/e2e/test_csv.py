@@ -381,7 +381,7 @@ REFUSALS = [
     ('a,b\n1,2\n3,"cut', "", "invalid_file", ["quote", "line 3"]),
     ('a,b\n1,"stray\n2,x\n3,"y"\n', "", "invalid_file", ["quote", "line 2"]),
     ("a\nné\n".encode("latin-1"), "", "invalid_file", ["UTF-8", "line 2", "charset"]),
-    ("a\n1\n".encode("utf-16"), "", "invalid_file", ["UTF-8", "charset"]),
+    ("a\n1\n".encode("utf-32"), "", "invalid_file", ["UTF-8", "charset"]),
     ("a\n1\n", "?charset=klingon", "invalid_file", ["klingon"]),
     ("\n\n", "", "invalid_file", ["empty"]),
     ("d\n2024-02-31\n", "?types=d:date", "invalid_file", ["2024-02-31", "line 2"]),
@@ -406,6 +406,12 @@ def test_charsets(server, load, charset):
     load(("größe\n" + "5 €\n" * 60_000).encode(charset), "", headers).ok()
     plan = {"from": "csv", "steps": [{"aggregate": ["count(*) as n"], "by": ['"größe"']}]}
     assert server.rows(plan) == [["5 €", 60_000]]
+
+
+@pytest.mark.parametrize("charset", ["utf-16-le", "utf-16-be"])
+def test_a_byte_order_mark_tells_of_utf16(server, load, charset):
+    load("\ufeffa\tb\r\n1\té\r\n".encode(charset)).ok()
+    assert read(server, "csv") == [[1, "é"]]
 
 
 def test_appends_are_read_in_the_tables_types(server, load):

@@ -211,3 +211,5 @@ select emp.id, key, value, type, atom, fullkey, path from emp, json_each(to_json
 select key, value, fullkey from emp, json_each(to_json({'name': name, 'tags': tags}), if(emp.id > 3, '$.name', '$.tags'))
 
 select count(*) from information_schema.table_constraints join information_schema.key_column_usage using (constraint_name)
+
+select range(9)[id:-1:2], range(9)[-1:id:-3], range(9)[2:7:dept] from emp

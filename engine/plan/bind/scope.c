@@ -120,6 +120,8 @@ void scope_fail_unknown(struct planner *planner, const struct scope *scope, cons
         }
     const char *quoting =
         is_quoted ? " Double quotes are for names; a string takes single ones."
+        : strstr(name, "“") || strstr(name, "‘")
+            ? " Curly quotes are no quotes in SQL; write straight ones."
         : planner->position && suggestion.best && strpbrk(suggestion.best, " -+*/%()[]:#@?")
             ? " Write it with those double quotes."
             : "";

@@ -38,6 +38,7 @@ static const struct hint {
      " Add an interval, as in t + interval 3 days."},
     {HINT_FUNCTION, "getdate sysdate curdate ", " Use now() or current_date."},
     {HINT_FUNCTION, "charindex locate ", " Use strpos(s, part)."},
+    {HINT_FUNCTION, "convert to_number to_varchar ", " Write cast(x as TYPE)."},
     {HINT_FUNCTION, "btrim ", " Use trim."},
     {HINT_FUNCTION, "every ", " Use bool_and."},
     {HINT_FUNCTION, "safe_divide div0 ", " Write a / nullif(b, 0)."},

@@ -321,16 +321,18 @@ static struct syntax *parse_index(struct parser *parser, struct syntax *value, i
     struct lexer *lexer = &parser->lexer;
     struct syntax *call =
         parser_node(parser, SYNTAX_CALL, position, parser->is_own ? "list_extract" : "[]", value);
-    parser_append(parser, call,
-                  token_is(lexer->token, ":") ? parser_number(parser, "1") : parse_any(parser));
+    bool has_start = !token_is(lexer->token, ":");
+    parser_append(parser, call, has_start ? parse_any(parser) : parser_number(parser, "1"));
     if (lexer_accept(lexer, ":")) {
         call->name = "list_slice";
         parser_append(parser, call,
                       token_is(lexer->token, "]") ? parser_number(parser, "-1")
                                                   : parse_any(parser));
     }
-    if (token_is(lexer->token, ":"))
-        lexer_refuse(lexer, "A slice with a step", "Use list_filter with an index.");
+    if (token_is(lexer->token, ":") && !has_start)
+        lexer_refuse(lexer, "A slice with a step and no start",
+                     "Write both ends, as in l[1:-1:2].");
+    if (lexer_accept(lexer, ":")) parser_append(parser, call, parse_any(parser));
     lexer_expect(lexer, "]");
     return call;
 }

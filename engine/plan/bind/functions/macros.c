@@ -236,8 +236,8 @@ const struct macro macros[] = {
     {"array_grade_up(l list)", "list_grade_up(l)"},
     {"grade_up(l list)", "list_grade_up(l)"},
     {"list_slice(l list, a int64, b int64, step int64)",
-     "_require(list_filter(if(step > 0, l[a:b], list_reverse(l[b:a])), (e, i) -> (i - 1) % step = "
-     "0), step <> 0, step, 'The step of a slice cannot be {}.')"},
+     "_require(list_filter(case when step > 0 then l[a:b] when step <= 0 then list_reverse(l[b:a]) "
+     "end, (e, i) -> (i - 1) % step = 0), step <> 0, step, 'The step of a slice cannot be {}.')"},
     {"array_slice(l, a, b, step)", "list_slice(l, a, b, step)"},
     {"list_var_pop(l list)", "_squares(l, list_avg(l)) / list_count(l)"},
     {"list_var_samp(l list)", "_squares(l, list_avg(l)) / nullif(list_count(l) - 1, 0)"},

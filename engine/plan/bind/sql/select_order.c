@@ -36,6 +36,12 @@ void select_bind_orders(struct select_state *select, const struct binder *binder
     keys = star_expand_all(binder, query->orders);
     for (int i = 0; i < (query->orders_by_all ? select->outputs.count : keys.count); i++) {
         struct item item = keys.items[query->orders_by_all ? 0 : i];
+        if (item.syntax->kind == SYNTAX_STRING || item.syntax->kind == SYNTAX_PARAMETER) {
+            planner->position = item.syntax->position;
+            planner_fail(planner, STATUS_INVALID_EXPRESSION,
+                         "A string or a parameter is the same in every row, so it would order "
+                         "nothing. Name a column, in double quotes if it needs them.");
+        }
         const struct expr *key = query->orders_by_all ? select->outputs.entries[i]->value
                                                       : bind_key(select, binder, item.syntax);
         ARENA_PUSH(planner->arena, select->orders, select->order_count) =
