@@ -5,6 +5,8 @@
 
 // With this many parts, one that has most of the rows has them from a few keys.
 enum { FEWEST_WRITTEN_PARTS = 4 };
+// Written rows lie in short segments, so reading them costs as much as several passes over a table.
+enum { WRITTEN_PASSES = 4 };
 
 // The device has worked the part out, as a column after those that are kept.
 static void route_by_column(const struct partitioner *partitioner, struct batch batch,
@@ -48,8 +50,8 @@ struct parts parts_by_writing(struct spill *spill, const struct job *job, struct
                 **right = step->other ? write_side(spill, job, step, false, NULL, count) : NULL,
                 **built = right && !step->builds_left ? right : left;
     for (int i = 0; i < count; i++) built_rows += built[i]->limit;
-    // The parts' tables are new, so nothing has read them yet.
-    struct parts parts = {.passes = 1 / job->passes, first_table, spill->table_count};
+    // The parts' tables are new, so the passes over the old ones no longer count.
+    struct parts parts = {.passes = WRITTEN_PASSES / job->passes, first_table, spill->table_count};
     for (int i = 0; i < count; i++) {
         // Twice now the keys have not parted the rows, so they are one group, and that is too
         // large.
