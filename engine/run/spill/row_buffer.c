@@ -1,6 +1,6 @@
 #include "engine/run/spill/row_buffer.h"
 
-#include "kernels/text/text_order.h"
+#include "kernels/ops/ops_core.h"
 
 #include <stdlib.h>
 
@@ -242,6 +242,13 @@ int64_t arrays_bytes(const struct array *columns, int count, int64_t start, int6
 static str string_at(const struct array *array, int64_t row) {
     return str_of((const u8 *)array->values + array->offsets[row],
                   array->offsets[row + 1] - array->offsets[row]);
+}
+
+int64_t array_rank(const struct array *array, int64_t row) {
+    if (array->storage == STORAGE_STRING) return op_str_rank(string_at(array, row), 0);
+    if (storage_is_float(array->storage)) return op_rank_f64(array_float_at(array, row));
+    i128 value = storage_load(array->storage, array->values, row);
+    return (int64_t)LESSER(GREATER(value, I64_MIN), I64_MAX);
 }
 
 int arrays_compare(const struct array *a, int64_t i, const struct array *b, int64_t j) {

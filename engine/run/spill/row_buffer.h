@@ -27,6 +27,8 @@ MUST_CHECK enum status row_buffer_append(struct row_buffer *row_buffer, int colu
 
 // What rows [start, stop) of these columns take as plain values.
 int64_t arrays_bytes(const struct array *columns, int count, int64_t start, int64_t stop);
+// For a flat value that is not null: a number that never falls as the values rise.
+int64_t array_rank(const struct array *array, int64_t row);
 // The sign of a[i] - b[j], for flat values of one type. NaN is above all numbers, and null above
 // it.
 int arrays_compare(const struct array *a, int64_t i, const struct array *b, int64_t j);

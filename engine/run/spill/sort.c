@@ -82,16 +82,39 @@ static void choose_bounds(struct sampler *sampler, int count) {
             ARENA_PUSH(sampler->arena, sampler->bounds, sampler->bound_count) = sampler->samples[i];
 }
 
+// A number that never falls as the rows rise in the order of their first key. So two rows need be
+// compared only if they have the same.
+static int64_t rank_of(const struct sort_order *order, const struct array *key, int64_t row) {
+    if (array_is_null(key, row)) return order->nulls_first ? I64_MIN : I64_MAX;
+    int64_t rank = array_rank(key, row);
+    return order->descending ? ~rank : rank;
+}
+
+static int count_below(const int64_t *ranks, int count, int64_t rank) {
+    int below = 0;
+    for (int step = MOST_PARTS / 2; step; step /= 2)
+        below += ranks[LESSER(below + step, count) - 1] < rank ? step : 0;
+    return LESSER(below, count);
+}
+
 // The keys are the columns after those that are kept.
 static void route_by_range(const struct partitioner *partitioner, struct batch batch, int64_t start,
                            int64_t stop, u8 *parts) {
     const struct sampler *sampler = partitioner->context;
+    const struct array *keys = batch.columns + partitioner->columns.count;
+    const struct sort_order *order = sampler->sort->orders;
+    int count = sampler->bound_count;
+    int64_t ranks[MOST_PARTS];
+    for (int i = 0; i < count; i++)
+        ranks[i] = rank_of(order, sampler->keys->columns, sampler->bounds[i].row);
     for (int64_t row = start; row < stop; row++) {
-        int low = 0, high = sampler->bound_count;
+        int64_t rank = rank_of(order, keys, row);
+        int low = count_below(ranks, count, rank);
+        int high = low < count && ranks[low] == rank ? count : low;
         while (low < high) {
             int middle = (low + high) / 2;
-            if (comes_before(sampler, batch.columns + partitioner->columns.count, row,
-                             partitioner->position + row, &sampler->bounds[middle]))
+            if (comes_before(sampler, keys, row, partitioner->position + row,
+                             &sampler->bounds[middle]))
                 high = middle;
             else
                 low = middle + 1;
