@@ -230,6 +230,28 @@ def test_changes_are_seen_even_within_one_second(start, put, store, prefix):
     eventually(lambda: names(server) == ["u"])
 
 
+def test_a_prefix_ends_with_its_last_object(start, put, store, prefix):
+    put("t.csv", b"x\n0\n")
+    server = start()
+    assert read(server, "t") == [[0]]
+    store[1].delete_dir(prefix)
+    eventually(lambda: server.plan({"from": "t"}).status == 404)
+    assert names(server) == []
+    with pytest.raises(Exception, match="There is no object below"):
+        start()
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t/a.csv"])
+def test_loaded_columns_are_not_served_once_access_is_denied(start, put, relay, name):
+    put(name, b"x\n0\n")
+    server = start()
+    assert read(server, "t") == [[0]]
+    relay.spoil = lambda _: refusal(403, "AccessDenied")
+    eventually(lambda: "ACCESS_DENIED" in server.plan({"from": "t"}).text)
+    relay.spoil = lambda _: None
+    eventually(lambda: server.plan({"from": "t"}).json.get("rows") == [[0]])
+
+
 @pytest.mark.parametrize("before", [5, 9], ids=["a middle request", "the last request"])
 def test_an_object_that_changes_while_it_is_read(start, put, relay, before):
     put("t.parquet", wide())

@@ -179,7 +179,8 @@ static json_t *names_in_bucket(struct catalog_walk *walk) {
     struct error error = {0};
     json_t *listing = NULL;
     if (walk_bucket_names(walk, &listing, &error) != STATUS_OK)
-        listing = json_incref(walk->catalog->data.listing);
+        listing = error.status == STATUS_NOT_FOUND ? json_object()
+                                                   : json_incref(walk->catalog->data.listing);
     error_release(&error);
     return listing;
 }

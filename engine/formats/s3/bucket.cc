@@ -85,6 +85,10 @@ Result<int64_t> read_tag(arrow::fs::FileSystem *files, const std::string &path) 
 
 Status changed() { return Status::Cancelled("changed"); }
 
+bool is_missing(const Status &failure) {
+    return failure.message().starts_with("Path does not exist");
+}
+
 template <typename function> auto submit(bucket *in, function work) {
     return arrow::DeferNotOk(in->threads->Submit(std::move(work)));
 }
@@ -105,6 +109,7 @@ Result<std::vector<FileInfo>> list(arrow::fs::FileSystem *files, const std::stri
 Future<std::vector<FileInfo>> start_listing(bucket *in, const std::string &path, bool is_top) {
     if (!path.ends_with('/')) {
         std::scoped_lock held(in->lock);
+        if (!in->top_refusal.ok()) return in->top_refusal;
         auto found = in->top.find(path);
         return found == in->top.end() ? std::vector<FileInfo>{} : std::vector{found->second};
     }
@@ -112,8 +117,9 @@ Future<std::vector<FileInfo>> start_listing(bucket *in, const std::string &path,
                   [files = in->files, path, is_top] { return list(files.get(), path, is_top); });
 }
 
-void keep_top(bucket *in, const std::vector<FileInfo> &listed) {
+void keep_top(bucket *in, const std::vector<FileInfo> &listed, const Status &refusal = {}) {
     std::scoped_lock held(in->lock);
+    in->top_refusal = refusal;
     in->top.clear();
     for (const FileInfo &info : listed)
         if (info.IsFile()) in->top[info.path()] = info;
@@ -189,8 +195,8 @@ enum status s3::explain(const Status &failure, const char *title, struct error *
     static const std::regex network(R"(curlCode: \d{1,3}, [A-Za-z' ]{1,60})");
     static const std::regex region(R"(bucket is located in '([a-z0-9-]{1,30})')");
     std::string cause = std::regex_search(message, found, kind) ? found.str(1) : "an invalid name";
-    if (failure.IsCancelled() || message.starts_with("Path does not exist") ||
-        cause == "NO_SUCH_KEY" || cause.ends_with("416)"))
+    if (failure.IsCancelled() || is_missing(failure) || cause == "NO_SUCH_KEY" ||
+        cause.ends_with("416)"))
         return error_set(error, STATUS_CONFLICT,
                          "%s changed or is gone. Send the request again to read it anew.", title);
     if (std::regex_search(message, found, region))
@@ -255,6 +261,14 @@ enum status bucket_list(struct bucket *bucket, enum bucket_listing listing, cons
     *count = 0;
     enum status status =
         s3::await(ended(request), watch, arena_print(arena, "s3://%s", path.c_str()), error);
+    if (is_top && status == STATUS_CONFLICT && is_missing(request.status())) {
+        keep_top(bucket, {});
+        return error_set(error, STATUS_NOT_FOUND,
+                         "There is no object below s3://%s. Give --data the prefix under which "
+                         "the tables lie.",
+                         path.c_str());
+    }
+    if (is_top && status == STATUS_INVALID_FILE) keep_top(bucket, {}, request.status());
     if (status != STATUS_OK) return status;
     if (is_top) keep_top(bucket, *request.result());
     *out = ARENA_NEW(arena, bucket_entry, request.result()->size());

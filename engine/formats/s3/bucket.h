@@ -29,7 +29,7 @@ enum bucket_listing {
     BUCKET_TABLE,
 };
 
-// The entries lie in the arena, in no order.
+// The entries lie in the arena, in no order. A prefix without any object is NOT_FOUND.
 MUST_CHECK enum status bucket_list(struct bucket *bucket, enum bucket_listing listing,
                                    const char *relative, const struct watch *watch,
                                    struct arena *arena, struct bucket_entry **out, int *count,

@@ -32,6 +32,7 @@ struct bucket {
     std::mutex lock; // of what follows
     std::map<std::string, recent_object> recent;
     std::map<std::string, arrow::fs::FileInfo> top; // the objects of the last BUCKET_TOP listing
+    arrow::Status top_refusal; // or why that failed, if trying again would not have helped
 };
 
 namespace s3 {
