@@ -36,7 +36,7 @@ static void cut_at(struct cutter *cutter, int64_t position) {
     ARENA_PUSH(cutter->spill->planner.arena, cutter->pieces.items, cutter->pieces.count) = *open;
     bool starts_partition = position == cutter->partition_first;
     *open = (struct window_piece){position, 0, !starts_partition, starts_partition};
-    cutter->open_is_of_peers = position != cutter->peers_first;
+    cutter->open_is_of_peers = position > cutter->peers_first;
 }
 
 // A full piece gives its last partition, or else its last group of peers, to the next.

@@ -256,6 +256,8 @@ LARGE_WINDOWS = [
     ("order by real desc", RANKS),
     ("order by hot desc rows unbounded preceding", ["count(distinct size // 9)"]),
     ("partition by hot order by few", RANKS + SHIFTS),
+    # The large partition starts in the middle of a piece.
+    ("partition by id > 900 order by id", RANKS),
     (
         "partition by few",
         [
