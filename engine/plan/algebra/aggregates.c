@@ -54,6 +54,10 @@ static struct state merged_as(struct aggregate_stages *stages, struct state stat
 
 static const struct expr *combined(struct aggregate_stages *stages, struct aggregate call,
                                    const struct type *type) {
+    if (stages->filter)
+        call.filter = call.filter
+                          ? TERM_TEST(stages->planner, FUNCTION_AND, stages->filter, call.filter)
+                          : stages->filter;
     int place = place_in(stages, stages->combining, call, type);
     return term_column(stages->planner, stages->combining->aggregates[place].column);
 }

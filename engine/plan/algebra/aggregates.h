@@ -131,6 +131,7 @@ const struct type *aggregate_sum_type(struct arena *arena, const struct type *ty
 struct aggregate_stages {
     struct planner *planner;
     struct step *partial, *combining;
+    const struct expr *filter; // if set, the next split combines only the partial rows that pass it
     // For each of the partial step's aggregates: that state of all the parts together, as an
     // expression of the combining step's columns. So states can be merged in several rounds.
     const struct expr **merged;

@@ -19,6 +19,18 @@ REWRITES = {
         "select count(*) as n from item i, shop p, sale s where s.item = i.id and s.shop = p.id",
         r"^(?!.*join[^;]*\) \[)",
     ),
+    "grouping before a pivot": (
+        "pivot (select day % 7 as d, nullif(shop, 3) as s, nullif(item, 0) as i from sale "
+        "where shop <> day) on s using sum(i) a, count(*) b, avg(i) c, max(i) e, var_pop(i) f "
+        "group by d",
+        r"aggregate [^;]* by [^;]*; aggregate [^;]*filter",
+    ),
+    "grouping before filtered totals of no rows": (
+        "select count(*) as n, "
+        + ", ".join(f"count(item) filter (shop = {n}) as c{n}" for n in range(9, 29))
+        + " from sale where day * 2 <> day + day",
+        r"aggregate [^;]* by [^;]*; aggregate [^;]*filter",
+    ),
     "bound on a key": (
         "select sum(day) as n from sale, item where item = id and id between 5 and 9",
         r"scan sale [^;]*; filter #\d+ where item >= 5 and item <= 9",
