@@ -115,18 +115,26 @@ static bool depends_on_window_order(struct spill *spill) {
     return false;
 }
 
-// Whether the window, or one between it and `from`, is free to give its rows in any order.
-static bool is_reordered(const struct step *from, const struct step *window, bool is_free) {
-    if (!from) return false;
-    is_free |= from->may_reorder;
-    if (from == window) return is_free;
-    return is_reordered(from->input, window, is_free) || is_reordered(from->other, window, is_free);
+// Whether the result shows the order of some window's rows, with none on the way that may reorder
+// them. A job may lack the steps above a window, so this goes by the whole plan.
+static bool promises_window_order(struct spill *spill) {
+    const struct plan *plan = spill->query->plan;
+    bool *is_shown = ARENA_NEW(spill->planner.arena, bool, plan->step_count);
+    for (int i = 0; i < plan->output_count; i++) is_shown[plan->outputs[i].step->number] = true;
+    for (int i = plan->step_count - 1; i >= 0; i--) {
+        const struct step *step = plan->steps[i];
+        if (!is_shown[i] || step->may_reorder) continue;
+        if (step->kind == STEP_WINDOW) return true;
+        if (step->input) is_shown[step->input->number] = true;
+        if (step->other) is_shown[step->other->number] = true;
+    }
+    return false;
 }
 
 struct parts divide_window(struct spill *spill, const struct job *job, struct step *step,
                            int count) {
     struct planner *planner = &spill->planner;
-    bool is_promised = !is_reordered(job->root, step, false) && has_order(step);
+    bool is_promised = promises_window_order(spill) && has_order(step);
     if (!(is_promised || depends_on_window_order(spill)) || !job_sees_order(spill, job, step))
         return divide_in_any_order(spill, job, step, count);
     if (keys_are_volatile(keys_of(planner, step, true)))

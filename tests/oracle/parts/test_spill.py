@@ -289,6 +289,12 @@ def test_a_partition_larger_than_the_budget(shared_server, folder, window, calls
     assert difference(small.arrow(plan).sort_by("id"), want, True) is None
 
 
+def test_a_large_partition_below_another_window(small, shared_server, folder):
+    over = "over (partition by least(size // 3000, 2) order by key"
+    plan = {"sql": f"select id, sum(few) {over}, id), rank() {over}) from a order by id"}
+    assert difference(small.arrow(plan), shared_server("--data", folder).arrow(plan), True) is None
+
+
 def test_a_part_of_a_partition_is_divided_again(small, shared_server, folder):
     rows = "select *, repeat(word, size % 20) as long from a where id < 36000"
     plan = {"sql": f"select *, sum(size) over (order by id desc) as w from ({rows})"}
