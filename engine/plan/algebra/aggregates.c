@@ -363,6 +363,20 @@ const struct expr *aggregate_split(struct aggregate_stages *stages,
                        stages->planner->plan->columns[aggregate->column].type, false);
 }
 
+const struct expr *aggregate_pick(struct aggregate_stages *stages,
+                                  const struct aggregate *aggregate) {
+    struct planner *planner = stages->planner;
+    const struct type *type = planner->plan->columns[aggregate->column].type;
+    const struct expr *answer = coerce_to_key(planner, state_of(stages, *aggregate, type).part);
+    // The least of one value takes a single pass, but gives 0.0 for -0.0 and sorts wide numbers.
+    bool takes_first = type_is_float(answer->type) || type_storage(answer->type) == STORAGE_I128;
+    struct aggregate pick = {.function = takes_first ? AGGREGATE_FIRST : AGGREGATE_MIN,
+                             .argument = answer,
+                             .origin = aggregate->origin};
+    answer = coerce_from_key(planner, combined(stages, pick, answer->type), type);
+    return aggregate->function == AGGREGATE_COUNT ? or_zero(planner, answer) : answer;
+}
+
 bool aggregate_grows_with_rows(const struct aggregate *aggregate) {
     if (aggregate->distinct || table[aggregate->function].holds_rows) return true;
     if (aggregate->function != AGGREGATE_MIN && aggregate->function != AGGREGATE_MAX) return false;

@@ -143,3 +143,7 @@ bool aggregate_can_split(const struct aggregate *aggregate);
 // columns, in the type of its own column. A part may have no row, or a row whose states are null.
 const struct expr *aggregate_split(struct aggregate_stages *stages,
                                    const struct aggregate *aggregate);
+// The same for any aggregate, if the stages' filter passes at most one partial row of a group. Its
+// state is not merged.
+const struct expr *aggregate_pick(struct aggregate_stages *stages,
+                                  const struct aggregate *aggregate);

@@ -21,9 +21,15 @@ REWRITES = {
     ),
     "grouping before a pivot": (
         "pivot (select day % 7 as d, nullif(shop, 3) as s, nullif(item, 0) as i from sale "
-        "where shop <> day) on s using sum(i) a, count(*) b, avg(i) c, max(i) e, var_pop(i) f "
+        "where day < 40) on s using sum(i) a, count(*) b, avg(i) c, max(i) e, var_pop(i) f "
         "group by d",
         r"aggregate [^;]* by [^;]*; aggregate [^;]*filter",
+    ),
+    "grouping before a pivot of totals that cannot be combined": (
+        "pivot (select day % 3 as d, (shop + day % 3) % 30 as s, nullif(item, 0) as i from sale "
+        "where day < 9) on s using count(distinct i) a, median(i) b, max('k' || i) c, "
+        "first(i order by i nulls first) e, string_agg(i order by i) f, min(i * 0.5) g group by d",
+        r"aggregate [^;]*quantile[^;]* by [^;]*; aggregate [^;]*filter",
     ),
     "grouping before filtered totals of no rows": (
         "select count(*) as n, "
