@@ -234,6 +234,7 @@ def _text_functions() -> list[Query]:
         _texts("url", "url_decode(url_encode(note))"),
         _texts("hex base64", "hex(note)", "to_base64(encode(note))"),
         _filter("md5", "md5(note) < '1'"),
+        _filter("uuid", "md5(note)::uuid::varchar < '1'"),
         _filter("sha", "sha1(note) < sha256(note)"),
         _sums("distances", "levenshtein(note, buyer)", "jaro_winkler_similarity(note, buyer)"),
         _texts("strip_accents", "strip_accents(note)"),
@@ -322,6 +323,7 @@ def _analytics() -> list[Query]:
     few = {"from": "products", "steps": [{"filter": "article < 50"}]}
     place = "row_number() over (partition by product order by weight, id)"
     wide = "pivot sales on store in (1 as a, 2 as b) using sum(quantity) group by product"
+    wider = "pivot sales on product % 50 using sum(quantity), median(quantity) group by paid"
     narrow = "unpivot (select quantity, product, store from sales) on * into name k value v"
     return [
         window("window total", "sum(quantity)", ""),
@@ -340,6 +342,8 @@ def _analytics() -> list[Query]:
         window("window fill", "fill(weight)"),
         sql("qualify", f"select sum(quantity) as v0 from (from sales qualify {place} <= 3)"),
         sql("pivot", f"select sum(a) as v0, max(b) as v1 from ({wide})"),
+        sql("pivot wide", f"from ({wider}) order by paid"),
+        sql("json_each", "select sum(length(e.key)) as v0 from events, json_each(body) e"),
         sql("unpivot", f"select count(*) as n, sum(v) as v0 from ({narrow})"),
         sql("sample", "select count(*) > 0 as v0 from sales using sample 10% (bernoulli)"),
         sql(

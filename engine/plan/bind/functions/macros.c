@@ -54,9 +54,12 @@ const struct macro macros[] = {
     {"uuidv4()", "uuid()"},
     {"gen_random_uuid()", "uuid()"},
     {"_uuid(digits)", "regexp_replace(digits, '(.{8})(.{4}).(.{3}).(.{3})', '\\1-\\2-4\\3-8\\4-')"},
-    {"_as_uuid(s)", "_dashed(replace(lower(if(s like '{%}', s[2:-2], s)), '-', ''))"},
-    {"_dashed(digits)", "if(digits ~ '[0-9a-f]{32}', concat_ws('-', digits[1:8], digits[9:12], "
-                        "digits[13:16], digits[17:20], digits[21:32]), null)"},
+    {"_as_uuid(s)",
+     "case when s ~ '[0-9a-f]{8}(-[0-9a-f]{4}){4}[0-9a-f]{8}' then s when s ~ '[0-9a-f]{32}' then "
+     "_dashed(s) when s ~ '(?i)(-*[0-9a-f]){32}-*|\\{(-*[0-9a-f]){32}-*\\}' then "
+     "_dashed(lower(translate(s, '{-}', ''))) end"},
+    {"_dashed(d)", "substr(d, 1, 8) || '-' || substr(d, 9, 4) || '-' || substr(d, 13, 4) || '-' || "
+                   "substr(d, 17, 4) || '-' || substr(d, 21, 12)"},
     {"_tenths(n)", "n // 10 || '.' || n % 10 || ' '"},
 
     {"ascii(s string)", "if(s = '', 0, unicode(s))"},
