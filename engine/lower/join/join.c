@@ -17,6 +17,8 @@ enum {
     ASIDE_COLUMN_BYTES = 16
 };
 
+static const f64 MASKED_MATCH_SHARE = 0.75;
+
 struct join {
     const struct step *step;
     struct join_table *table;
@@ -119,8 +121,26 @@ static void mark(const struct probe *probe, reg row, reg when) {
                  probe->join->marks_slots ? probe->matches.slot : row, ir_bool(ir, true), when);
 }
 
+// On a CPU, gathering the rows that match costs more than carrying a few that do not along.
+static bool masks_misses(const struct probe *probe) {
+    const struct step *step = probe->join->step;
+    const struct join_table *table = probe->join->table;
+    return !probe->builder->lowering->target.has_warps && table->is_unique && table->has_row &&
+           !table->is_sieved && !step->condition && !probe->join->marks &&
+           step->estimated_rows >=
+               MASKED_MATCH_SHARE * (step->builds_left ? step->other : step->input)->estimated_rows;
+}
+
 // Each match becomes a row.
 static void enter_matches(struct probe *probe) {
+    if (masks_misses(probe)) {
+        struct ir *ir = probe->builder->ir;
+        reg row = ir_select(ir, probe->matches.found, probe->matches.first, ir_fixed(ir, 0));
+        builder_filter(probe->builder, probe->matches.found);
+        builder_enter_loop(probe->builder, 1);
+        bind_match(probe, row);
+        return;
+    }
     reg row = match_row(probe, open_candidates(probe, 0));
     builder_enter_loop(probe->builder, fan_out(probe));
     builder_filter(probe->builder, bind_match(probe, row));

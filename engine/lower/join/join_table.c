@@ -272,6 +272,9 @@ struct join_table *join_table_build(struct lowering *lowering, const struct step
     builder_commit(builder);
     table->is_unique = step->build_is_unique;
     bool is_filtered = !builder->is_dense || !builder->scan;
+    const struct step *source = step_under_projections(built_side(step));
+    table->has_row =
+        !is_filtered && source->kind == STEP_SCAN && source->table->rows > 0 && source->limit > 0;
     table->extremes = join_extremes_plan(lowering, step);
     if ((step->join == JOIN_SEMI || step->join == JOIN_ANTI) && !step->builds_left &&
         (!step->condition || table->extremes)) {

@@ -21,6 +21,7 @@ struct join_table {
     // together in `rows`, from its entry in `starts`, and `slots` holds each row's slot, or -1.
     int rows, starts, slots;
     bool is_sieved; // rows are only looked up once they have passed the runtime filter
+    bool has_row;   // it is sure to hold one, so row 0 can be read in place of a miss
 };
 
 // `drops_misses`: a probing row without a match is of no use.
