@@ -213,3 +213,7 @@ select key, value, fullkey from emp, json_each(to_json({'name': name, 'tags': ta
 select count(*) from information_schema.table_constraints join information_schema.key_column_usage using (constraint_name)
 
 select range(9)[id:-1:2], range(9)[-1:id:-3], range(9)[2:7:dept] from emp
+
+select e.id, f.id from emp e left join emp f on list_contains(f.tags || f.tags, e.tags[1]) and e.id <> f.id
+
+select dept.dept, id from emp, dept where dept.dept = any([emp.dept, boss, boss]) and title <> 'legal'

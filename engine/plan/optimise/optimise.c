@@ -29,6 +29,7 @@ enum pass {
     PASS_KEY_FILTERS,
     PASS_EARLY_GROUPING,
     PASS_JOIN_ORDER,
+    PASS_LIST_JOINS,
     PASS_RUNNING_TOTALS,
     PASS_FILTERED_TOTALS,
     PASS_TOTALS,
@@ -57,6 +58,7 @@ static const struct {
     [PASS_KEY_FILTERS] = {"key filters", HAS(JOIN), true},
     [PASS_EARLY_GROUPING] = {"early grouping", HAS(JOIN), true},
     [PASS_JOIN_ORDER] = {"join order", HAS(JOIN), true},
+    [PASS_LIST_JOINS] = {"list joins", HAS(JOIN), false},
     [PASS_RUNNING_TOTALS] = {"running totals", HAS(JOIN), true},
     [PASS_FILTERED_TOTALS] = {"filtered totals", HAS(AGGREGATE), true},
     [PASS_TOTALS] = {"totals", HAS(AGGREGATE), false},
@@ -94,6 +96,7 @@ static bool apply(struct planner *planner, enum pass pass) {
     case PASS_KEY_FILTERS: return optimise_key_filters(planner);
     case PASS_EARLY_GROUPING: return optimise_early_grouping(planner);
     case PASS_JOIN_ORDER: optimise_join_order(planner); break;
+    case PASS_LIST_JOINS: return optimise_list_joins(planner);
     case PASS_RUNNING_TOTALS: return optimise_running_totals(planner);
     case PASS_FILTERED_TOTALS: return optimise_filtered_totals(planner);
     case PASS_TOTALS: return optimise_totals(planner);
@@ -149,6 +152,7 @@ static void run_all(struct pass_progress *progress) {
         run(progress, PASS_FILTERS);
     }
     run(progress, PASS_JOIN_ORDER);
+    run(progress, PASS_LIST_JOINS);
     run(progress, PASS_RUNNING_TOTALS);
     if (progress->kinds & HAS(JOIN)) run(progress, PASS_UNION_JOINS);
     run(progress, PASS_MERGE_JOINS);

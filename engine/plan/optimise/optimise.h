@@ -17,6 +17,8 @@ void optimise_sorts(struct planner *planner);
 void optimise_limits(struct planner *planner);
 // Runs groupings and top-k on each side of the unions that they read.
 void optimise_unions(struct planner *planner);
+// Gives a join on membership in a list the elements of that list as its key.
+bool optimise_list_joins(struct planner *planner);
 // Derives the keys and sums of a grouping that follow from its others.
 bool optimise_totals(struct planner *planner);
 // Stops sharing the rows that have one reader left. It must follow binding, and each merge.

@@ -37,6 +37,11 @@ REWRITES = {
         + " from sale where day * 2 <> day + day",
         r"aggregate [^;]* by [^;]*; aggregate [^;]*filter",
     ),
+    "value in the other side's list": (
+        "select count(*) as n, sum(id) as s from item join (select [shop, day, shop, null] as l "
+        "from sale where item = 7) on id = any(l)",
+        r"unnest [^;]*; .*join [^;]* on [^;]*element",
+    ),
     "bound on a key": (
         "select sum(day) as n from sale, item where item = id and id between 5 and 9",
         r"scan sale [^;]*; filter #\d+ where item >= 5 and item <= 9",

@@ -152,6 +152,14 @@ const struct type *coerce_zoned(struct planner *planner, const char *name) {
                          zone->name);
 }
 
+static void refuse_infinity(struct planner *planner, const struct expr *literal) {
+    const char *text = (const char *)literal->literal.text.data;
+    if (strcasecmp(text + (*text == '-'), "infinity") == 0)
+        planner_fail(
+            planner, STATUS_INVALID_EXPRESSION,
+            "An infinite date or timestamp is not supported. Use a far one, such as '9999-12-31'.");
+}
+
 const struct expr *coerce_cast(struct planner *planner, const struct expr *expr,
                                const struct type *type, bool is_lenient) {
     if (type_equal(expr->type, type) && expr->type->is_wide_integer == type->is_wide_integer)
@@ -166,6 +174,8 @@ const struct expr *coerce_cast(struct planner *planner, const struct expr *expr,
     if (type->kind == TYPE_INTERVAL && is_string_literal(expr) && !is_lenient)
         literal = coerce_interval_text(planner, expr);
     if (literal) return literal;
+    if (type_is_dated(type) && is_string_literal(expr) && !is_lenient)
+        refuse_infinity(planner, expr);
     if (expr->type->kind == TYPE_NULL && !expr->is_volatile) return term_null(planner, type);
     if (type_is_float(type) && type_is_exact(expr->type) &&
         expr_is_call(expr, FUNCTION_LIST_INDEX) && term_is_constant_list(expr->arguments[0]))
