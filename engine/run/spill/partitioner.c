@@ -108,16 +108,26 @@ static enum status flush(struct partitioner *partitioner, int64_t least_bytes,
     return status;
 }
 
+static int tasks_for_a_column(const struct partitioner *partitioner) {
+    return LESSER(partitioner->part_count,
+                  workers_count(partitioner->spill->query->engine->workers));
+}
+
+// The tasks go column by column, so that what they pick from stays in the cache.
 static enum status append_column(void *context, int64_t index, struct error *error) {
     const struct delivery *delivery = context;
-    int width = delivery->partitioner->columns.count, part = (int)(index / width),
-        column = (int)(index % width);
-    if (!delivery->selections[part].count) return STATUS_OK;
-    return row_buffer_append(delivery->partitioner->parts[part].buffer, column,
-                             column < partitioner_given_count(delivery->partitioner)
-                                 ? &delivery->batch.columns[column]
-                                 : &delivery->numbers,
-                             delivery->selections[part], error);
+    const struct partitioner *partitioner = delivery->partitioner;
+    int tasks = tasks_for_a_column(partitioner), column = (int)(index / tasks);
+    int share = (int)(index % tasks), first = partitioner->part_count * share / tasks,
+        end = partitioner->part_count * (share + 1) / tasks;
+    const struct array *values = column < partitioner_given_count(partitioner)
+                                     ? &delivery->batch.columns[column]
+                                     : &delivery->numbers;
+    enum status status = STATUS_OK;
+    for (int part = first; part < end && status == STATUS_OK; part++)
+        status = row_buffer_append(partitioner->parts[part].buffer, column, values,
+                                   delivery->selections[part], error);
+    return status;
 }
 
 static enum status deliver(struct partitioner *partitioner, struct batch batch, int64_t start,
@@ -147,8 +157,8 @@ static enum status deliver(struct partitioner *partitioner, struct batch batch, 
     }
     if (status == STATUS_OK)
         status = workers_run(partitioner->spill->query->engine->workers,
-                             partitioner->part_count * partitioner->columns.count, append_column,
-                             &delivery, error);
+                             tasks_for_a_column(partitioner) * partitioner->columns.count,
+                             append_column, &delivery, error);
     arena_release(&arena);
     return status == STATUS_OK ? flush(partitioner, limit_bytes * 3 / 4 + 1, error) : status;
 }
