@@ -9,16 +9,19 @@ enum {
     LONG_SLOT_BITS = 11,
     TOKENS = 2 * SYMBOL_CODES, // the codes, and then the escaped bytes
     LONGEST_SYMBOL_BYTES = 8,
+    PAIRS = 1 << 16,
 };
 
-// Finds the symbol to take at a place. An answer is its length, above a byte for its code.
+// Finds the symbol to take at a place. An answer has a byte for its code, then its length in four
+// bits, and above those how many bytes it writes.
 struct finder {
     // Symbols of three bytes or more, of which no two share a slot.
-    struct long_symbol {
-        u64 word, mask;
-        u32 answer;
-    } longs[1 << LONG_SLOT_BITS];
-    u16 by_two_bytes[1 << 16], by_byte[1 << 8];
+    struct long_symbols {
+        u64 words[1 << LONG_SLOT_BITS], masks[1 << LONG_SLOT_BITS];
+        u16 answers[1 << LONG_SLOT_BITS];
+    } longs;
+    // By the next two bytes. Then by the next byte: at the end of a string, and at its last byte.
+    u16 shorts[PAIRS + 2 * SYMBOL_CODES];
 };
 
 struct symbol_candidate {
@@ -29,33 +32,43 @@ struct symbol_candidate {
 static u64 mask_of(u32 length) { return ~0UL >> (64 - 8 * length); }
 static u32 long_slot(u64 word) { return ((u32)word << 8) * 0x9E3779B1U >> (32 - LONG_SLOT_BITS); }
 
+static u16 answer_of(u32 code, u32 length) {
+    return (u16)((1 + (code == SYMBOL_ESCAPE)) << 12 | length << 8 | code);
+}
+static u64 length_of(u64 answer) { return answer >> 8 & 15; }
+
 static void finder_fill(struct finder *finder, const struct symbols *symbols) {
-    for (size_t i = 0; i < COUNT_OF(finder->longs); i++)
-        finder->longs[i] = (struct long_symbol){.word = 1};
-    for (size_t i = 0; i < COUNT_OF(finder->by_byte); i++)
-        finder->by_byte[i] = 1 << 8 | SYMBOL_ESCAPE;
+    u16 *by_byte = finder->shorts + PAIRS + SYMBOL_CODES;
+    memset(finder, 0, sizeof *finder);
+    for (size_t i = 0; i < COUNT_OF(finder->longs.words); i++) finder->longs.words[i] = 1;
+    for (int i = 0; i < SYMBOL_CODES; i++) by_byte[i] = answer_of(SYMBOL_ESCAPE, 1);
     for (u32 code = 0; code < SYMBOL_CODES; code++)
-        if (symbols->lengths[code] == 1)
-            finder->by_byte[symbols->words[code]] = (u16)(1 << 8 | code);
-    for (size_t i = 0; i < COUNT_OF(finder->by_two_bytes); i++)
-        finder->by_two_bytes[i] = finder->by_byte[(u8)i];
+        if (symbols->lengths[code] == 1) by_byte[symbols->words[code]] = answer_of(code, 1);
+    for (int i = 0; i < PAIRS; i++) finder->shorts[i] = by_byte[(u8)i];
     for (u32 code = 0; code < SYMBOL_CODES; code++) {
         const u64 word = symbols->words[code];
-        const u32 length = symbols->lengths[code], answer = length << 8 | code;
-        if (length == 2) finder->by_two_bytes[word] = (u16)answer;
-        if (length > 2)
-            finder->longs[long_slot(word)] = (struct long_symbol){word, mask_of(length), answer};
+        const u32 length = symbols->lengths[code], slot = long_slot(word);
+        if (length == 2) finder->shorts[word] = answer_of(code, length);
+        if (length <= 2) continue;
+        finder->longs.words[slot] = word;
+        finder->longs.masks[slot] = mask_of(length);
+        finder->longs.answers[slot] = answer_of(code, length);
     }
 }
 
-INLINE u32 find(const struct finder *finder, const u8 *at, i64 bytes_left) {
+// The empty statements keep the choices from becoming branches, which would be mispredicted.
+INLINE u64 find(const struct finder *finder, const u8 *at, u64 bytes_left) {
     u64 word;
     memcpy(&word, at, sizeof word);
-    const struct long_symbol *symbol = &finder->longs[long_slot(word)];
-    const u32 pair = finder->by_two_bytes[(u16)word], single = finder->by_byte[(u8)word];
-    const u32 shorter = bytes_left > 1 ? pair : single;
-    const bool fits = ((word & symbol->mask) == symbol->word) & (symbol->answer >> 8 <= bytes_left);
-    return shorter ^ ((shorter ^ symbol->answer) & -(u32)fits);
+    const u32 slot = long_slot(word);
+    u64 pair = (u16)word, last = PAIRS + bytes_left * SYMBOL_CODES + (u8)word;
+    __asm__("" : "+r"(pair), "+r"(last));
+    u64 shorter = finder->shorts[bytes_left > 1 ? pair : last],
+        longer = finder->longs.answers[slot];
+    __asm__("" : "+r"(shorter), "+r"(longer));
+    longer = length_of(longer) <= bytes_left ? longer : shorter;
+    __asm__("" : "+r"(longer));
+    return (word & finder->longs.masks[slot]) == finder->longs.words[slot] ? longer : shorter;
 }
 
 struct training {
@@ -72,17 +85,18 @@ static i64 count_tokens(struct training *training, const str *sample, i64 count)
     memset(training->pairs, 0, sizeof training->pairs);
     for (const str *string = sample; string < sample + count; string++)
         for (i64 at = 0, last = -1; at < string->length;) {
-            const u32 answer = find(&training->finder, string->data + at, string->length - at);
+            const u64 answer =
+                find(&training->finder, string->data + at, (u64)(string->length - at));
             const u32 byte = SYMBOL_CODES + string->data[at],
                       token = (u8)answer == SYMBOL_ESCAPE ? byte : (u8)answer;
             training->singles[token]++;
             // A symbol might also do better with just the next byte, or give way to its first.
-            training->singles[byte] += answer >> 8 > 1;
+            training->singles[byte] += length_of(answer) > 1;
             if (last >= 0) training->pairs[last][token]++;
-            if (last >= 0 && answer >> 8 > 1) training->pairs[last][byte]++;
+            if (last >= 0 && length_of(answer) > 1) training->pairs[last][byte]++;
             code_bytes += 1 + (token == byte);
             last = token;
-            at += answer >> 8;
+            at += (i64)length_of(answer);
         }
     return code_bytes;
 }
@@ -166,7 +180,8 @@ bool symbols_choose(struct scratch *scratch, const str *sample, i64 count, struc
 }
 
 // Each symbol waits for the one before, so several stretches of rows are compressed in turns.
-enum { LANES = 4 };
+// More would not stay in registers.
+enum { LANES = 3 };
 
 struct symbol_lane {
     i64 row, at, written;
@@ -175,13 +190,14 @@ struct symbol_lane {
 // Takes a symbol unless the row is empty, and goes on to the next row if that was its last.
 INLINE void take_symbol(const struct finder *finder, const u8 *bytes, const i64 *from, u8 *codes,
                         i64 *offsets, struct symbol_lane *lane) {
-    const i64 bytes_left = from[lane->row + 1] - lane->at;
-    const u32 answer = find(finder, bytes + lane->at, bytes_left), any = bytes_left > 0;
+    const u64 bytes_left = (u64)(from[lane->row + 1] - lane->at);
+    const u8 byte = bytes[lane->at];
+    const u64 answer = find(finder, bytes + lane->at, bytes_left);
     codes[lane->written] = (u8)answer;
-    codes[lane->written + 1] = bytes[lane->at];
-    offsets[lane->row + 1] = lane->written += any << ((u8)answer == SYMBOL_ESCAPE);
-    lane->at += answer >> 8 & -any;
-    lane->row += answer >> 8 >= bytes_left;
+    codes[lane->written + 1] = byte;
+    offsets[lane->row + 1] = lane->written += (i64)(answer >> 12);
+    lane->at += (i64)length_of(answer);
+    lane->row += length_of(answer) >= bytes_left;
 }
 
 bool symbols_compress(struct scratch *scratch, const struct symbols *symbols,
@@ -204,7 +220,7 @@ bool symbols_compress(struct scratch *scratch, const struct symbols *symbols,
         turns = length;
         for (int i = 0; i < LANES; i++) turns = LESSER(turns, starts[i + 1].row - lanes[i].row);
         for (i64 turn = 0; turn < turns; turn++)
-#pragma GCC unroll 4
+#pragma GCC unroll 3
             for (int i = 0; i < LANES; i++)
                 take_symbol(finder, bytes, from, codes, offsets, &lanes[i]);
     }
