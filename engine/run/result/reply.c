@@ -200,9 +200,11 @@ static enum status make_round(void *context, struct read_ahead_round *round, str
 }
 
 static bool suits_reading_ahead(const struct reply *reply) {
+    // Arrow is little more than a copy. Without a core to spare, it is best sent from the cache.
+    int least_threads = reply->format == REPLY_ARROW ? 3 : 2;
     return reply->result && !reply->ahead && reply->given_bytes >= AHEAD_FROM_BYTES &&
            reply->output < result_output_count(reply->result) && reply->writer->rows_apart &&
-           workers_count(reply->workers) > 1 &&
+           workers_count(reply->workers) >= least_threads &&
            pool_available_bytes(reply->bytes.host) >= AHEAD_ROOM_BYTES;
 }
 
