@@ -200,6 +200,8 @@ select histogram(dept)[4], histogram(dept)[3], arg_max(id, pay // 50 order by id
 
 select md5(name)::uuid, ('{' || upper(md5(name)) || '}')::uuid, unhex(md5(name))::uuid, try_cast(name as uuid), md5_number_lower(name), md5_number_upper(name) from emp
 
+select list({'key': id + 3, 'value': name} order by id)[1], array_reverse([{'key': 5, 'value': 2}])[1], list_first([map {5: 2}])[5], map_contains_entry(map {1: null}, 1, null) from emp
+
 select name collate nocase = 'ADA', name collate nocase in ('bo', 'CY'), name collate nocase between 'b' and 'D', 'd' in name, n'x' from emp
 
 select x from (values ('b'), ('C'), ('a'), ('D')) t(x) order by x collate nocase

@@ -110,18 +110,27 @@ static const struct expr *look_up(struct planner *planner, const struct expr *ma
     return term_field(planner, first_of(planner, found), 1);
 }
 
+// Whether it calls a function for lists, other than one that may give a map.
+static bool is_written_as_list(const struct syntax *value) {
+    static const char *const of_one_value[] = {"_extract",   "_element",   "_first", "_last",
+                                               "_any_value", "_min",       "_max",   "_mode",
+                                               "_histogram", "_aggregate", "_aggr"};
+    if (value->kind != SYNTAX_CALL) return false;
+    const char *name = value->name;
+    if (strncmp(name, "list", 4) != 0 && strncmp(name, "array", 5) != 0)
+        return strcmp(name, "map_entries") == 0;
+    for (size_t i = 0; i < COUNT_OF(of_one_value); i++)
+        if (strcmp(name + strcspn(name, "_"), of_one_value[i]) == 0) return false;
+    return true;
+}
+
 // Maps have no type of their own. So an integer in brackets is a key wherever the keys are numbers,
 // unless the value is written as a list.
 static bool takes_key(const struct call *call, const struct type *list) {
     if (!is_map(list)) return false;
     // A null, such as a view's parameter that has no value yet, stands for a key too.
     if (!type_is_whole(call->arguments[1]->type)) return true;
-    const struct syntax *written = call->syntax->arguments[0];
-    bool is_list =
-        written->kind == SYNTAX_CALL &&
-        (strcmp(written->name, "map_entries") == 0 ||
-         (strncmp(written->name, "list_", 5) == 0 && strcmp(written->name, "list_histogram") != 0));
-    return call->signature->option && !is_list &&
+    return call->signature->option && !is_written_as_list(call->syntax->arguments[0]) &&
            type_is_number(list->fields[0].type->fields[0].type);
 }
 
