@@ -138,11 +138,14 @@ struct value builder_answer_by_code(struct pipeline_builder *builder, struct val
 
 struct expr_facts {
     bool is_known, is_costly, works_on_text;
-    column_id only_column; // the one that it reads, or one of these:
+    bool may_fail_in_branch; // or in a loop over a list
+    column_id only_column;   // the one that it reads, or one of these:
 #define NO_COLUMN (-1)
 #define MANY_COLUMNS (-2)
 };
 const struct expr_facts *expr_facts(struct lowering *lowering, const struct expr *expr);
+// Whether its work on text may fail in a scope of its own, where ir_catch_begin does not reach.
+bool expr_escapes_catch(struct lowering *lowering, const struct expr *expr);
 
 struct pipeline_builder *lower_scan(struct lowering *lowering, const struct step *step,
                                     struct pipeline_request request);

@@ -14,6 +14,8 @@ COMPARED = [
     ("a.real", "b.real", "b.real + b.id % 7 // 6 * 90"),
     ("a.wide", "b.wide", "b.wide + 20000000000000000"),
     ("a.huge", "b.huge", "b.huge + 100000000000000000000000000000"),
+    ("a.small", "b.money::decimal(38, 30)", "b.small::decimal(38, 25) + 2"),
+    ("a.small::text::int", "b.small", "(b.small + 2)::text::int"),
     ("a.moment", "b.moment", "b.moment + interval 1 day"),
     ("a.text", "b.text", "b.text || '5'"),
 ]
@@ -90,6 +92,36 @@ def test_long_intervals_among_short_ones(server, rows):
     ends = [(i, min(i + (5000 if i % 997 == 3 else 2), 40000)) for i in range(rows)]
     want = sum((closes + 6) // 7 - (opens + 6) // 7 for opens, closes in ends)
     assert server.arrow({"sql": sql}, build_side="right").to_pylist() == [{"n": want}]
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize(
+    "value",
+    [
+        "({})::ubigint + 10000000000000000000::ubigint",
+        "({})::decimal(38, 20)",
+        "({} || ' days')::interval",
+    ],
+)
+def test_range_joins_of_wide_and_parsed_values_make_few_pairs(server, side, value):
+    """To test all pairs would take minutes."""
+    own, low, high = (value.format(x) for x in ["t", "i", "(i + 2)"])
+    sql = (
+        "select count(*) as n from range(200000) a(t) join range(200000) b(i) "
+        f"on {own} >= {low} and {own} < {high}"
+    )
+    assert server.rows({"sql": sql}, build_side=side) == [[399_999]]
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize("value", ["s::int", "coalesce(nullif(t, 5), s::int)"])
+def test_a_range_join_fails_only_for_rows_that_its_bound_meets(server, side, value):
+    sql = (
+        "select count(i) as n from (select t, if(t = 5, 'bad', t::text) as s from range(99) r(t)) "
+        f"left join range(99) b(i) on {{}} {value} between i and i + 1"
+    )
+    assert server.rows({"sql": sql.format("t <> 5 and")}, build_side=side) == [[195]]
+    server.plan({"sql": sql.format("")}, build_side=side).problem(422, "invalid_value")
 
 
 @pytest.mark.seeds(1)

@@ -68,6 +68,11 @@ static bool call_works_on_text(const struct expr *call) {
     return function_rows[call->function].cost == COST_TEXT;
 }
 
+static bool takes_later_arguments_lazily(const struct expr *expr) {
+    return expr_is_call(expr, FUNCTION_CASE) || expr_is_call(expr, FUNCTION_COALESCE) ||
+           expr_is_call(expr, FUNCTION_AND) || expr_is_call(expr, FUNCTION_OR);
+}
+
 const struct expr_facts *expr_facts(struct lowering *lowering, const struct expr *expr) {
     struct expr_facts *facts = &lowering->facts[expr->number];
     if (facts->is_known) return facts;
@@ -83,11 +88,20 @@ const struct expr_facts *expr_facts(struct lowering *lowering, const struct expr
         const struct expr_facts *inner = expr_facts(lowering, expr->arguments[i]);
         facts->is_costly |= inner->is_costly;
         facts->works_on_text |= inner->works_on_text;
+        facts->may_fail_in_branch |=
+            inner->may_fail_in_branch ||
+            (expr->may_fail && type_is_nested(expr->arguments[i]->type)) ||
+            (i && expr->arguments[i]->may_fail && takes_later_arguments_lazily(expr));
         if (inner->only_column == NO_COLUMN) continue;
         bool is_alone = facts->only_column == NO_COLUMN || facts->only_column == inner->only_column;
         facts->only_column = is_alone ? inner->only_column : MANY_COLUMNS;
     }
     return facts;
+}
+
+bool expr_escapes_catch(struct lowering *lowering, const struct expr *expr) {
+    const struct expr_facts *facts = expr_facts(lowering, expr);
+    return facts->works_on_text && facts->may_fail_in_branch;
 }
 
 static struct value evaluate_literal(struct pipeline_builder *builder, const struct expr *expr) {

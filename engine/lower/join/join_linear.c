@@ -111,7 +111,7 @@ static bool read_term(struct linear_reader *reader, const struct expr *expr, f64
                read_call(reader, expr, factor);
     if (out->count == MOST_LINEAR_TERMS ||
         !(type_is_number(expr->type) || type_is_dated(expr->type)) ||
-        (expr->may_fail && expr_facts(reader->lowering, expr)->works_on_text))
+        expr_escapes_catch(reader->lowering, expr))
         return false;
     struct linear_term *term = &out->terms[out->count++];
     if (is_built) {

@@ -18,6 +18,7 @@ struct inequality {
     bool is_reversed, is_strict; // the built value is the greater; they may not be equal
     const struct expr *open;     // one of the two, if the inequality holds where that is null
     const struct linear *linear; // if the sides are its sums; `built` is then just its first term
+    int wide_values; // if the built values pass 64 bits: a buffer of them all, in their order
 };
 
 struct join_range {
@@ -34,7 +35,7 @@ static bool is_of_side(struct lowering *lowering, const struct expr *expr, const
                        const struct step *other) {
     return !expr->is_volatile && expr_reads_any(lowering, expr, side->outputs) &&
            !expr_reads_any(lowering, expr, other->outputs) && !type_is_nested(expr->type) &&
-           !(expr->may_fail && expr_facts(lowering, expr)->works_on_text);
+           !expr_escapes_catch(lowering, expr);
 }
 
 // Reads `a < b`, or `a < b or b is null`.
@@ -151,7 +152,7 @@ static struct value evaluate_side(struct pipeline_builder *builder, const struct
     build_columns(builder, expr, &(struct code_lookup){0});
     builder->evaluated = (struct code_lookup){0};
     ir_catch_begin(builder->ir);
-    struct value value = evaluate(builder, NULL, expr);
+    struct value value = value_plain(builder, evaluate(builder, NULL, expr));
     *fails = ir_catch_end(builder->ir);
     builder->evaluated = checked;
     return value;
@@ -184,9 +185,9 @@ static struct ordinal ordinal_of_sum(struct pipeline_builder *builder, const str
     return ordinal;
 }
 
-static struct ordinal ordinal_of_side(struct pipeline_builder *builder,
+// An integer of up to 128 bits that rises with the side's value, in the scale of both sides.
+static struct ordinal integer_of_side(struct pipeline_builder *builder,
                                       const struct inequality *bound, bool is_built) {
-    if (bound->linear) return ordinal_of_sum(builder, bound->linear, is_built);
     struct ir *ir = builder->ir;
     const struct expr *expr = is_built ? bound->built : bound->probing,
                       *other = is_built ? bound->probing : bound->built;
@@ -201,16 +202,40 @@ static struct ordinal ordinal_of_side(struct pipeline_builder *builder,
         data = ir_multiply(ir, clamped(ir, data, (struct range){-most, most}, &ordinal.is_exact),
                            ir_fixed(ir, factor));
     }
+    ordinal.data = data;
+    ordinal.valid = value.valid;
+    return ordinal;
+}
+
+// The built values below it, plus those up to it. That compares with each one's as the values do.
+static reg rank_among_built(struct pipeline_builder *builder, const struct join_range *range,
+                            const struct inequality *bound, reg value) {
+    struct ir *ir = builder->ir;
+    struct row_span all = {ir_fixed(ir, 0), rows_counted(builder, range->rows)};
+    reg values = buffer_start(builder, bound->wide_values);
+    reg below = sorted_seek(ir, STORAGE_I128, values, all, value, true, 0);
+    return ir_add(ir, below, sorted_seek(ir, STORAGE_I128, values, all, value, false, below));
+}
+
+static struct ordinal ordinal_of_side(struct pipeline_builder *builder,
+                                      const struct join_range *range, int number, bool is_built) {
+    const struct inequality *bound = &range->bounds[number];
+    if (bound->linear) return ordinal_of_sum(builder, bound->linear, is_built);
+    struct ir *ir = builder->ir;
+    const struct expr *expr = is_built ? bound->built : bound->probing;
+    struct ordinal ordinal = integer_of_side(builder, bound, is_built);
+    bool is_text = type_storage(expr->type) == STORAGE_STRING;
+    reg data =
+        bound->wide_values ? rank_among_built(builder, range, bound, ordinal.data) : ordinal.data;
     if (bound->is_reversed) data = ir_subtract(ir, ir_fixed(ir, -1), data);
     if (!is_built && bound->is_strict && !is_text) data = ir_subtract(ir, data, ir_fixed(ir, 1));
     // While the built values are inside, cutting a probing value changes no comparison.
     struct range inner = {ordinals.low + 1, ordinals.high - 1};
     if (is_built && !range_holds(inner, ir_range(ir, data))) ordinal.is_exact = false;
     ordinal.data = clamped(ir, data, ordinals, &(bool){0});
-    ordinal.valid = value.valid;
-    if (bound->open == expr && value.valid)
-        ordinal.is_open = ordinal.is_open ? ir_or(ir, ordinal.is_open, ir_not(ir, value.valid))
-                                          : ir_not(ir, value.valid);
+    if (bound->open == expr && ordinal.valid)
+        ordinal.is_open = ordinal.is_open ? ir_or(ir, ordinal.is_open, ir_not(ir, ordinal.valid))
+                                          : ir_not(ir, ordinal.valid);
     return ordinal;
 }
 
@@ -228,12 +253,44 @@ static struct pipeline_builder *over_places(struct lowering *lowering,
     return builder_over(lowering, range->rows, "rows to join");
 }
 
+// Gives the bound's `wide_values`, or 0 if it needs none. Cut to 64 bits, they would all tie.
+static int sort_wide_values(struct lowering *lowering, const struct step *step,
+                            const struct join_table *table, const struct inequality *bound) {
+    if (bound->linear) return 0;
+    struct pipeline_builder *builder = over_places(lowering, table->range);
+    struct ir *ir = builder->ir;
+    relation_bind(builder, table->relation, table->payload, builder->row, 0);
+    struct ordinal side = integer_of_side(builder, bound, true);
+    if (range_holds(class_range(CLASS_i64), ir_range(ir, side.data))) return 0;
+    reg has_value = side.is_open ? ir_and(ir, side.valid, ir_not(ir, side.is_open)) : side.valid;
+    struct sort_field field = {
+        .value = value_of_integer(ir_select(ir, has_value, side.data, ir_fixed(ir, 0)))};
+    struct sorted *sorted = sorted_collect(builder, step, &field, 1, &field.value, 1);
+    builder_finish(builder, step, "collect wide bounds");
+    sorted_finish(lowering, step, sorted);
+
+    int values = buffer_add(
+        lowering, (struct buffer_plan){step_label(lowering, step, "wide bounds"), "join", step,
+                                       table->range->rows, .row_bytes = sizeof(i128)});
+    builder = over_places(lowering, table->range);
+    struct value value = stored_load(builder, sorted->relation->columns,
+                                     sorted_row(builder, sorted, builder->row), 0);
+    ir_store(builder->ir, STORAGE_I128, buffer_start(builder, values), builder->row, value.data, 0);
+    builder_finish(builder, step, "order wide bounds");
+    return values;
+}
+
+static bool have_same_built_values(const struct inequality *a, const struct inequality *b) {
+    return !a->linear && !b->linear && a->built == b->built &&
+           a->probing->type->scale == b->probing->type->scale;
+}
+
 static void sort_rows(struct lowering *lowering, const struct step *step,
                       struct join_table *table) {
     struct pipeline_builder *builder = over_places(lowering, table->range);
     struct ir *ir = builder->ir;
     relation_bind(builder, table->relation, table->payload, builder->row, 0);
-    struct ordinal key = ordinal_of_side(builder, &table->range->bounds[0], true);
+    struct ordinal key = ordinal_of_side(builder, table->range, 0, true);
     reg slot =
         ir_assume(ir, ir_load(ir, STORAGE_I32, buffer_start(builder, table->slots), builder->row),
                   (struct range){-1, capacity_bound(lowering, table->keys->slots) - 1});
@@ -284,21 +341,26 @@ void join_range_index(struct lowering *lowering, const struct step *step,
                       struct join_table *table) {
     struct join_range *range = table->range;
     range->rows = table->relation->capacity;
+    struct inequality *bounds = range->bounds;
+    for (int i = 0; i < range->count; i++)
+        bounds[i].wide_values = i && have_same_built_values(&bounds[0], &bounds[1])
+                                    ? bounds[0].wide_values
+                                    : sort_wide_values(lowering, step, table, &bounds[i]);
     sort_rows(lowering, step, table);
     struct pipeline_builder *builder = over_places(lowering, range);
     struct ir *ir = builder->ir;
     relation_bind(builder, table->relation, table->payload, sorted_built_row(builder, table), 0);
     struct ordinal keys[2];
     for (int i = 0; i < range->count; i++) {
-        keys[i] = ordinal_of_side(builder, &range->bounds[i], true);
+        keys[i] = ordinal_of_side(builder, range, i, true);
         range->is_tight &= keys[i].is_exact;
     }
     range->keys = ordinals_add(lowering, step, range->rows);
     ir_store(ir, STORAGE_I64, buffer_start(builder, range->keys), builder->row,
              folded(ir, keys[0], true), 0);
-    range->is_band = range->count == 2 && make_band(&range->bounds[0], &range->bounds[1]) &&
-                     !keys[0].is_open && !keys[1].is_open && !range->bounds[0].open &&
-                     range->bounds[0].probing->type->scale == range->bounds[1].probing->type->scale;
+    range->is_band = range->count == 2 && make_band(&bounds[0], &bounds[1]) && !keys[0].is_open &&
+                     !keys[1].is_open && !bounds[0].open &&
+                     have_same_built_values(&bounds[0], &bounds[1]);
     bool has_tree = range->count == 2 && !range->is_band;
     if (has_tree)
         range->tree =
@@ -327,10 +389,9 @@ void join_range_narrow(struct pipeline_builder *builder, const struct join_table
         place_among(builder, range->rows, IR(ir, add_i32, matches->first, matches->count))};
     reg keys = buffer_start(builder, range->keys);
     span.stop = sorted_seek(ir, STORAGE_I64, keys, span,
-                            folded(ir, ordinal_of_side(builder, &range->bounds[0], false), false),
-                            false, 0);
+                            folded(ir, ordinal_of_side(builder, range, 0, false), false), false, 0);
     if (range->count == 2) {
-        matches->limit = folded(ir, ordinal_of_side(builder, &range->bounds[1], false), false);
+        matches->limit = folded(ir, ordinal_of_side(builder, range, 1, false), false);
         span.first = sorted_seek(ir, STORAGE_I64,
                                  range->is_band ? keys : buffer_start(builder, range->reach), span,
                                  IR(ir, xor_i64, matches->limit, ir_fixed(ir, -1)), true,
