@@ -42,13 +42,8 @@ static bool is_of_side(struct lowering *lowering, const struct expr *expr, const
 static bool read_inequality(struct lowering *lowering, const struct step *step,
                             const struct expr *test, struct inequality *out) {
     *out = (struct inequality){0};
-    if (test->kind == EXPR_CALL && test->function == FUNCTION_OR && test->argument_count == 2) {
-        const struct expr *second = test->arguments[1];
-        if (second->kind != EXPR_CALL || second->function != FUNCTION_IS_NULL) return false;
-        out->open = second->arguments[0];
-        test = test->arguments[0];
-    }
-    if (test->kind != EXPR_CALL || !function_is_inequality(test->function)) return false;
+    test = expr_inequality(test, &out->open);
+    if (!test) return false;
     const struct step *built = step->builds_left ? step->input : step->other,
                       *probing = step->builds_left ? step->other : step->input;
     int side = is_of_side(lowering, test->arguments[1], built, probing);

@@ -57,3 +57,13 @@ const char *expr_text(struct arena *arena, const struct plan *plan, const struct
 static inline bool expr_is_call(const struct expr *expr, enum function function) {
     return expr->kind == EXPR_CALL && expr->function == function;
 }
+
+// The inequality of `a < b`, or of `a < b or c is null`; else NULL. *open is `c`, or NULL.
+static inline const struct expr *expr_inequality(const struct expr *test,
+                                                 const struct expr **open) {
+    bool is_open = expr_is_call(test, FUNCTION_OR) && test->argument_count == 2 &&
+                   expr_is_call(test->arguments[1], FUNCTION_IS_NULL);
+    *open = is_open ? test->arguments[1]->arguments[0] : NULL;
+    if (is_open) test = test->arguments[0];
+    return test->kind == EXPR_CALL && function_is_inequality(test->function) ? test : NULL;
+}

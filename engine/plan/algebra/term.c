@@ -314,6 +314,11 @@ struct column_set term_reads(struct planner *planner, const struct expr *expr) {
     return term->reads = column_set_of(planner, found.ids, found.count);
 }
 
+bool term_reads_only(struct planner *planner, const struct expr *expr, struct column_set columns) {
+    struct column_set reads = term_reads(planner, expr);
+    return reads.count && column_set_within(reads, columns);
+}
+
 const struct expr *expr_bare_column(const struct expr *expr) {
     while (expr->kind == EXPR_CALL && expr->function == FUNCTION_CAST) {
         const struct type *from = expr->arguments[0]->type, *to = expr->type;

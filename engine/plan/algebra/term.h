@@ -100,6 +100,8 @@ const struct expr *term_rename(struct planner *planner, const struct expr *expr,
                                const struct column_map *map);
 // The columns that `expr`, which may be NULL, reads. It is remembered, and starts no walk.
 struct column_set term_reads(struct planner *planner, const struct expr *expr);
+// Whether it reads some of these columns, and no other.
+bool term_reads_only(struct planner *planner, const struct expr *expr, struct column_set columns);
 
 // Whether it moves a date or a timestamp by a constant, whose value then decides if it can fail.
 bool term_shifts_time(const struct expr *expr);

@@ -43,20 +43,17 @@ static struct membership membership_of(const struct expr *test) {
     return (struct membership){0};
 }
 
-static bool reads_only(struct planner *planner, const struct expr *expr, const struct step *side) {
-    struct column_set reads = term_reads(planner, expr);
-    return reads.count && column_set_within(reads, step_columns(planner, side));
-}
-
 // The input that has the list, if its rows may be repeated or dropped; else NULL.
 static struct step **side_to_unnest(struct planner *planner, struct step *join,
                                     struct membership member) {
     if (!member.list || join->join == JOIN_FULL) return NULL;
-    if (reads_only(planner, member.list, join->other) &&
-        reads_only(planner, member.value, join->input))
+    struct column_set left = step_columns(planner, join->input),
+                      right = step_columns(planner, join->other);
+    if (term_reads_only(planner, member.list, right) &&
+        term_reads_only(planner, member.value, left))
         return &join->other;
-    return join->join == JOIN_INNER && reads_only(planner, member.list, join->input) &&
-                   reads_only(planner, member.value, join->other)
+    return join->join == JOIN_INNER && term_reads_only(planner, member.list, left) &&
+                   term_reads_only(planner, member.value, right)
                ? &join->input
                : NULL;
 }

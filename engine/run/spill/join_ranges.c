@@ -13,28 +13,24 @@ struct join_bound {
     const struct array *extents; // of each chunk: its furthest value, and whether any is null
 };
 
-static bool reads_only(struct planner *planner, const struct expr *expr, const struct step *side) {
-    struct column_set read = term_reads(planner, expr);
-    return read.count && !expr->is_volatile &&
-           column_set_within(read, column_set_of(planner, side->outputs.ids, side->outputs.count));
+static bool is_of_side(struct planner *planner, const struct expr *expr, const struct step *side) {
+    return !expr->is_volatile &&
+           term_reads_only(planner, expr,
+                           column_set_of(planner, side->outputs.ids, side->outputs.count));
 }
 
 // Reads `a < b`, or `a < b or b is null`. Written strings have no zone maps.
 static bool read_bound(struct planner *planner, const struct step *built,
                        const struct step *probing, const struct expr *test,
                        struct join_bound *out) {
-    const struct expr *open = NULL;
-    if (expr_is_call(test, FUNCTION_OR) && test->argument_count == 2 &&
-        expr_is_call(test->arguments[1], FUNCTION_IS_NULL)) {
-        open = test->arguments[1]->arguments[0];
-        test = test->arguments[0];
-    }
-    if (test->kind != EXPR_CALL || !function_is_inequality(test->function)) return false;
-    int side = reads_only(planner, test->arguments[1], built);
+    const struct expr *open;
+    test = expr_inequality(test, &open);
+    if (!test) return false;
+    int side = is_of_side(planner, test->arguments[1], built);
     *out = (struct join_bound){test->arguments[side], test->arguments[!side], open,
                                .is_upper = side == function_is_less(test->function)};
     const struct type *type = out->built->type;
-    return reads_only(planner, out->built, built) && reads_only(planner, out->probing, probing) &&
+    return is_of_side(planner, out->built, built) && is_of_side(planner, out->probing, probing) &&
            !type_is_nested(type) && type_storage(type) != STORAGE_STRING &&
            (!open || open == out->built ||
             (open == out->probing && type_equal(type, out->probing->type)));
