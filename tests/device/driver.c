@@ -294,6 +294,7 @@ struct driver *emulated_driver_open(host_kernel *interpreter) {
         .model = "emulated GPU",
         .processors = (int)emulated_setting("SLUICE_TEST_PROCESSORS", 2),
         .shared_limit_bytes = SHARED_LIMIT_BYTES,
+        .reaches_locked_pages = true,
         .interpreter = interpreter,
         .transfer = transfer_kernel,
         .small_sort = small_sort_kernel,

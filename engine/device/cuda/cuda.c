@@ -150,7 +150,7 @@ static enum status upload_locked(struct queue *queue, const struct upload_batch 
                                               .flags = cudaMemcpyFlagPreferOverlapWithCompute};
     size_t first = 0;
     // A batch does not translate addresses as a single copy does.
-    if (queue->cuda->reaches_locked_pages &&
+    if (queue->cuda->driver.reaches_locked_pages &&
         cudaMemcpyBatchAsync(batch->to, batch->from, batch->size_bytes, batch->count, &attributes,
                              &first, 1, queue->stream) == cudaSuccess)
         return STATUS_OK;
@@ -194,7 +194,7 @@ static cudaError_t describe(struct cuda *cuda) {
     snprintf(cuda->driver.model, sizeof cuda->driver.model, "%s", properties.name);
     cuda->driver.processors = properties.multiProcessorCount;
     cuda->driver.shared_limit_bytes = (int)properties.sharedMemPerBlockOptin;
-    cuda->reaches_locked_pages = properties.canUseHostPointerForRegisteredMem;
+    cuda->driver.reaches_locked_pages = properties.canUseHostPointerForRegisteredMem;
     int has_watchdog = 0;
     cudaDeviceGetAttribute(&has_watchdog, cudaDevAttrKernelExecTimeout, cuda->ordinal);
     cuda->driver.has_watchdog = has_watchdog;

@@ -13,7 +13,6 @@ struct cuda {
     cudaMemPool_t pool;             // NULL where there are none, as on virtual GPUs
     cudaStream_t pool_stream;       // runs nothing else, so what it allocates is ready at once
     bool is_lost, has_refused_lock; // atomic
-    bool reaches_locked_pages;      // at the addresses that the host has for them
 };
 
 struct queue {

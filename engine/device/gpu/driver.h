@@ -29,7 +29,8 @@ struct driver {
     char model[256];
     int processors, shared_limit_bytes;
     bool has_watchdog;
-    int poll_us; // how long a wait may watch memory alone before it calls `poll`
+    bool reaches_locked_pages; // at the addresses that the host has for them
+    int poll_us;               // how long a wait may watch memory alone before it calls `poll`
     // The interpreter, and the kernels of gpu_kernels.h.
     const void *interpreter, *transfer, *small_sort, *small_prefix_sum;
     struct toolchain toolchain;

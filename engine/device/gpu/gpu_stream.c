@@ -20,6 +20,10 @@ enum {
     SMALL_COPY_BYTES = 256 << 10,
     DONE_FLAGS = 1024,            // the start of the staging memory
     EARLY_ZEROED_BYTES = 4 << 20, // more is best zeroed just before its use, while it is cached
+    // The copy engine rests for about 1.5 µs between copies, so a kernel fetches smaller ones. A
+    // few blocks for each keep the link full, and leave the processors to other work.
+    FETCHED_COPY_BYTES = 1 << 20,
+    FETCHED_BYTES_PER_BLOCK = 96 << 10,
     GATHERED_COMMANDS = 96,
     SHIPPED_COPIES = 1024,
     ARRIVALS = 256,
@@ -202,9 +206,9 @@ static struct transfer transfer_of(void *to, const void *from, int64_t size_byte
     return (struct transfer){to, from, .size_bytes = (u64)size_bytes};
 }
 
-static void add_transfer(struct gpu_stream *self, struct transfer item) {
+static void add_transfer(struct gpu_stream *self, struct transfer item, u64 most_blocks) {
     if (!transfers_accept(&self->transfers, item)) submit_transfers(self);
-    transfers_add(&self->transfers, item, filling_blocks(self));
+    transfers_add(&self->transfers, item, most_blocks);
 }
 
 // Room for a small copy, aligned as `device_address` is, or NULL.
@@ -221,7 +225,8 @@ static void upload(struct stream *stream, void *to, const void *from, int64_t si
     if (size_bytes <= 0 || has_failed(self)) return;
     u8 *staged = stage(self, to, size_bytes);
     if (staged)
-        add_transfer(self, transfer_of(to, memcpy(staged, from, (size_t)size_bytes), size_bytes));
+        add_transfer(self, transfer_of(to, memcpy(staged, from, (size_t)size_bytes), size_bytes),
+                     filling_blocks(self));
     else
         add_shipped(self, TO_DEVICE, to, from, size_bytes);
 }
@@ -231,7 +236,7 @@ static void download(struct stream *stream, void *to, const void *from, int64_t 
     if (size_bytes <= 0 || has_failed(self)) return;
     u8 *staged = self->arrival_count < ARRIVALS ? stage(self, from, size_bytes) : NULL;
     if (staged) {
-        add_transfer(self, transfer_of(staged, from, size_bytes));
+        add_transfer(self, transfer_of(staged, from, size_bytes), filling_blocks(self));
         self->arrivals[self->arrival_count++] = (struct arrival){to, staged, size_bytes};
     } else {
         add_shipped(self, TO_HOST, to, from, size_bytes);
@@ -241,7 +246,7 @@ static void download(struct stream *stream, void *to, const void *from, int64_t 
 static void zero(struct stream *stream, void *data, int64_t size_bytes) {
     if (size_bytes <= 0) return;
     ship(own(stream));
-    add_transfer(own(stream), transfer_of(data, NULL, size_bytes));
+    add_transfer(own(stream), transfer_of(data, NULL, size_bytes), filling_blocks(own(stream)));
 }
 
 // It joins transfers that are already gathered, which saves the graph a node.
@@ -276,10 +281,27 @@ static struct queue *open_queue(struct gpu_stream *self) {
     return has_failed(self) ? NULL : self->queue;
 }
 
+static bool is_for_kernel(const struct gpu_stream *self, const struct upload_batch *batch) {
+    size_t size_bytes = 0;
+    for (size_t i = 0; i < batch->count; i++) size_bytes += batch->size_bytes[i];
+    return self->driver->reaches_locked_pages && batch->count >= BATCHED_TRANSFERS / 2 &&
+           size_bytes < batch->count * FETCHED_COPY_BYTES;
+}
+
+static void fetch_locked(struct gpu_stream *self, const struct upload_batch *batch) {
+    for (size_t i = 0; i < batch->count; i++)
+        add_transfer(self, transfer_of(batch->to[i], batch->from[i], (int64_t)batch->size_bytes[i]),
+                     batch->size_bytes[i] / FETCHED_BYTES_PER_BLOCK + 1);
+    submit_transfers(self);
+    launch_gathered(self);
+}
+
 static void upload_locked(struct stream *stream, const struct upload_batch *batch) {
     if (!batch->count) return;
     struct gpu_stream *self = after_copies(stream);
-    if (open_queue(self))
+    if (is_for_kernel(self, batch))
+        fetch_locked(self, batch);
+    else if (open_queue(self))
         stream->failure.status = self->driver->upload_locked(self->queue, batch, &stream->failure);
 }
 
