@@ -164,26 +164,7 @@ INLINE void raise_cells(struct tile tile, const struct instruction *instruction,
     }
 }
 
-INLINE void add_carried(struct tile tile, const struct instruction *instruction,
-                        const struct group_states *states, i64 cell) {
-    BIND(1, i32)
-    BIND(2, u64)
-    BIND(3, b8)
-    u64 *local = piece_lines(states, cell) + cell_word(cell);
-    const u32 words = piece_words(states, cell);
-    struct queue_set *set =
-        states->is_tagged ? cpu_queues_for(states, &(struct bundle){{cell}, 1}) : NULL;
-    EACH_ROW {
-        const u64 amount = IN(2) & -(u64)IN(3);
-        if (!set || IN(1) >= 0) {
-            u64 *at = local + (u64)IN(1) * words;
-            carry(states, cell, IN(1), __builtin_add_overflow(*at, amount, at));
-        } else if (amount) {
-            cpu_queue_add(states, set, (u32)~IN(1), &amount, 1);
-        }
-    }
-}
-
+// For a carried sum, or a combined cell. `kind` is a constant.
 INLINE void combine_cells(struct tile tile, const struct instruction *instruction,
                           const struct group_states *states, i64 cell, enum cell_kind kind) {
     BIND(1, i32)
@@ -197,7 +178,10 @@ INLINE void combine_cells(struct tile tile, const struct instruction *instructio
         const u64 word = IN(2) & -(u64)IN(3);
         if (!set || IN(1) >= 0) {
             u64 *at = local + (u64)IN(1) * words;
-            *at = cell_combined(kind, *at, word);
+            if (kind == CELL_SUM_CARRIED)
+                carry(states, cell, IN(1), __builtin_add_overflow(*at, word, at));
+            else
+                *at = cell_combined(kind, *at, word);
         } else if (word) {
             cpu_queue_add(states, set, (u32)~IN(1), &word, 1);
         }
@@ -395,7 +379,7 @@ VECTORISED void cpu_run_states(struct tile tile, const struct instruction *instr
     if (has_one_group(states))
         state_one_group(tile, instruction, states, cell);
     else if (cell_kind(cell) == CELL_SUM_CARRIED)
-        add_carried(tile, instruction, states, cell);
+        combine_cells(tile, instruction, states, cell, CELL_SUM_CARRIED);
     else if (cell_kind(cell) == CELL_OR)
         combine_cells(tile, instruction, states, cell, CELL_OR);
     else if (cell_kind(cell) == CELL_XOR)
