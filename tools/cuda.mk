@@ -15,7 +15,7 @@ FOUND_ARCHS := $(sort $(filter $(shell $(NVCC) --list-gpu-code),$(addprefix sm_,
 	$(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null)))))
 endif
 
-# Any other card runs the PTX, which its driver first compiles for many seconds.
+# Any other card runs the PTX, which its driver first compiles for a minute or two.
 CUDA_ARCHS ?= $(or $(FOUND_ARCHS),sm_90) compute_75
 PORTABLE_ARCHS := sm_75 sm_80 sm_86 sm_89 sm_90 sm_100 sm_120 compute_75
 gencode = $(foreach arch,$(1),-gencode arch=$(subst sm_,compute_,$(arch)),code=$(arch))
