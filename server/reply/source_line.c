@@ -40,7 +40,7 @@ void source_line_add(struct error *error, const json_t *request) {
     int line = 1, column = 1;
     for (const char *at = start; at < place; at++) {
         column += (*at & 0xC0) != 0x80;
-        if (*at == '\n') line++, column = 1, start = at + 1;
+        if (*at == '\n' || (*at == '\r' && at[1] != '\n')) line++, column = 1, start = at + 1;
     }
     start = after_characters(start, end, column - 1 - CONTEXT_CHARACTERS);
     const char *stop = place;

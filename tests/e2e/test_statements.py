@@ -64,6 +64,7 @@ def test_an_error_has_its_place_and_stops_the_rest(db):
         ("insert into t values (1, 'é');\nselect 'é', ?, nothing from t", (2, 16)),
         ("select 1;\n\nupdate t set é = 'é' || ? where\n  nothing", (4, 3)),
         ("update t set nothing = 1", (1, 14)),
+        ("select 1,\r\n 2, -- a return ends a line\r  nothing", (3, 3)),
         ("insert into t values (1, 'é'),\n (2, nothing)", (2, 6)),
         ("insert into t values (1, 'é'),\n (2)", (2, 2)),
         ("create view v(b) as select nothing from t", (1, 28)),

@@ -12,7 +12,7 @@ CHANGES_ROWS = frozenset({"insert", "update", "delete"})
 WRITES = CHANGES_ROWS | {"create", "drop", "alter", "truncate"}
 
 _TOKEN = re.compile(
-    r"""(?P<skipped> --[^\n]* | [eE]'(?:[^'\\]|\\.|'')*' | '[^']*' | "[^"]*"
+    r"""(?P<skipped> --[^\r\n]* | [eE]'(?:[^'\\]|\\.|'')*' | '[^']*' | "[^"]*"
                    | \$(?P<tag>(?:[^\W\d]\w*)?)\$.*?\$(?P=tag)\$ )
       | /\* | \w[\w$]* | \$\w+ | \?\d* | [();]""",
     re.VERBOSE | re.DOTALL,

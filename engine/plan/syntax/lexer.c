@@ -32,14 +32,26 @@ static void move_start(struct lexer *lexer, const char *start) {
     lexer->token.start = start;
 }
 
+// The length of the space that starts here, or 0. Pasted text brings Unicode's other spaces, and
+// files bring byte order marks.
+static int space_bytes(const struct lexer *lexer, const char *at) {
+    const u8 *bytes = (const u8 *)at;
+    if (*bytes < 0x80) return *at == ' ' || (*at >= '\t' && *at <= '\r');
+    if (starts_with(lexer, at, "\xC2\xA0")) return 2;
+    if (lexer->limit - at < 3 || (*bytes & 0xF0) != 0xE0) return 0;
+    int code = (bytes[0] & 0x0F) << 12 | (bytes[1] & 0x3F) << 6 | (bytes[2] & 0x3F);
+    bool is_space = (code >= 0x2000 && code <= 0x200B) || code == 0x202F || code == 0x205F ||
+                    code == 0x2060 || code == 0x3000 || code == 0xFEFF;
+    return is_space ? 3 : 0;
+}
+
 static const char *skip_blanks(struct lexer *lexer, const char *at) {
     while (at < lexer->limit) {
-        if (*at == ' ' || (*at >= '\t' && *at <= '\r')) {
-            at++;
-        } else if (starts_with(lexer, at, "\xC2\xA0")) { // a no-break space, from pasted text
-            at += 2;
+        int size_bytes = space_bytes(lexer, at);
+        if (size_bytes) {
+            at += size_bytes;
         } else if (starts_with(lexer, at, "--")) {
-            while (at < lexer->limit && *at != '\n') at++;
+            while (at < lexer->limit && *at != '\n' && *at != '\r') at++;
         } else if (starts_with(lexer, at, "/*")) {
             move_start(lexer, at);
             int depth = 0; // comments nest
@@ -83,9 +95,7 @@ static const char *skip_number(const struct lexer *lexer, const char *at) {
 }
 
 static const char *skip_word(const struct lexer *lexer, const char *at) {
-    while (at < lexer->limit && (is_word_byte(*at) || *at == '$') &&
-           !starts_with(lexer, at, "\xC2\xA0"))
-        at++;
+    while (at < lexer->limit && (is_word_byte(*at) || *at == '$') && !space_bytes(lexer, at)) at++;
     return at;
 }
 
