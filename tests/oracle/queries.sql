@@ -219,3 +219,19 @@ select range(9)[id:-1:2], range(9)[-1:id:-3], range(9)[2:7:dept] from emp
 select e.id, f.id from emp e left join emp f on list_contains(f.tags || f.tags, e.tags[1]) and e.id <> f.id
 
 select dept.dept, id from emp, dept where dept.dept = any([emp.dept, boss, boss]) and title <> 'legal'
+
+select j[0], j[1].a, j[1]['a'], (j::varchar)[1] from (select json_array(id, {'a': name}) as j from emp)
+
+select json_object('all', (select json_group_array(j) from (select json_object('id', id) as j from emp where id = 2)))
+
+with a as (select id, to_json(tags) as j from emp) select json_array(j, j::varchar, left(j, 1), j || '', upper(j), coalesce(j, '[]'), if(id > 2, j, null), [j], {'k': j}, lag(j) over (order by id)) from a
+
+select to_json(list(j order by j)), to_json(max(j::varchar)), to_json(string_agg(j, ',' order by j)) from (select json_array(id) as j from emp union all select json_array(name) from emp)
+
+select (select j.a::int + dept from dept where dept = 1), v::int from (select to_json({'a': id::varchar}) as j, to_json(id::varchar) as v from emp)
+
+select json_array(e), e.a from (select unnest(to_json([{'a': id}]) -> '$[*]') as e from emp)
+
+select json_array(value) from emp, json_each(to_json({'tags': tags}))
+
+select u = 'A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11', '{a0eebc999c0b4ef8bb6d6bb9bd380a12}' > u, u in ('A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A13', null), u::varchar = 'A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11' from (select ('a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a1' || id)::uuid as u from emp)

@@ -2,6 +2,7 @@
 // rounded to meet a number or a time. Each call fails with TYPE_MISMATCH where no rule applies.
 #pragma once
 
+#include "engine/plan/algebra/text_types.h"
 #include "engine/plan/bind/literal.h"
 
 static inline bool is_string_literal(const struct expr *expr) {
@@ -11,6 +12,8 @@ static inline bool is_string_literal(const struct expr *expr) {
 static inline bool type_is_whole(const struct type *type) {
     return type_is_integer(type) || type->is_wide_integer;
 }
+
+static inline bool is_json_text(const struct expr *expr) { return expr->type == &json_text_type; }
 
 // For messages.
 const char *coerce_name(struct planner *planner, const struct type *type);

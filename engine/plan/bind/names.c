@@ -92,7 +92,9 @@ static const struct expr *resolve(const struct binder *binder, const struct synt
     // In `t.a`, a column `t` that has no fields leaves the name to a table further out.
     const struct expr *value = resolve(binder, syntax->arguments[0], is_parameter);
     bool has_outer = binder->around && binder->around->correlation;
-    if (!value || (has_outer && !is_parameter && !type_is_nested(value->type))) return NULL;
+    if (!value) return NULL;
+    if (has_outer && !is_parameter && !type_is_nested(value->type) && !is_json_text(value))
+        return NULL;
     planner->position = syntax->position;
     return usable(planner, bind_field(planner, value, syntax->name), syntax->name);
 }

@@ -80,21 +80,24 @@ void relation_union(struct planner *planner, struct named_rows *relation,
     struct step *casts[] = {algebra_step(planner, STEP_PROJECT, relation->step),
                             algebra_step(planner, STEP_PROJECT, other->step)};
     int *sources[] = {ARENA_NEW(planner->arena, int, count), ARENA_NEW(planner->arena, int, count)};
+    const struct type **types = ARENA_NEW(planner->arena, const struct type *, count);
     for (int i = 0; i < count; i++) {
         const struct expr *values[2];
         for (int side = 0; side < 2; side++)
             values[side] = pairs[i].sides[side] ? term_column(planner, pairs[i].sides[side]->column)
                                                 : term_null(planner, type_of(TYPE_NULL));
-        const struct type *type = union_type(planner, pairs[i].name, values, rules.meets_as_text);
+        types[i] = union_type(planner, pairs[i].name, values, rules.meets_as_text);
         for (int side = 0; side < 2; side++)
-            sources[side][i] = algebra_column_for(planner, casts[side], pairs[i].name,
-                                                  coerce_cast(planner, values[side], type, false));
+            sources[side][i] =
+                algebra_column_for(planner, casts[side], pairs[i].name,
+                                   coerce_cast(planner, values[side], types[i], false));
     }
     *relation = (struct named_rows){
         .step = algebra_union(planner, casts[0], sources[0], casts[1], sources[1], count)};
     for (int i = 0; i < count; i++) {
         column_id column = relation->step->outputs.ids[i];
         planner->plan->columns[column].name = pairs[i].name;
+        planner->plan->columns[column].type = types[i];
         scope_add(planner, &relation->scope, pairs[i].name, column);
     }
 }

@@ -109,8 +109,9 @@ const struct expr *bind_list_contains(struct planner *planner, const struct expr
                                       const struct expr *value);
 const struct expr *bind_list_concat(struct planner *planner, const struct expr *a,
                                     const struct expr *b);
-// Whether the text has been checked for JSON, or has been extracted or made as that.
-bool bind_is_json(const struct expr *text);
+// A call that gives a string, as one whose strings are of one of the types in text_types.h.
+const struct expr *bind_known_as(struct planner *planner, const struct expr *call,
+                                 const struct type *type);
 // Of JSON, what ->> gives; any other value as it is.
 const struct expr *bind_json_scalar(const struct call *call, const struct expr *value);
 // A string that holds JSON as a list or a struct of this type.

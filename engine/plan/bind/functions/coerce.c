@@ -1,5 +1,6 @@
 #include "engine/plan/bind/coerce.h"
 #include "engine/column/zone.h"
+#include "kernels/ops/ops_json.h"
 #include "kernels/time/interval_text.h"
 
 #include <string.h>
@@ -281,8 +282,9 @@ static const struct type *common_struct(struct planner *planner, const struct ty
 const struct type *coerce_common_type(struct planner *planner, const struct type *a,
                                       const struct type *b) {
     if (a->kind > b->kind) return coerce_common_type(planner, b, a);
-    if (a->kind == TYPE_NULL || type_equal(a, b))
+    if (a->kind == TYPE_NULL || (type_equal(a, b) && text_types_agree(a, b)))
         return b->is_wide_integer && a->kind != TYPE_NULL ? a : b;
+    if (a->kind == TYPE_STRING && b->kind == TYPE_STRING) return type_of(TYPE_STRING);
     if (a->kind == TYPE_DURATION && b->kind == TYPE_INTERVAL) return b;
     if (b->kind == TYPE_DURATION && a->kind != b->kind)
         return coerce_common_type(planner, a, type_of(TYPE_INT64));
@@ -301,6 +303,13 @@ const struct type *coerce_common_type(struct planner *planner, const struct type
 static bool takes_type(struct planner *planner, const struct expr *value, const struct type *type) {
     return value->kind == EXPR_LITERAL && type_is_integer(value->type) && type_is_integer(type) &&
            literal_cast(planner, value, type);
+}
+
+// So does a string beside JSON, if it is JSON too.
+static bool takes_json_type(const struct expr *text, const struct type *type) {
+    if (type != &json_text_type) return false;
+    expr_settle(text);
+    return op_json_is_valid(text->literal.text);
 }
 
 static const struct type *widen(struct planner *planner, const struct type *type,
@@ -332,7 +341,7 @@ static const struct type *meet(struct planner *planner, const struct expr **valu
     for (int i = 0; i < count; i++) {
         if (!is_string_literal(values[i])) continue;
         values[i] = literal_beside(planner, values[i], type);
-        if (!(what && takes_type(planner, values[i], type)))
+        if (!(what && (takes_type(planner, values[i], type) || takes_json_type(values[i], type))))
             type = widen(planner, type, values[i], what);
     }
     return type;

@@ -31,6 +31,14 @@ static const struct expr *within_reach(struct planner *planner, const struct exp
     return term_literal(planner, type, end, term_of(bound)->source);
 }
 
+// A UUID equals any constant that spells it.
+static const struct expr *beside_uuid(struct planner *planner, const struct expr *value,
+                                      const struct expr *other) {
+    bool is_spelling = other->type == &uuid_text_type && value->type != other->type &&
+                       value->type->kind == TYPE_STRING && value->is_constant;
+    return is_spelling ? bind_function(planner, "_spelled_as_uuid", &value, 1) : value;
+}
+
 // Of two lists or structs of one type, neither null. Inside them, null equals null.
 static const struct expr *have_same_members(struct planner *planner, const struct expr *a,
                                             const struct expr *b) {
@@ -95,7 +103,7 @@ const struct expr *bind_comparison(struct planner *planner, enum function functi
     if (a->type->kind == TYPE_DATE && b->type->kind == TYPE_TIMESTAMP && b->is_constant &&
         b->type->scale <= 6 && function != FUNCTION_NOT_DISTINCT)
         return compare_date(planner, function, a, b);
-    const struct expr *sides[] = {a, b};
+    const struct expr *sides[] = {beside_uuid(planner, a, b), beside_uuid(planner, b, a)};
     // As in DuckDB, a string column is read as the other side's type, but only to test equality.
     bool tests_equality = function == function_mirrored(function);
     for (int i = 0; i < 2 && tests_equality; i++) {
@@ -157,6 +165,7 @@ const struct expr *bind_among(struct planner *planner, const struct expr **value
         return term_connect(planner, FUNCTION_OR, (struct exprs){values + 1, count - 1});
     }
 
+    for (int i = 1; i < count; i++) values[i] = beside_uuid(planner, values[i], values[0]);
     const struct type *first = values[1]->type;
     if (values[0]->type->kind == TYPE_STRING && values[0]->kind != EXPR_LITERAL &&
         first->kind != TYPE_NULL)

@@ -66,7 +66,7 @@ static const struct expr *all_found(const struct call *call, const struct expr *
 }
 
 static const char *const answers[] = {
-    "_json_tidy(v)",
+    "_known_json(_json_tidy(v))",
     "_json_text(v)",
     "if(starts_with(v, '{') or starts_with(v, '[') or v = 'null', null, _json_tidy(v))",
     "v is not null",
@@ -93,7 +93,8 @@ static const struct expr *answer_at(const struct call *call, const struct expr *
     return checked_path(call, value, path);
 }
 
-bool bind_is_json(const struct expr *text) {
+// Whether it is a check of a document, around that document or a value that was extracted from it.
+static bool is_checked(const struct expr *text) {
     return expr_is_call(text, FUNCTION_REQUIRE) &&
            expr_is_call(text->arguments[1], FUNCTION_JSON_VALID) &&
            (expr_is_call(text->arguments[0], FUNCTION_JSON_TIDY) ||
@@ -101,14 +102,14 @@ bool bind_is_json(const struct expr *text) {
 }
 
 const struct expr *bind_json_scalar(const struct call *call, const struct expr *value) {
-    return bind_is_json(value) ? EXPAND(call, "j", "j ->> '$'", value) : value;
+    return is_json_text(value) ? EXPAND(call, "j", "j ->> '$'", value) : value;
 }
 
 // The check is kept outside, so that the rest can be done once for each string of a dictionary. A
 // value that was itself extracted needs neither a check of its own nor tidying.
 static const struct expr *extract(const struct call *call) {
     const struct expr *json = call_argument(call, 0, TYPE_STRING), *whole = json;
-    if (bind_is_json(json)) {
+    if (is_checked(json)) {
         whole = json->arguments[2];
         json = json->arguments[0] == whole ? whole : json->arguments[0]->arguments[0];
     }
@@ -198,16 +199,17 @@ static const struct expr *from_json(const struct call *call) {
                   text);
 }
 
-// Marks a text of our own making as JSON, with a check that folds away.
 static const struct expr *known_as_json(const struct call *call, const struct expr *text) {
-    return bind_required(
-        call->planner, text,
-        TERM_TEST(call->planner, FUNCTION_JSON_VALID, term_string(call->planner, "0")), text, "{}");
+    return bind_known_as(call->planner, text, &json_text_type);
+}
+
+static const struct expr *known_json(const struct call *call) {
+    return known_as_json(call, call_argument(call, 0, TYPE_STRING));
 }
 
 static const struct expr *joined(struct planner *planner, const struct expr *a,
                                  const struct expr *b) {
-    return TERM_CALL(planner, FUNCTION_CONCAT, a->type, a, b);
+    return TERM_CALL(planner, FUNCTION_CONCAT, type_of(TYPE_STRING), a, b);
 }
 
 static const struct expr *member_text(struct planner *planner, const struct expr *value,
@@ -216,7 +218,7 @@ static const struct expr *member_text(struct planner *planner, const struct expr
     const struct expr *text = type_is_nested(value->type)
                                   ? coerce_nested_text(planner, value, as_json)
                                   : coerce_to(planner, value, TYPE_STRING);
-    if (as_json && bind_is_json(value))
+    if (as_json && is_json_text(value))
         text = TERM_CALL(planner, FUNCTION_JSON_TIDY, string, text);
     else if (as_json && (type_is_float(value->type) ||
                          (value->type->kind == TYPE_DECIMAL && value->type->scale &&
@@ -322,6 +324,7 @@ const struct signature json_signatures[] = {
     AT_PATH("json_keys", 1, AS_KEYS),
     AT_PATH("json_array_length", 1, AS_LENGTH),
     {"json", extract, 1, 1, .option = AS_JSON},
+    {"_known_json", known_json, 1, .most = 1},
     {"from_json", from_json, 2, 2, .option = true},
     {"json_transform", from_json, 2, 2, .option = true},
     {"from_json_strict", from_json, 2, 2, .option = false},

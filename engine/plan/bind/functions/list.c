@@ -56,14 +56,17 @@ static bool is_map(const struct type *list) {
 const struct expr *bind_field(struct planner *planner, const struct expr *value, const char *name) {
     const struct type *type = value->type;
     if (type->kind == TYPE_NULL) return value;
-    if (bind_is_json(value))
+    if (is_json_text(value))
         return bind_function(planner, "->",
                              (const struct expr *[]){value, term_string(planner, name)}, 2);
     if (type->kind != TYPE_STRUCT)
         planner_fail(
             planner, STATUS_TYPE_MISMATCH, "%.200s is of type %s, so it has no field \"%s\".%s",
             expr_text(planner->arena, planner->plan, value), coerce_name(planner, type), name,
-            type->kind != TYPE_LIST ? ""
+            type->kind == TYPE_STRING
+                ? arena_print(planner->arena,
+                              " If it holds JSON, write j ->> '%.200s', or cast it to json.", name)
+            : type->kind != TYPE_LIST ? ""
             : is_map(type)
                 ? arena_print(planner->arena, " To look a key up, write m['%.200s'].", name)
                 : arena_print(
@@ -138,7 +141,7 @@ static bool takes_key(const struct call *call, const struct type *list) {
 static const struct expr *extract(const struct call *call) {
     struct planner *planner = call->planner;
     const struct expr *value = call->arguments[0];
-    if (bind_is_json(value)) return bind_function(planner, "->", call->arguments, 2);
+    if (is_json_text(value)) return bind_function(planner, "->", call->arguments, 2);
     if (value->type->kind == TYPE_STRUCT && type_is_integer(call->arguments[1]->type)) {
         const struct literal *place = call_literal(call, 1, TYPE_INT64);
         if (place && place->integer >= 1 && place->integer <= value->type->field_count)

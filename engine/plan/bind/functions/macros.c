@@ -57,9 +57,10 @@ const struct macro macros[] = {
     {"_as_uuid(s)",
      "case when s ~ '[0-9a-f]{8}(-[0-9a-f]{4}){4}[0-9a-f]{8}' then s when s ~ '[0-9a-f]{32}' then "
      "_dashed(s) when s ~ '(?i)(-*[0-9a-f]){32}-*|\\{(-*[0-9a-f]){32}-*\\}' then "
-     "_dashed(lower(translate(s, '{-}', ''))) end"},
+     "_spelled_as_uuid(s) end"},
+    {"_spelled_as_uuid(s)", "_dashed(lower(translate(s, '{-}', '')))"},
     {"_dashed(d)", "substr(d, 1, 8) || '-' || substr(d, 9, 4) || '-' || substr(d, 13, 4) || '-' || "
-                   "substr(d, 17, 4) || '-' || substr(d, 21, 12)"},
+                   "substr(d, 17, 4) || '-' || substr(d, 21)"},
     {"_tenths(n)", "n // 10 || '.' || n % 10 || ' '"},
 
     {"ascii(s string)", "if(s = '', 0, unicode(s))"},
@@ -158,8 +159,9 @@ const struct macro macros[] = {
      "_json_entry(v, coalesce(keys[i], (i - 1)::string), path || if(len(keys) > 0, '.' || keys[i], "
      "'[' || (i - 1) || ']'), path)), if(j is null, null, [_json_entry(j, null::string, path, "
      "path)]))"},
-    {"_json_entry(v, k, whole, path)", "{'key': k, 'value': v, 'type': _json_type(v), 'atom': "
-                                       "json_value(v, '$'), 'fullkey': whole, 'path': path}"},
+    {"_json_entry(v, k, whole, path)",
+     "{'key': k, 'value': _known_json(v), 'type': _json_type(v), 'atom': "
+     "json_value(v, '$'), 'fullkey': whole, 'path': path}"},
     {"_json_type(v)",
      "case left(v, 1) when '{' then 'OBJECT' when '[' then 'ARRAY' when '\"' then 'VARCHAR' when "
      "'t' then 'BOOLEAN' when 'f' then 'BOOLEAN' else case when v = 'null' then 'NULL' when v ~ "

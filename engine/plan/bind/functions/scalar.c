@@ -139,7 +139,7 @@ const struct expr *bind_string_slice(struct planner *planner, const struct expr 
     const struct expr *count =
         bind_arithmetic(planner, FUNCTION_SUBTRACT, from_start(planner, text, last), first);
     count = at_least(planner, bind_arithmetic(planner, FUNCTION_ADD, count, whole(planner, 1)), 0);
-    return TERM_CALL(planner, FUNCTION_SUBSTRING, text->type, text, first, count);
+    return TERM_CALL(planner, FUNCTION_SUBSTRING, type_of(TYPE_STRING), text, first, count);
 }
 
 // A negative count says how many characters to leave out at the other end.
@@ -156,10 +156,10 @@ static const struct expr *end_of(const struct call *call) {
             planner, is_negative(planner, count),
             at_least(planner, bind_arithmetic(planner, FUNCTION_ADD, size, count), 0), count);
     if (!call->signature->option)
-        return TERM_CALL(planner, FUNCTION_SUBSTRING, text->type, text, one, count);
+        return TERM_CALL(planner, FUNCTION_SUBSTRING, type_of(TYPE_STRING), text, one, count);
     const struct expr *skipped =
         at_least(planner, bind_arithmetic(planner, FUNCTION_SUBTRACT, size, count), 0);
-    return TERM_CALL(planner, FUNCTION_SUBSTRING, text->type, text,
+    return TERM_CALL(planner, FUNCTION_SUBSTRING, type_of(TYPE_STRING), text,
                      bind_arithmetic(planner, FUNCTION_ADD, skipped, one));
 }
 
