@@ -1,6 +1,6 @@
 // The CPU's loops over hash tables and sorted values. Each search starts the fetch of a later row's
 // entry, so that waits for memory overlap with work.
-#include "kernels/cpu/cpu_text.h"
+#include "kernels/cpu/strings/strings.h"
 
 enum { AHEAD = 32, NEAR_ENTRIES = 4, LINE_BYTES = 64 };
 

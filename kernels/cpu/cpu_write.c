@@ -1,6 +1,6 @@
 // The CPU's loops that make strings. A tile's strings take their room at once, and the operation
 // itself is called for those that are long or unusual.
-#include "kernels/cpu/cpu_text.h"
+#include "kernels/cpu/strings/strings.h"
 
 #include <pthread.h>
 

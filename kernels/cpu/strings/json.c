@@ -1,6 +1,6 @@
 // The CPU's loops for JSON. Vectors find a document's tokens, and the operation itself is called
 // for one that is unusual.
-#include "kernels/cpu/cpu_text.h"
+#include "kernels/cpu/strings/strings.h"
 
 enum { KIND_BITS = 3, SHAPE_WORDS = 8, KNOWN_SHAPES = 64, MOST_KEYS = 8 };
 

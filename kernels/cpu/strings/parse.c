@@ -1,5 +1,5 @@
 // The CPU's loops for reading numbers, each of which is one vector, and times.
-#include "kernels/cpu/cpu_text.h"
+#include "kernels/cpu/strings/strings.h"
 
 // As read_plain_number, for up to 16 bytes.
 WIDE INLINE bool read_short_number(str text, struct plain_number *out) {

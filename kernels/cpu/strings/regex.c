@@ -1,7 +1,7 @@
 // Runs a regular expression's table over several strings at once, since each step of one search
 // waits for the load of the step before. A round first finds the classes of each string's next
 // bytes, so that a step is a shift, an addition and a load.
-#include "kernels/cpu/cpu_text.h"
+#include "kernels/cpu/strings/strings.h"
 
 enum { SEARCHES = 8, ROUND_BYTES = 16 };
 

@@ -1,6 +1,6 @@
 // The CPU's loops that look into strings. Vectors settle most rows, and the operation itself is
 // called for those left in doubt.
-#include "kernels/cpu/cpu_text.h"
+#include "kernels/cpu/strings/strings.h"
 
 enum { SIEVED_PIECES = 4, LONGEST_PART_BYTES = 8 };
 
