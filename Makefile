@@ -21,7 +21,7 @@ SETUP ?= 1
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.PRECIOUS: $(BUILD)/%.c.o
+.PRECIOUS: $(BUILD)/%.c.o $(BUILD)/%.avx512.c.o
 .SUFFIXES:
 .PHONY: all run clean
 
@@ -36,7 +36,7 @@ COMMON = $(OPTIMISE) -g1 -pthread -ffp-contract=off -fno-math-errno -fno-strict-
 ifdef SANITIZE
 COMMON += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
 endif
-CFLAGS += -std=gnu11 $(COMMON)
+CFLAGS += -std=gnu11 $(COMMON) $(VECTORS)
 CXXFLAGS += -std=c++20 $(COMMON) -isystem $(ARROW)/include
 
 arrow_library = $(firstword $(sort $(wildcard $(foreach folder,. lib lib64,$(ARROW)/$(folder)/lib$(1).so.*))))
@@ -61,6 +61,11 @@ $(filter %.c.o,$(CUDA_OBJECTS)) $(BUILD)/engine/device/device.c.o: CPPFLAGS += $
 else
 ENGINE := $(filter-out $(CUDA_OBJECTS),$(ENGINE))
 endif
+
+# The CPU's loops for strings are compiled for AVX2, and once more for AVX-512.
+AVX2 := -march=x86-64-v3 -mpclmul
+ENGINE += $(patsubst %.c,$(BUILD)/%.avx512.c.o,$(call sources,kernels/cpu/strings))
+$(BUILD)/kernels/cpu/strings/%.c.o: VECTORS = $(AVX2)
 
 ifndef SANITIZE
 # Their loops are written for the vectoriser.
@@ -91,6 +96,9 @@ $(BUILD)/libsluice.a: $(ENGINE) $(call setting,members,$(ENGINE))
 $(BUILD)/%.c.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+$(BUILD)/%.avx512.c.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -march=x86-64-v4 -mpclmul -c -o $@ $<
 $(BUILD)/%.cc.o: %.cc
 	@mkdir -p $(@D)
 	$(CXX) $(CPPFLAGS) $(CXXFLAGS) -c -o $@ $<

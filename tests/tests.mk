@@ -1,6 +1,6 @@
 # The test and benchmark targets. PYTEST="-k name" narrows the tests that run against a server.
 
-UNITS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
+UNITS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c)) $(BUILD)/tests/unit/bytes_test.avx512
 SANITIZED := build/address-undefined
 PLAN_TESTS := tests/cases tests/oracle \
 	$(patsubst %,tests/e2e/test_%.py,adl appends arrays lists memory plans replies scalars)
@@ -15,6 +15,7 @@ pytest = $(PYTHON) -m pytest -p xdist.plugin -n $(TEST_JOBS) --maxprocesses=8 --
 
 $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.c.o $(BUILD)/libsluice.a
 	$(CXX) $(COMMON) $(LDFLAGS) -o $@ $(filter-out %.a,$^) $(filter %.a,$^) -lcmocka $(LDLIBS)
+$(BUILD)/tests/unit/bytes_test.c.o tidy/tests/unit/bytes_test.c: VECTORS = $(AVX2)
 
 # Builds on every core, and then runs one suite at a time, since each uses them all.
 test: setup-test

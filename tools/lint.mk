@@ -16,8 +16,9 @@ lint-text:
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
 
+tidy/kernels/cpu/strings/%.c: VECTORS = $(AVX2)
 tidy/%.c:
-	clang-tidy --quiet $*.c -- -std=gnu11 -I. -D_GNU_SOURCE $(CUDA_CPPFLAGS)
+	clang-tidy --quiet $*.c -- -std=gnu11 -I. -D_GNU_SOURCE $(CUDA_CPPFLAGS) $(VECTORS)
 tidy/%.cc:
 	clang-tidy --quiet $*.cc -- -std=c++20 -I. -D_GNU_SOURCE -isystem $(ARROW)/include
 

@@ -20,7 +20,8 @@ INLINE bool has_wide_vectors(void) {
 }
 
 INLINE bool has_fused_vectors(void) {
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+           __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("pclmul");
 }
 
 INLINE bool is_uniform(const struct instruction *instruction, int operand) {
@@ -42,13 +43,12 @@ void cpu_states_close(const struct group_states *states, const struct launch *la
 // Loads, stores and decoding.
 bool cpu_run_memory(struct tile tile, const struct instruction *instruction);
 bool cpu_run_search(struct tile tile, const struct instruction *instruction, struct worker *worker);
-// Work on many strings with the same other operands.
-bool cpu_run_text(struct tile tile, const struct instruction *instruction);
-// Regular expressions that have a table.
-bool cpu_run_regex(struct tile tile, const struct instruction *instruction);
-// OP_parse_exact, OP_parse_real and OP_parse_moment, where has_wide_vectors.
-bool cpu_parse_wide(struct tile tile, const struct instruction *instruction);
-// Operations that make strings.
+// Work on many strings with the same other operands, where has_wide_vectors or has_fused_vectors.
+bool cpu_run_strings_avx512(struct tile tile, const struct instruction *instruction,
+                            struct worker *worker);
+bool cpu_run_strings_avx2(struct tile tile, const struct instruction *instruction,
+                          struct worker *worker);
+// The printing of times and floats.
 bool cpu_run_write(struct tile tile, const struct instruction *instruction, struct worker *worker);
 // OP_exp, OP_log and OP_pow, where has_fused_vectors.
 void cpu_run_power(struct tile tile, const struct instruction *instruction);

@@ -1,15 +1,7 @@
-// The CPU's loops over hash tables and sorted values. Each search starts the fetch of a later row's
-// entry, so that waits for memory overlap with work.
-#include "kernels/cpu/strings/strings.h"
+// The CPU's loops over hash tables and sorted values.
+#include "kernels/cpu/cpu_search.h"
 
-enum { AHEAD = 32, NEAR_ENTRIES = 4, LINE_BYTES = 64 };
-
-// A search often runs on into the next line.
-INLINE void fetch_entries(i64 table, i32 shift, i64 hash, u64 entry_bytes) {
-    const u64 first = (u64)table + slot_first(shift, hash) * entry_bytes;
-    __builtin_prefetch((const void *)first);
-    __builtin_prefetch((const void *)(first + 2 * entry_bytes));
-}
+#include <immintrin.h>
 
 // Operands 0 to 2 are the table, its shift and the hash.
 #define EACH_SEARCH(entry, call)                                                                   \
@@ -102,57 +94,6 @@ INLINE bool search_words(struct tile tile, const struct instruction *instruction
     return true;
 }
 
-// The first entry with this hash's state, or else the one that ends a short search.
-INLINE u32 likely_slot(const struct wide_entry *table, i32 shift, i64 hash) {
-    u32 slot = slot_first(shift, hash);
-    for (int step = 0; step < NEAR_ENTRIES; step++, slot = slot_next(shift, slot)) {
-        const u32 state = atomic_acquire_u32(&table[slot].state);
-        if (state <= ENTRY_BUSY) break;
-        if (state != entry_state(hash)) continue;
-        // It is compared as a whole vector, which reaches into the next line.
-        __builtin_prefetch(table[slot].key.as_str.data);
-        __builtin_prefetch((const void *)((u64)table[slot].key.as_str.data + LINE_BYTES - 1));
-        break;
-    }
-    return slot;
-}
-
-// A short string that is in the table already is found without a branch on its length, and its
-// entry's bytes are fetched halfway between the entry and the search.
-WIDE static bool search_texts(struct tile tile, const struct instruction *instruction,
-                              struct worker *worker) {
-    BIND_RESULT(i32)
-    BIND(0, i64)
-    BIND(1, i32)
-    BIND(2, i64)
-    BIND(3, i32)
-    BIND(4, str)
-    BIND(5, b8)
-    if (mask0 || mask1 || !mask2) return false;
-    const struct wide_entry *table = (const struct wide_entry *)*operand0;
-    const i32 shift = *operand1;
-    const bool inserts = instruction->opcode == OP_insert_str;
-    u32 slots[TILE_ROWS];
-    for (u32 later = 0; later < tile.rows + AHEAD; later++) {
-        if (later < tile.rows) fetch_entries((i64)table, shift, operand2[later], sizeof *table);
-        if (later - AHEAD / 2 < tile.rows)
-            slots[later - AHEAD / 2] = likely_slot(table, shift, operand2[later - AHEAD / 2]);
-        if (later < AHEAD) continue;
-        const u32 row = later - AHEAD, slot = slots[row];
-        const struct wide_entry *entry = table + slot;
-        const str key = AT(4, row);
-        if (atomic_acquire_u32(&entry->state) == entry_state(operand2[row]) &&
-            entry->previous == AT(3, row) && is_short(key) && is_same_short(key, entry->key.as_str))
-            result[row] = (i32)slot << inserts;
-        else if (inserts)
-            result[row] = op_insert_str(worker, (i64)table, shift, operand2[row], AT(3, row), key,
-                                        AT(5, row));
-        else
-            result[row] = op_find_str((i64)table, shift, operand2[row], AT(3, row), key);
-    }
-    return true;
-}
-
 // From the last row back, so that strings that keep getting better replace the best once a tile.
 INLINE bool offer_texts(struct tile tile, const struct instruction *instruction,
                         struct worker *worker) {
@@ -240,8 +181,6 @@ WIDE static bool pick_bits(struct tile tile, const struct instruction *instructi
 
 VECTORISED bool cpu_run_search(struct tile tile, const struct instruction *instruction,
                                struct worker *worker) {
-    bool has_text_key = instruction->opcode == OP_insert_str || instruction->opcode == OP_find_str;
-    if (has_text_key && has_wide_vectors()) return search_texts(tile, instruction, worker);
     switch (instruction->opcode) {
         WIDE_CASES(i128)
         WIDE_CASES(str)

@@ -1,13 +1,20 @@
 #include "kernels/interpreter/interpreter.h"
 #include "kernels/cpu/cpu.h"
 
+static bool run_strings(struct tile tile, const struct instruction *instruction,
+                        struct worker *worker) {
+    if (!has_fused_vectors()) return false;
+    return has_wide_vectors() ? cpu_run_strings_avx512(tile, instruction, worker)
+                              : cpu_run_strings_avx2(tile, instruction, worker);
+}
+
 // Whether one of the loops that are compiled apart took it.
 static bool run_specially(struct tile tile, const struct instruction *instruction,
                           struct worker *worker) {
     return cpu_run_memory(tile, instruction) || cpu_run_shortcut(tile, instruction, worker) ||
-           cpu_run_text(tile, instruction) || cpu_run_scoped(tile, instruction) ||
+           run_strings(tile, instruction, worker) || cpu_run_scoped(tile, instruction) ||
            cpu_run_search(tile, instruction, worker) || cpu_run_math(tile, instruction) ||
-           cpu_run_write(tile, instruction, worker) || cpu_run_regex(tile, instruction);
+           cpu_run_write(tile, instruction, worker);
 }
 
 INLINE void interpret_operation(struct tile tile, const struct instruction *instruction,

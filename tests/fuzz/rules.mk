@@ -10,8 +10,9 @@ FUZZ_RUNS ?= 3000
 .PRECIOUS: $(BUILD)/fuzz-% $(BUILD)/brief-fuzz-%
 
 ifneq ($(findstring fuzzer,$(SANITIZE)),)
-# clang 14 cannot link a function's clones from another file, and has no `#pragma GCC ivdep`.
-COMMON += -D'target_clones(...)=' -Wno-unknown-pragmas
+# clang 14 cannot link a function's clones from another file, and has no `#pragma GCC ivdep`. Nor
+# does it name its sanitizer in a macro.
+COMMON += -D'target_clones(...)=' -Wno-unknown-pragmas -D__SANITIZE_ADDRESS__
 endif
 
 fuzz: setup-fuzz

@@ -14,18 +14,18 @@ struct doubts {
     for (u32 at = 0, row; at < (doubts).count && (row = (u32)(doubts).rows[at], true); at++)
 
 // Up to eight bytes, padded with zeros.
-WIDE INLINE u64 leading_word(str text) {
+INLINE u64 leading_word(str text) {
     fetch_after(text.data);
-    return (u64)_mm_cvtsi128_si64(_mm_maskz_loadu_epi8(first_lanes(text.length) & 0xFF, text.data));
+    return (u64)_mm_cvtsi128_si64(load_16(text.data, text.length));
 }
 
-WIDE static void doubt_all(struct doubts *doubts, u32 rows) {
+static void doubt_all(struct doubts *doubts, u32 rows) {
     for (u32 row = 0; row < rows; row++) doubts->rows[row] = (i32)row;
     doubts->count = rows;
 }
 
 // Keeps the rows that start with the part's first eight bytes.
-WIDE static void sieve_by_start(struct doubts *doubts, const str *texts, str part) {
+static void sieve_by_start(struct doubts *doubts, const str *texts, str part) {
     u64 wanted = leading_word(part), mask = _bzhi_u64(~0UL, 8 * (u32)LESSER(part.length, 8));
     u32 kept = 0;
     for (u32 at = 0, count = doubts->count; at < count; at++) {
@@ -36,11 +36,10 @@ WIDE static void sieve_by_start(struct doubts *doubts, const str *texts, str par
 }
 
 // Keeps the rows that somewhere have the part's first, middle and last bytes, rightly spaced.
-WIDE static void sieve_by_content(struct doubts *doubts, const str *texts, str part) {
+static void sieve_by_content(struct doubts *doubts, const str *texts, str part) {
     if (!part.length) return;
     const i64 places[] = {0, part.length / 2, part.length - 1};
-    __m512i wanted[3];
-    for (int i = 0; i < 3; i++) wanted[i] = _mm512_set1_epi8((char)part.data[places[i]]);
+    const u8 wanted[] = {part.data[places[0]], part.data[places[1]], part.data[places[2]]};
     u32 kept = 0;
     for (u32 at = 0, count = doubts->count; at < count; at++) {
         i32 row = doubts->rows[kept] = doubts->rows[at];
@@ -48,10 +47,9 @@ WIDE static void sieve_by_content(struct doubts *doubts, const str *texts, str p
         u64 hits = 0;
         for (i64 left = texts[row].length - part.length + 1; left > 0; data += VECTOR_BYTES) {
             fetch_after(data);
-            u64 lanes = first_lanes(left), matches = lanes;
+            u64 matches = first_lanes(left);
             for (int i = 0; i < 3; i++)
-                matches &= _mm512_cmpeq_epi8_mask(_mm512_maskz_loadu_epi8(lanes, data + places[i]),
-                                                  wanted[i]);
+                matches &= bytes_equal(load_loosely(data + places[i], left), wanted[i]);
             hits |= matches;
             left -= VECTOR_BYTES;
         }
@@ -60,7 +58,7 @@ WIDE static void sieve_by_content(struct doubts *doubts, const str *texts, str p
     doubts->count = kept;
 }
 
-WIDE static void sieve_by_pattern(struct doubts *doubts, const str *texts, str compiled) {
+static void sieve_by_pattern(struct doubts *doubts, const str *texts, str compiled) {
     for (i64 at = 0, count = 0; at < compiled.length && count < SIEVED_PIECES; count++) {
         u64 head = text_word_at(compiled, at);
         str piece = str_of(compiled.data + at + 8, (u32)head);
@@ -74,15 +72,14 @@ WIDE static void sieve_by_pattern(struct doubts *doubts, const str *texts, str c
 }
 
 // Where the part starts in a short string. It is not empty, and its matches may overlap.
-WIDE INLINE u64 matches_in(str text, str part) {
-    __m512i bytes = load_short(text);
+INLINE u64 matches_in(str text, str part) {
+    const struct byte_vector bytes = load_short(text);
     u64 matches = first_lanes(text.length) >> (part.length - 1);
-    for (i64 i = 0; i < part.length; i++)
-        matches &= _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8((char)part.data[i])) >> i;
+    for (i64 i = 0; i < part.length; i++) matches &= bytes_equal(bytes, part.data[i]) >> i;
     return matches;
 }
 
-WIDE static bool match(struct tile tile, const struct instruction *instruction) {
+static bool match(struct tile tile, const struct instruction *instruction) {
     BIND_RESULT(b8)
     BIND(0, str)
     BIND(1, str)
@@ -110,7 +107,7 @@ WIDE static bool match(struct tile tile, const struct instruction *instruction) 
 }
 
 // The first eight bytes of each string, as numbers that order as they do, laid out as the strings.
-WIDE static void read_starts(const str *texts, u32 mask, u32 rows, u64 *restrict words) {
+static void read_starts(const str *texts, u32 mask, u32 rows, u64 *restrict words) {
     if (!mask) {
         const u64 same = __builtin_bswap64(leading_word(*texts));
         for (u32 row = 0; row < GROUP_ROWS; row++) words[row] = same;
@@ -125,7 +122,7 @@ WIDE static void read_starts(const str *texts, u32 mask, u32 rows, u64 *restrict
 }
 
 // The first eight bytes decide nearly every row.
-WIDE static bool compare(struct tile tile, const struct instruction *instruction) {
+static bool compare(struct tile tile, const struct instruction *instruction) {
     BIND_RESULT(b8)
     BIND(0, str)
     BIND(1, str)
@@ -147,7 +144,7 @@ WIDE static bool compare(struct tile tile, const struct instruction *instruction
     return true;
 }
 
-WIDE static bool equal(struct tile tile, const struct instruction *instruction) {
+static bool equal(struct tile tile, const struct instruction *instruction) {
     BIND_RESULT(b8)
     BIND(0, str)
     BIND(1, str)
@@ -159,27 +156,26 @@ WIDE static bool equal(struct tile tile, const struct instruction *instruction) 
 }
 
 // One vector settles a part of up to 16 bytes.
-WIDE static bool match_at(struct tile tile, const struct instruction *instruction) {
+static bool match_at(struct tile tile, const struct instruction *instruction) {
     BIND_RESULT(b8)
     BIND(0, str)
     BIND(1, str)
     BIND(2, i32)
     if (!mask0 || mask1 || operand1->length > 16) return false;
     const i64 length = operand1->length;
-    const __mmask16 lanes = (__mmask16)first_lanes(length);
-    const __m128i wanted = _mm_maskz_loadu_epi8(lanes, operand1->data);
+    const __m128i wanted = load_16(operand1->data, length);
     for (u32 row = 0; row < tile.rows; row++) {
         str text = operand0[row];
         i64 at = AT(2, row);
         bool fits = (at >= 0) & (at + length <= text.length);
         fetch_after(text.data);
-        __m128i bytes = _mm_maskz_loadu_epi8(lanes & -fits, (const void *)((u64)text.data + at));
-        result[row] = fits & !_mm_cmpneq_epi8_mask(bytes, wanted);
+        __m128i differences = load_16((const u8 *)((u64)text.data + at), length & -fits) ^ wanted;
+        result[row] = fits & _mm_testz_si128(differences, differences);
     }
     return true;
 }
 
-WIDE static bool rank(struct tile tile, const struct instruction *instruction) {
+static bool rank(struct tile tile, const struct instruction *instruction) {
     BIND_RESULT(u64)
     BIND(0, str)
     BIND(1, i32)
@@ -190,7 +186,7 @@ WIDE static bool rank(struct tile tile, const struct instruction *instruction) {
 }
 
 // As text_hash, for a tile's strings at once.
-WIDE static bool hash(struct tile tile, const struct instruction *instruction) {
+static bool hash(struct tile tile, const struct instruction *instruction) {
     enum { WORDS = 4 };
     BIND_RESULT(u64)
     BIND(0, str)
@@ -201,9 +197,7 @@ WIDE static bool hash(struct tile tile, const struct instruction *instruction) {
         for (u32 i = 0; i < rows_in_group(tile, group); i++) {
             fetch_later(operand0, group + i);
             fetch_after(IN(0).data);
-            _mm256_store_epi64(
-                words + (u64)i * WORDS,
-                _mm256_maskz_loadu_epi8((__mmask32)first_lanes(IN(0).length), IN(0).data));
+            _mm256_store_si256((void *)(words + (u64)i * WORDS), load_32(IN(0).data, IN(0).length));
             is_long[group + i] = IN(0).length > 8L * WORDS;
         }
         _Pragma("GCC ivdep") for (u64 i = 0; i < GROUP_ROWS; i++) {
@@ -222,13 +216,17 @@ WIDE static bool hash(struct tile tile, const struct instruction *instruction) {
 }
 
 // The rest see a short string as one vector, and its places as the bits of a word.
-WIDE INLINE u64 character_starts(str text) {
-    return _mm512_mask_cmpge_epi8_mask(first_lanes(text.length), load_short(text),
-                                       _mm512_set1_epi8((char)0xC0));
+INLINE u64 character_starts(str text) {
+    return first_lanes(text.length) & ~bytes_from(load_short(text), 0x80, 0x40);
+}
+
+// AMD's CPUs before Zen 3 deposit bits one by one.
+INLINE bool has_slow_deposit(void) {
+    return __builtin_cpu_is("amdfam15h") || __builtin_cpu_is("amdfam17h");
 }
 
 // The place of the bit that has `skipped` others below it, or else `end`.
-WIDE INLINE i64 place_after(u64 bits, i64 skipped, i64 end) {
+INLINE i64 place_after(u64 bits, i64 skipped, i64 end) {
     i64 place = (i64)_tzcnt_u64(_pdep_u64(1UL << LESSER(skipped, 63), bits));
     return LESSER(place, end);
 }
@@ -247,7 +245,7 @@ static bool has_simple_part(struct tile tile, const struct instruction *instruct
         result[row] = is_short(text) ? (quick) : (otherwise);                                      \
     }
 
-WIDE static bool count(struct tile tile, const struct instruction *instruction) {
+static bool count(struct tile tile, const struct instruction *instruction) {
     BIND_RESULT(i32)
     BIND(0, str)
     if (!mask0) return false;
@@ -262,14 +260,14 @@ WIDE static bool count(struct tile tile, const struct instruction *instruction) 
     return true;
 }
 
-WIDE INLINE str take_characters(str text, i64 skipped, i64 count) {
+INLINE str take_characters(str text, i64 skipped, i64 count) {
     u64 starts = character_starts(text);
     i64 start = place_after(starts, skipped, text.length);
     return str_of((const u8 *)((u64)text.data + start),
                   place_after(starts, skipped + count, text.length) - start);
 }
 
-WIDE INLINE str take_part(str text, str separator, i64 skipped) {
+INLINE str take_part(str text, str separator, i64 skipped) {
     u64 matches = matches_in(text, separator);
     i64 start = skipped ? place_after(matches, skipped - 1, text.length) + separator.length : 0;
     start = LESSER(start, text.length);
@@ -277,12 +275,12 @@ WIDE INLINE str take_part(str text, str separator, i64 skipped) {
                   place_after(matches, skipped, text.length) - start);
 }
 
-WIDE static bool cut(struct tile tile, const struct instruction *instruction) {
+static bool cut(struct tile tile, const struct instruction *instruction) {
     BIND_RESULT(str)
     BIND(0, str)
     BIND(2, i64)
     const i64 last = *operand2, most = LESSER(last, VECTOR_BYTES);
-    if (!mask0 || mask2 || last < 1) return false;
+    if (!mask0 || mask2 || last < 1 || has_slow_deposit()) return false;
     if (instruction->opcode == OP_substring) {
         BIND(1, i64)
         const i64 start = *operand1;
@@ -298,40 +296,42 @@ WIDE static bool cut(struct tile tile, const struct instruction *instruction) {
 }
 
 // The compiler would branch on each row.
-WIDE static bool choose(struct tile tile, const struct instruction *instruction) {
+static bool choose(struct tile tile, const struct instruction *instruction) {
     BIND_RESULT(str)
     BIND(0, b8)
     BIND(1, str)
     BIND(2, str)
-    EACH_GROUP for (u64 i = 0; i < GROUP_ROWS; i += 4) {
-        u32 conditions;
-        memcpy(&conditions, &IN(0), sizeof conditions);
-        __mmask8 halves = (__mmask8)_pext_u32(conditions * 3, 0x03030303);
-        _mm512_storeu_si512(&OUT, _mm512_mask_blend_epi64(halves, _mm512_loadu_si512(&IN(2)),
-                                                          _mm512_loadu_si512(&IN(1))));
+    typedef u64 words __attribute__((vector_size(REGISTER_BYTES), aligned(1)));
+    words shifts;
+    for (u64 word = 0; word < REGISTER_BYTES / sizeof(u64); word++) shifts[word] = word / 2 * 8;
+    EACH_GROUP for (u64 i = 0; i < GROUP_ROWS; i += REGISTER_BYTES / sizeof(str)) {
+        u32 conditions = 0;
+        memcpy(&conditions, &IN(0), REGISTER_BYTES / sizeof(str));
+        const words holds = -(((words){0} + conditions) >> shifts & 1);
+        *(words *)&OUT = (*(const words *)&IN(1) & holds) | (*(const words *)&IN(2) & ~holds);
     }
     return true;
 }
 
 // The compiler does not vectorise the pairing of addresses and lengths.
-WIDE static bool pair(struct tile tile, const struct instruction *instruction) {
+static bool pair(struct tile tile, const struct instruction *instruction) {
     BIND_RESULT(str)
     BIND(0, i64)
     BIND(1, i32)
     if (!mask0 || !mask1) return false;
-    const __m512i low = _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11),
-                  high = _mm512_setr_epi64(4, 12, 5, 13, 6, 14, 7, 15);
-    for (u32 row = 0; row < tile.rows; row += 8) {
-        __m512i addresses = _mm512_loadu_si512(operand0 + row),
-                lengths = _mm512_cvtepi32_epi64(_mm256_loadu_epi32(operand1 + row));
-        _mm512_storeu_si512(result + row, _mm512_permutex2var_epi64(addresses, low, lengths));
-        _mm512_storeu_si512(result + row + 4, _mm512_permutex2var_epi64(addresses, high, lengths));
+    enum { MIDDLE_SWAPPED = 0xD8 };
+    for (u32 row = 0; row < tile.rows; row += 4) {
+        const __m256i addresses = _mm256_permute4x64_epi64(
+                          _mm256_loadu_si256((const void *)(operand0 + row)), MIDDLE_SWAPPED),
+                      lengths = _mm256_cvtepi32_epi64(_mm_shuffle_epi32(
+                          _mm_loadu_si128((const void *)(operand1 + row)), MIDDLE_SWAPPED));
+        _mm256_storeu_si256((void *)(result + row), _mm256_unpacklo_epi64(addresses, lengths));
+        _mm256_storeu_si256((void *)(result + row + 2), _mm256_unpackhi_epi64(addresses, lengths));
     }
     return true;
 }
 
-bool cpu_run_text(struct tile tile, const struct instruction *instruction) {
-    if (!has_wide_vectors() || !tile.rows) return false;
+bool OWN_NAME(cpu_inspect_strings)(struct tile tile, const struct instruction *instruction) {
     switch (instruction->opcode) {
     case OP_like:
     case OP_contains: return match(tile, instruction);
@@ -346,11 +346,6 @@ bool cpu_run_text(struct tile tile, const struct instruction *instruction) {
     case OP_count_matches: return count(tile, instruction);
     case OP_hash_str: return hash(tile, instruction);
     case OP_select_str: return choose(tile, instruction);
-    case OP_json_is_valid:
-    case OP_json_find: return cpu_run_json(tile, instruction);
-    case OP_parse_moment:
-    case OP_parse_exact:
-    case OP_parse_real: return cpu_parse_wide(tile, instruction);
     case OP_str_of: return pair(tile, instruction);
     default: return false;
     }

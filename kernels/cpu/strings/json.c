@@ -4,23 +4,16 @@
 
 enum { KIND_BITS = 3, SHAPE_WORDS = 8, KNOWN_SHAPES = 64, MOST_KEYS = 8 };
 
-// Every CPU with AVX-512 multiplies without carries too.
-#define CARRYLESS __attribute__((target("arch=x86-64-v4,pclmul")))
-
 // A bit for each of up to 64 bytes. Brackets, commas and colons are those outside strings.
 struct json_block {
-    __m512i bytes;
+    struct byte_vector bytes;
     u64 present, quotes, in_string, opens, closes, colons;
     i32 escape_stop; // of the last escape in it or before it, or 0
     bool has_bad_escape;
 };
 
-WIDE INLINE u64 bytes_equal(__m512i bytes, char byte) {
-    return _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8(byte));
-}
-
 // Takes the quotes that are escaped out of the block's.
-WIDE INLINE void skip_escapes(str json, i64 at, struct json_block *block) {
+INLINE void skip_escapes(str json, i64 at, struct json_block *block) {
     u64 passed = first_lanes(GREATER(block->escape_stop - at, 0));
     block->quotes &= ~passed;
     for (u64 starts = bytes_equal(block->bytes, '\\'); (starts &= ~passed);) {
@@ -34,18 +27,19 @@ WIDE INLINE void skip_escapes(str json, i64 at, struct json_block *block) {
 }
 
 // `before` is the block before, or zeroed. An opening quote is in its string.
-CARRYLESS INLINE struct json_block read_block(str json, i64 at, struct json_block before) {
+INLINE struct json_block read_block(str json, i64 at, struct json_block before) {
     struct json_block block = {.present = first_lanes(json.length - at),
                                .escape_stop = before.escape_stop};
     fetch_after(json.data + at);
-    block.bytes = _mm512_maskz_loadu_epi8(block.present, json.data + at);
+    block.bytes = load_vector(json.data + at, json.length - at);
     block.quotes = bytes_equal(block.bytes, '"');
     if (bytes_equal(block.bytes, '\\') || block.escape_stop > at) skip_escapes(json, at, &block);
     // Multiplying by all ones without carries gives each bit the parity of the quotes up to it.
     u64 inside = (u64)_mm_cvtsi128_si64(
         _mm_clmulepi64_si128(_mm_cvtsi64_si128((i64)block.quotes), _mm_set1_epi8(-1), 0));
     block.in_string = inside ^ (u64)((i64)before.in_string >> 63);
-    __m512i as_braces = _mm512_or_si512(block.bytes, _mm512_set1_epi8('{' - '['));
+    struct byte_vector as_braces = block.bytes;
+    EACH_PART as_braces.parts[part] |= '{' - '[';
     block.opens = bytes_equal(as_braces, '{') & ~block.in_string;
     block.closes = bytes_equal(as_braces, '}') & ~block.in_string;
     block.colons = bytes_equal(block.bytes, ':') & ~block.in_string;
@@ -60,9 +54,8 @@ struct json_shape {
 };
 
 // `starts` and `runs` are of what is neither a string, a mark nor a space.
-WIDE INLINE bool are_sound_scalars(str json, i64 at, __m512i bytes, u64 starts, u64 runs) {
-    u64 digits =
-        _mm512_cmplt_epu8_mask(_mm512_sub_epi8(bytes, _mm512_set1_epi8('0')), _mm512_set1_epi8(10));
+INLINE bool are_sound_scalars(str json, i64 at, struct byte_vector bytes, u64 starts, u64 runs) {
+    u64 digits = bytes_from(bytes, '0', 10);
     u64 doubtful = (runs & ~digits) | (starts & bytes_equal(bytes, '0')) | (runs & 1UL << 63);
     for (; starts; starts &= starts - 1) {
         if (!(runs & ~(runs + (starts & -starts)) & doubtful)) continue;
@@ -75,7 +68,7 @@ WIDE INLINE bool are_sound_scalars(str json, i64 at, __m512i bytes, u64 starts, 
 }
 
 // False if the document is in doubt.
-CARRYLESS INLINE bool read_shape(str json, struct json_shape *out) {
+INLINE bool read_shape(str json, struct json_shape *out) {
     struct json_block block = {0};
     u64 runs = 0, words[KIND_BITS] = {0};
     u32 token_count = 0;
@@ -83,8 +76,7 @@ CARRYLESS INLINE bool read_shape(str json, struct json_shape *out) {
         block = read_block(json, at, block);
         u64 in_string = block.in_string;
         u64 breaks = (bytes_equal(block.bytes, '\n') | bytes_equal(block.bytes, '\t')) & ~in_string;
-        u64 controls =
-            _mm512_mask_cmplt_epu8_mask(block.present, block.bytes, _mm512_set1_epi8(' '));
+        u64 controls = block.present & bytes_from(block.bytes, 0, ' ');
         u64 commas = bytes_equal(block.bytes, ',') & ~in_string, strings = block.quotes & in_string;
         u64 brackets = block.opens | block.closes, marks = brackets | commas | block.colons,
             carried = runs >> 63;
@@ -94,7 +86,7 @@ CARRYLESS INLINE bool read_shape(str json, struct json_shape *out) {
         if (block.has_bad_escape || controls != breaks || token_count >= 64 * (SHAPE_WORDS - 1) ||
             !are_sound_scalars(json, at, block.bytes, starts, runs))
             return false;
-        u64 braces = brackets & _mm512_test_epi8_mask(block.bytes, _mm512_set1_epi8('{' - '['));
+        u64 braces = brackets & bytes_from(block.bytes, '{', 3);
         const u64 kinds[KIND_BITS] = {brackets, block.opens | commas | block.colons,
                                       braces | commas | strings};
         u32 word = token_count / 64, used = token_count % 64;
@@ -122,7 +114,7 @@ INLINE bool is_same_shape(const struct json_shape *a, const struct json_shape *b
 }
 
 // A column's documents mostly share a few shapes, so the grammar is checked once for each.
-CARRYLESS static void validate(const str *documents, u32 rows, b8 *results) {
+static void validate(const str *documents, u32 rows, b8 *results) {
     struct json_shape known[KNOWN_SHAPES] = {0}, shape = {0};
     for (u32 row = 0; row < rows; row++) {
         bool has_shape = read_shape(documents[row], &shape);
@@ -175,13 +167,13 @@ INLINE bool has_escape(str json, i64 at) {
 enum { VALUE_ABSENT = -1, VALUE_IN_DOUBT = -2 };
 
 // The block's closing brackets, and its colons but for those that follow a key of another length.
-WIDE INLINE u64 marks_for(const struct json_block *block, str key) {
+INLINE u64 marks_for(const struct json_block *block, str key) {
     u64 others = block->escape_stop ? 0 : block->quotes << 1 & ~block->quotes << (key.length + 2);
     return block->closes | (block->colons & ~others);
 }
 
 // Where the value starts. A key is what stands before a colon at the right depth.
-CARRYLESS INLINE i32 find_value(str json, const struct key_path *path) {
+INLINE i32 find_value(str json, const struct key_path *path) {
     if (json_byte(json, 0) != '{') return VALUE_IN_DOUBT;
     int outer_depth = 0, found = 0;
     struct json_block block = {0};
@@ -209,7 +201,7 @@ CARRYLESS INLINE i32 find_value(str json, const struct key_path *path) {
     return VALUE_ABSENT;
 }
 
-CARRYLESS static bool find(const str *documents, u32 rows, str path, str *results) {
+static bool find(const str *documents, u32 rows, str path, str *results) {
     struct key_path keys;
     if (!read_key_path(path, &keys)) return false;
     for (u32 row = 0; row < rows; row++) {
@@ -223,7 +215,7 @@ CARRYLESS static bool find(const str *documents, u32 rows, str path, str *result
     return true;
 }
 
-bool cpu_run_json(struct tile tile, const struct instruction *instruction) {
+bool OWN_NAME(cpu_run_json)(struct tile tile, const struct instruction *instruction) {
     BIND_RESULT(u8)
     BIND(0, str)
     BIND(1, str)

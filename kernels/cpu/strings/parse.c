@@ -1,18 +1,22 @@
 // The CPU's loops for reading numbers, each of which is one vector, and times.
 #include "kernels/cpu/strings/strings.h"
 
+INLINE u32 places_of(__m128i bytes, __m128i wanted) {
+    return (u32)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, wanted));
+}
+
 // As read_plain_number, for up to 16 bytes.
-WIDE INLINE bool read_short_number(str text, struct plain_number *out) {
+INLINE bool read_short_number(str text, struct plain_number *out) {
     if (text.length == 0 || text.length > 16) return false;
     fetch_after(text.data);
     i32 length = (i32)text.length;
-    u32 lanes = _bzhi_u32(~0U, (u32)length);
-    __m128i bytes = _mm_maskz_loadu_epi8((__mmask16)lanes, text.data);
+    __m128i bytes = load_16(text.data, length), zeros = _mm_set1_epi8('0');
     // A minus sign is taken for a leading zero.
-    u32 minus = _mm_cmpeq_epi8_mask(bytes, _mm_set1_epi8('-')) & 1;
-    __m128i digits = _mm_maskz_sub_epi8((__mmask16)(lanes - minus), bytes, _mm_set1_epi8('0'));
-    u32 others = _mm_cmpgt_epu8_mask(digits, _mm_set1_epi8(9));
-    u32 points = _mm_cmpeq_epi8_mask(bytes, _mm_set1_epi8('.'));
+    u32 minus = places_of(bytes, _mm_set1_epi8('-')) & 1;
+    __m128i digits = _mm_subs_epu8(bytes, zeros);
+    u32 others = (_bzhi_u32(~0U, (u32)length) - minus) &
+                 ~places_of(bytes, _mm_add_epi8(_mm_min_epu8(digits, _mm_set1_epi8(9)), zeros));
+    u32 points = places_of(bytes, _mm_set1_epi8('.'));
     i32 whole = trailing_zeros(points | 1U << length), count = length - (points != 0);
     if (others != (points & -points) || whole == (i32)minus) return false;
 
@@ -30,7 +34,7 @@ WIDE INLINE bool read_short_number(str text, struct plain_number *out) {
     return true;
 }
 
-WIDE INLINE i128 read_exact(str text, i32 scale) {
+INLINE i128 read_exact(str text, i32 scale) {
     struct plain_number plain;
     i128 value = 0;
     return read_short_number(text, &plain) && plain_as_exact(plain, scale, &value)
@@ -38,7 +42,7 @@ WIDE INLINE i128 read_exact(str text, i32 scale) {
                : op_parse_exact(text, scale);
 }
 
-WIDE INLINE i64 read_real(str text, b8 is_single) {
+INLINE i64 read_real(str text, b8 is_single) {
     struct plain_number plain;
     u64 bits = 0;
     return !is_single && read_short_number(text, &plain) && plain_as_f64(plain, &bits)
@@ -47,7 +51,7 @@ WIDE INLINE i64 read_real(str text, b8 is_single) {
 }
 
 // The years that a plain moment has are all within the range of microseconds.
-WIDE INLINE i64 read_moment(str text, i32 form, i32 scale) {
+INLINE i64 read_moment(str text, i32 form, i32 scale) {
     struct moment moment;
     fetch_after(text.data);
     bool is_usual = form == FORM_DATE || (form != FORM_TIME && scale == 6);
@@ -57,7 +61,7 @@ WIDE INLINE i64 read_moment(str text, i32 form, i32 scale) {
                : moment.days * (SECONDS_PER_DAY * 1000000L) + moment.nanoseconds / 1000;
 }
 
-WIDE bool cpu_parse_wide(struct tile tile, const struct instruction *instruction) {
+bool OWN_NAME(cpu_parse_strings)(struct tile tile, const struct instruction *instruction) {
     BIND(0, str)
     if (instruction->opcode == OP_parse_exact) {
         BIND_RESULT(i128)

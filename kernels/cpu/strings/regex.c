@@ -58,39 +58,58 @@ INLINE u32 decoded_class(const struct searches *all, int k, int offset) {
     return regex_class(all->regex, all->each[k].text, &at);
 }
 
-// Past a string's end, these two give the class that changes no state.
+// Each classify_bytes stores a round's classes, and returns the places of the undecoded ones. Past
+// `count` bytes, it gives the class that changes no state.
+#ifdef __AVX512BW__
+
+// The 256 classes are four vectors, of which a permutation picks four bytes and a shift one.
+INLINE u32 classify_bytes(const u8 *known, __m128i text, i64 count, u32 *out) {
+    __m512i table[4];
+    memcpy(table, known, sizeof table);
+    __m512i bytes = _mm512_cvtepu8_epi32(text), places = _mm512_srli_epi32(bytes, 2);
+    __m512i fours = _mm512_mask_blend_epi32(_mm_movepi8_mask(text),
+                                            _mm512_permutex2var_epi32(table[0], places, table[1]),
+                                            _mm512_permutex2var_epi32(table[2], places, table[3]));
+    __m512i classes = _mm512_mask_and_epi32(
+        _mm512_set1_epi32(CLASS_OF_CONTINUATION), (__mmask16)first_lanes(count),
+        _mm512_rorv_epi32(fours, _mm512_slli_epi32(bytes, 3)), _mm512_set1_epi32(0xFF));
+    _mm512_store_si512(out, classes);
+    return _mm512_cmpeq_epi32_mask(classes, _mm512_set1_epi32(CLASS_OF_UNDECODED));
+}
+
+#else
+
+// A shuffle looks up 16 of ASCII's classes in each half of a register, and gives zero for the bytes
+// that the sum pushes past 127. The first bytes of other characters all have one class.
+INLINE u32 classify_bytes(const u8 *known, __m128i text, i64 count, u32 *out) {
+    const __m256i twice = _mm256_broadcastsi128_si256(text) ^
+                          _mm256_set_m128i(_mm_set1_epi8(16), _mm_setzero_si128());
+    __m256i found = _mm256_setzero_si256();
+    UNROLLED_EVERYWHERE for (int first = 0; first < 0x80; first += REGISTER_BYTES) found |=
+        _mm256_shuffle_epi8(
+            _mm256_loadu_si256((const void *)(known + first)),
+            _mm256_adds_epu8(twice ^ _mm256_set1_epi8((char)first), _mm256_set1_epi8(0x70)));
+    const __m128i is_present = _mm_loadu_si128((const void *)leading_ones(count)),
+                  is_continuation = _mm_cmplt_epi8(text, _mm_set1_epi8((char)0xC0));
+    __m128i classes = _mm256_castsi256_si128(found) | _mm256_extracti128_si256(found, 1);
+    classes = _mm_blendv_epi8(classes, _mm_set1_epi8((char)known[0xC0]), text);
+    classes = _mm_blendv_epi8(_mm_set1_epi8(CLASS_OF_CONTINUATION), classes,
+                              is_present & ~is_continuation);
+    _mm256_store_si256((void *)out, _mm256_cvtepu8_epi32(classes));
+    _mm256_store_si256((void *)(out + 8), _mm256_cvtepu8_epi32(_mm_srli_si128(classes, 8)));
+    return (u32)_mm_movemask_epi8(_mm_cmpeq_epi8(classes, _mm_set1_epi8((char)CLASS_OF_UNDECODED)));
+}
+
+#endif
+
 static void classify(struct searches *all) {
     for (int k = 0; k < SEARCHES; k++) {
         const struct cpu_regex_search *search = &all->each[k];
-        int i = 0;
-        for (int count = (int)LESSER(search->text.length - search->at, ROUND_BYTES); i < count;
-             i++) {
-            u32 found = all->regex->byte_classes[search->text.data[search->at + i]];
-            all->classes[k][i] = found == CLASS_OF_UNDECODED ? decoded_class(all, k, i) : found;
-        }
-        for (; i < ROUND_BYTES; i++) all->classes[k][i] = CLASS_OF_CONTINUATION;
-    }
-}
-
-// The 256 classes are four vectors, of which a permutation picks four bytes and a shift one.
-WIDE static void classify_wide(struct searches *all) {
-    __m512i known[4];
-    memcpy(known, all->regex->byte_classes, sizeof known);
-    for (int k = 0; k < SEARCHES; k++) {
-        const struct cpu_regex_search *search = &all->each[k];
         const u8 *data = (const u8 *)((u64)search->text.data + (u64)search->at);
-        __mmask16 present = (__mmask16)first_lanes(search->text.length - search->at);
+        const i64 count = search->text.length - search->at;
         fetch_after(data);
-        __m128i text = _mm_maskz_loadu_epi8(present, data);
-        __m512i bytes = _mm512_cvtepu8_epi32(text), places = _mm512_srli_epi32(bytes, 2);
-        __m512i fours = _mm512_mask_blend_epi32(
-            _mm_movepi8_mask(text), _mm512_permutex2var_epi32(known[0], places, known[1]),
-            _mm512_permutex2var_epi32(known[2], places, known[3]));
-        __m512i classes = _mm512_mask_and_epi32(
-            _mm512_set1_epi32(CLASS_OF_CONTINUATION), present,
-            _mm512_rorv_epi32(fours, _mm512_slli_epi32(bytes, 3)), _mm512_set1_epi32(0xFF));
-        _mm512_store_si512(all->classes[k], classes);
-        for (u32 leads = _mm512_cmpeq_epi32_mask(classes, _mm512_set1_epi32(CLASS_OF_UNDECODED));
+        for (u32 leads = classify_bytes(all->regex->byte_classes, load_16(data, count), count,
+                                        all->classes[k]);
              leads; leads &= leads - 1)
             all->classes[k][trailing_zeros(leads)] = decoded_class(all, k, trailing_zeros(leads));
     }
@@ -112,11 +131,10 @@ INLINE void advance_searches(struct searches *all, bool has_group) {
 }
 
 INLINE void run_searches(struct searches *all, bool has_group) {
-    void (*classifier)(struct searches *) = has_wide_vectors() ? classify_wide : classify;
     int running = 0;
     for (int k = 0; k < SEARCHES; k++) running += start_search(all, k, has_group);
     while (running) {
-        classifier(all);
+        classify(all);
         advance_searches(all, has_group);
         u32 ended = 0;
         UNROLLED_EVERYWHERE for (int k = 0; k < SEARCHES; k++) {
@@ -134,13 +152,11 @@ INLINE void run_searches(struct searches *all, bool has_group) {
     }
 }
 
-bool cpu_run_regex(struct tile tile, const struct instruction *instruction) {
-    if (instruction->opcode != OP_regex_matches && instruction->opcode != OP_regex_group)
-        return false;
+bool OWN_NAME(cpu_run_regex)(struct tile tile, const struct instruction *instruction) {
     BIND_RESULT(u8)
     BIND(0, str)
     BIND(1, str)
-    if (!mask0 || !tile.rows) return false;
+    if (!mask0) return false;
     struct searches all = {regex_of(*operand1), operand0, result, .rows = tile.rows};
     if (instruction->opcode == OP_regex_group)
         run_searches(&all, true);

@@ -1,17 +1,26 @@
-// What the CPU's loops for strings share. AVX-512 can load just a string's own bytes, without a
-// branch on its length.
+// What the CPU's loops for strings share. This folder is compiled twice, for AVX2 and for AVX-512.
 #pragma once
 
-#include "kernels/cpu/cpu.h"
+#include "kernels/cpu/strings/bytes.h"
 
-#include <immintrin.h>
+#ifdef __AVX512BW__
+#define OWN_NAME(name) name##_avx512
+#else
+#define OWN_NAME(name) name##_avx2
+#endif
 
-enum { VECTOR_BYTES = 64, AHEAD_BYTES = 2048, AHEAD_ROWS = 24 };
+enum { AHEAD_BYTES = 2048, AHEAD_ROWS = 24 };
 
-// OP_json_is_valid and OP_json_find, where has_wide_vectors.
-bool cpu_run_json(struct tile tile, const struct instruction *instruction);
-
-WIDE INLINE u64 first_lanes(i64 count) { return _bzhi_u64(~0UL, (u32)LESSER(count, VECTOR_BYTES)); }
+// Each takes the operations that run.c gives it, and returns false where it has nothing quicker
+// than a row at a time.
+bool OWN_NAME(cpu_inspect_strings)(struct tile tile, const struct instruction *instruction);
+bool OWN_NAME(cpu_run_json)(struct tile tile, const struct instruction *instruction);
+bool OWN_NAME(cpu_parse_strings)(struct tile tile, const struct instruction *instruction);
+bool OWN_NAME(cpu_run_regex)(struct tile tile, const struct instruction *instruction);
+bool OWN_NAME(cpu_search_strings)(struct tile tile, const struct instruction *instruction,
+                                  struct worker *worker);
+bool OWN_NAME(cpu_make_strings)(struct tile tile, const struct instruction *instruction,
+                                struct worker *worker);
 
 // Strings mostly lie one after another, so this fetches those of later rows.
 INLINE void fetch_after(const u8 *data) {
@@ -23,17 +32,18 @@ INLINE void fetch_later(const str *texts, u32 row) {
     __builtin_prefetch(texts[(row + AHEAD_ROWS) % TILE_ROWS].data);
 }
 
-WIDE INLINE bool is_short(str text) { return text.length < VECTOR_BYTES; }
+INLINE bool is_short(str text) { return text.length < VECTOR_BYTES; }
 
-WIDE INLINE __m512i load_short(str text) {
+// Any bytes may follow the string's.
+INLINE struct byte_vector load_short(str text) {
     fetch_after(text.data);
-    return _mm512_maskz_loadu_epi8(first_lanes(text.length), text.data);
+    return load_loosely(text.data, text.length);
 }
 
 // `a` is short. Strings of different lengths are not read.
-WIDE INLINE bool is_same_short(str a, str b) {
+INLINE bool is_same_short(str a, str b) {
     const bool is_as_long = a.length == b.length;
-    const u64 lanes = first_lanes(a.length) & -(u64)is_as_long;
-    return is_as_long & !_mm512_cmpneq_epi8_mask(_mm512_maskz_loadu_epi8(lanes, a.data),
-                                                 _mm512_maskz_loadu_epi8(lanes, b.data));
+    const i64 count = a.length & -(i64)is_as_long;
+    return is_as_long & !(first_lanes(count) &
+                          ~bytes_same(load_loosely(a.data, count), load_loosely(b.data, count)));
 }
