@@ -66,6 +66,7 @@ struct error {
     char detail[1024]; // valid UTF-8: the cause and the way out
     char pointer[512];
     int position;
+    bool is_denial; // an object store refused access, which says nothing about the file
     struct exhaustion exhaustion;
     json_t *extra; // owned: further members of the problem reply, such as the memory report
 };

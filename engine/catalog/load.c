@@ -128,6 +128,7 @@ static enum status read_run(void *context, int64_t task, struct error *error) {
     return STATUS_OK;
 }
 
+// remote_confirm has to follow.
 static enum status read_all(struct load *load, struct error *error) {
     pthread_mutex_init(&load->lock, NULL);
     struct wanted_leaf *leaves = ARENA_NEW(&load->arena, struct wanted_leaf, load->reading_count);
@@ -237,7 +238,12 @@ static enum status attempt(struct load load, int count, struct error *error) {
     if (status != STATUS_OK) goto done;
     plan_readings(&load, count);
     status = read_all(&load, error);
-    if (status == STATUS_OK) status = workers_run(workers, count, finish, &load, error);
+    // Vectors are finished while their objects are checked, unless that puts them in the cache.
+    if (status == STATUS_OK && !load.is_overflowing)
+        status = workers_run(workers, count, finish, &load, error);
+    status = remote_confirm(load.table, load.prefetch, status, error);
+    if (status == STATUS_OK && load.is_overflowing)
+        status = workers_run(workers, count, finish, &load, error);
 done:
     for (int i = 0; i < count; i++) {
         encoder_close(load.makers[i].encoder);
@@ -306,6 +312,7 @@ enum status table_verify(struct table *table, const struct watch *watch, struct 
             ARENA_PUSH(&load.arena, load.readings, load.reading_count) =
                 (struct column_reading){.leaf = i};
     enum status status = read_all(&load, error);
+    status = remote_confirm(load.table, load.prefetch, status, error);
     arena_release(&load.arena);
     return status;
 }

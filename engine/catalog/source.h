@@ -22,6 +22,7 @@ struct source {
     struct spool memory;       // that holds the file, if no disk does
     atomic_bool is_doomed;     // the last release deletes the file
     atomic_int references;
+    atomic_bool is_confirmed; // of an object: its footer is known to be that of the stamped version
 
     struct reader_cache *readers;
     pthread_mutex_t opening; // of the next two, while anybody has borrowed them

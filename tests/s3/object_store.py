@@ -11,7 +11,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyarrow.fs
@@ -98,6 +98,7 @@ class Request:
     method: str
     path: str
     size_bytes: int  # of the range that it asks for, or 0
+    arrived_s: float = field(default_factory=time.perf_counter)
 
 
 class Relay(socketserver.ThreadingTCPServer):

@@ -7,6 +7,7 @@ import os
 import random
 import ssl
 import subprocess
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
@@ -199,6 +200,50 @@ def test_ranges_are_fetched_at_the_same_time(start, put, relay):
     assert len(waiting) == 10
 
 
+def test_a_first_query_asks_for_the_footer_and_then_for_the_columns(start, put, relay):
+    put("t.parquet", wide())
+    server = start()
+    eventually(lambda: relay.requests[-1].method == "HEAD")  # for the tag, before any query
+    relay.requests.clear()
+    assert count_and_sum(server, "t") == total()
+    methods = [request.method for request in relay.requests]
+    first = next(i for i, request in enumerate(relay.requests) if request.size_bytes)
+    assert methods[first:] == ["GET"] * 11 + ["HEAD"]
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t/a.parquet"])
+def test_a_table_is_looked_at_while_the_names_are_listed(start, put, relay, name):
+    put(name, parquet({"x": [1]}))
+    server = start()
+    time.sleep(1.1)  # until the names are due again
+    relay.requests.clear()
+    together = threading.Barrier(2, timeout=5)
+
+    def meet(request):
+        if any(request is each for each in relay.requests[:2]):
+            together.wait()
+
+    relay.spoil = meet
+    assert read(server, "t") == [[1]]
+    assert not together.broken
+
+
+def test_hundreds_of_footers_are_fetched_at_once(start, put, relay):
+    count, body = 200, parquet({"x": [1]})
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(lambda n: put(f"t/{n}.parquet", body), range(count)))
+    server, together = start(), threading.Barrier(count, timeout=8)
+
+    def meet(request):
+        if request.size_bytes:
+            together.wait()
+
+    relay.spoil = meet
+    server.get("/tables/t").ok()
+    assert not together.broken
+    assert sum(request.size_bytes > 0 for request in relay.requests) == count
+
+
 def test_one_listing_looks_again_at_all_single_objects(start, put, relay):
     for name in "abc":
         put(f"{name}.parquet", parquet({"x": [1]}))
@@ -252,6 +297,16 @@ def test_loaded_columns_are_not_served_once_access_is_denied(start, put, relay, 
     eventually(lambda: server.plan({"from": "t"}).json.get("rows") == [[0]])
 
 
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+def test_a_table_opens_once_access_is_granted(start, put, relay, name):
+    put(name, b"x\n" + b"0\n" * 500 if name == "t.csv" else parquet({"x": [0] * 500}))
+    server = start()
+    relay.spoil = lambda request: refusal(403, "AccessDenied") if request.size_bytes else None
+    assert "ACCESS_DENIED" in server.plan({"from": "t"}).text
+    relay.spoil = lambda _: None
+    assert count_and_sum(server, "t") == [500, 0]
+
+
 @pytest.mark.parametrize("before", [5, 9], ids=["a middle request", "the last request"])
 def test_an_object_that_changes_while_it_is_read(start, put, relay, before):
     put("t.parquet", wide())
@@ -265,6 +320,35 @@ def test_an_object_that_changes_while_it_is_read(start, put, relay, before):
     plan = {"from": "t", "steps": [{"aggregate": ["count(*) as n", "sum(x) as total"]}]}
     server.plan(plan).problem(409, "conflict")
     eventually(lambda: server.plan(plan).json.get("rows") == [total(5)])
+
+
+def overwrite_before_the_first_range(relay, put, content):
+    count = itertools.count()
+    relay.spoil = lambda request: (
+        put("t.parquet", content) if request.size_bytes and next(count) == 0 else None
+    )
+
+
+def test_a_later_footer_is_not_used_with_cached_columns(start, put, relay, tmp_path):
+    put("t.parquet", wide())
+    server = start("--store", tmp_path / "store")
+    assert count_and_sum(server, "t") == total()
+    server.stop()
+    overwrite_before_the_first_range(relay, put, wide(5))
+    server = start("--store", tmp_path / "store")
+    plan = {"from": "t", "steps": [{"aggregate": ["count(*) as n", "sum(x) as total"]}]}
+    server.plan(plan).problem(409, "conflict")
+    eventually(lambda: server.plan(plan).json.get("rows") == [total(5)])
+
+
+@pytest.mark.parametrize("is_whole", [True, False], ids=["in two requests", "misplaced"])
+def test_a_footer_that_may_be_mixed_is_checked_at_once(start, put, relay, is_whole):
+    def long_footer(first):
+        return parquet({"x": range(first, first + 1000)}, row_group_size=1, compression="none")
+
+    put("t.parquet", long_footer(0))
+    overwrite_before_the_first_range(relay, put, long_footer(5) if is_whole else wide())
+    start().plan({"sql": "select count(*) from t"}).problem(409, "conflict")
 
 
 @pytest.mark.parametrize("fault", [refusal(503, "SlowDown"), 1000], ids=["throttled", "cut"])

@@ -195,7 +195,7 @@ static enum status refresh(struct catalog *catalog, struct registry_entry *entry
         forget(entry);
         entry->table = table;
         entry->detected = detected;
-        if (failure_is_lasting(status)) {
+        if (failure_is_lasting(status) && !error->is_denial) {
             error_move(error, &entry->failure);
             status = STATUS_OK;
         }
@@ -207,11 +207,22 @@ static enum status refresh(struct catalog *catalog, struct registry_entry *entry
     return status;
 }
 
+// A table's first use lists its objects, which need not wait for the listing of the names. With
+// data->lock held.
+static void list_ahead(struct data_folder *data, const char *name) {
+    if (!data->bucket || clock_now_us() < data->relist_us) return;
+    const json_t *path = json_array_get(json_object_get(data->listing, name), 0);
+    struct registry_entry *entry = registry_take(&data->registry, name, false);
+    if (path && !entry) bucket_list_ahead(data->bucket, json_string_value(path));
+    registry_give_back(&data->registry, entry);
+}
+
 // The paths that have this name now, for the caller to release; or NULL.
 static json_t *paths_of(struct catalog *catalog, const char *name, uint64_t *generation) {
     struct data_folder *data = &catalog->data;
     if (!data->path) return NULL;
     pthread_mutex_lock(&data->lock);
+    list_ahead(data, name);
     json_t *gone = relist(catalog), *paths = json_incref(json_object_get(data->listing, name));
     *generation = data->generation;
     pthread_mutex_unlock(&data->lock);

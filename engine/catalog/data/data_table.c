@@ -58,11 +58,12 @@ static enum status open_files(struct opening *opening, struct error *error) {
     enum status status = STATUS_OK;
     for (; status == STATUS_OK && opening->first < walk->count; opening->first += BATCH_FILES) {
         int count = LESSER(walk->count - opening->first, BATCH_FILES);
-        struct prefetch *prefetch = bucket ? prefetch_open(bucket, walk->watch) : NULL;
+        struct prefetch *prefetch = bucket ? remote_open_footers(bucket, walk->watch) : NULL;
         for (int i = opening->first; prefetch && i < opening->first + count; i++)
             if (opens_in_place(opening, i)) remote_announce_footer(prefetch, &walk->files[i].input);
         status = prefetch_run(prefetch, walk->catalog->column_cache.workers, count, open_file,
                               opening, error);
+        status = prefetch_end(prefetch, status, error);
     }
     return status;
 }

@@ -106,8 +106,9 @@ static enum status fetch_members(struct data_conversion *conversion, struct erro
     for (int i = 0; prefetch && i < walk->count; i++)
         if (!conversion->sources[i])
             prefetch_add(prefetch, &walk->files[i].input, 0, walk->files[i].input.stamp.size_bytes);
-    return prefetch_run(prefetch, walk->catalog->column_cache.workers, walk->count, fetch_member,
-                        conversion, error);
+    enum status status = prefetch_run(prefetch, walk->catalog->column_cache.workers, walk->count,
+                                      fetch_member, conversion, error);
+    return prefetch_end(prefetch, status, error);
 }
 
 // Hands the copy of an Arrow file over to its source.

@@ -3,18 +3,18 @@
 #include "engine/catalog/scan.h"
 
 // A footer grows with its file.
-enum {
-    START_BYTES = 64,
-    FOOTER_SHARE = 1024,
-    LEAST_FOOTER_BYTES = 32 << 10,
-    MOST_FOOTER_BYTES = 16 << 20
-};
+enum { FOOTER_SHARE = 1024, LEAST_FOOTER_BYTES = 32 << 10, MOST_FOOTER_BYTES = 16 << 20 };
+
+struct prefetch *remote_open_footers(struct bucket *bucket, const struct watch *watch) {
+    struct prefetch *prefetch = prefetch_open(bucket, watch);
+    prefetch_trust_single_requests(prefetch);
+    return prefetch;
+}
 
 void remote_announce_footer(struct prefetch *prefetch, const struct input_file *file) {
-    int64_t size_bytes = file->stamp.size_bytes, start_bytes = LESSER(size_bytes, START_BYTES);
+    int64_t size_bytes = file->stamp.size_bytes;
     int64_t end_bytes = LESSER(LEAST_FOOTER_BYTES + size_bytes / FOOTER_SHARE, MOST_FOOTER_BYTES);
-    end_bytes = LESSER(end_bytes, size_bytes - start_bytes);
-    prefetch_add(prefetch, file, 0, start_bytes);
+    end_bytes = LESSER(end_bytes, size_bytes);
     prefetch_add(prefetch, file, size_bytes - end_bytes, end_bytes);
 }
 
@@ -40,11 +40,14 @@ static void announce_stretch(struct prefetch *prefetch, struct table_state *tabl
 
 struct prefetch *remote_announce(struct table_state *table, const struct wanted_leaf *leaves,
                                  int count, const struct watch *watch) {
-    struct bucket *bucket = NULL;
-    for (int i = 0; i < table->member_count && !bucket; i++)
-        bucket = table->members[i].source->file.bucket;
-    if (!bucket || !count) return NULL;
-    struct prefetch *prefetch = prefetch_open(bucket, watch);
+    struct prefetch *prefetch = NULL;
+    for (int i = 0; i < table->member_count; i++) {
+        const struct source *source = table->members[i].source;
+        if (!source->file.bucket) continue;
+        if (!prefetch) prefetch = prefetch_open(source->file.bucket, watch);
+        if (!source->is_confirmed) prefetch_add(prefetch, &source->file, 0, 0);
+    }
+    if (!prefetch) return NULL;
     int64_t first_segment = INT64_MAX;
     for (int i = 0; i < count; i++) first_segment = LESSER(first_segment, leaves[i].first_segment);
     for (const struct run *run = table->runs; run < table->runs + table->run_count; run++) {
@@ -58,4 +61,12 @@ struct prefetch *remote_announce(struct table_state *table, const struct wanted_
         }
     }
     return prefetch;
+}
+
+enum status remote_confirm(struct table_state *table, struct prefetch *prefetch, enum status status,
+                           struct error *error) {
+    status = prefetch_end(prefetch, status, error);
+    for (int i = 0; prefetch && status == STATUS_OK && i < table->member_count; i++)
+        table->members[i].source->is_confirmed = true;
+    return status;
 }

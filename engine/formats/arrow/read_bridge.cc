@@ -238,6 +238,12 @@ static Status open_format(struct reader *reader) {
     const input_file *file = reader->file;
     struct error failure = {};
     char magic[64] = {};
+    // An object's end is needed anyway, and its start would take a request of its own.
+    if (file->bucket && file->stamp.size_bytes >= FORMAT_MAGIC_BYTES &&
+        input_read(file, file->stamp.size_bytes - 4, magic, 4, &failure) != STATUS_OK)
+        return bridge::fail(&failure);
+    if (memcmp(magic, "PAR1", 4) == 0)
+        return bridge::open_parquet(file, &reader->memory).Value(&reader->format);
     int64_t size = std::min<int64_t>(sizeof magic - 1, file->stamp.size_bytes);
     if (input_read(file, 0, magic, size, &failure) != STATUS_OK) return bridge::fail(&failure);
     enum file_format kind = format_of(magic, size);

@@ -6,6 +6,7 @@
 
 #include <cstring>
 #include <regex>
+#include <utility>
 
 extern "C" {
 #include "engine/base/log.h"
@@ -21,10 +22,13 @@ namespace {
 
 constexpr std::string_view SCHEME = "s3://";
 // With 30 ms for each request, this many keep a fast network busy.
-constexpr int REQUEST_THREADS = 128;
+constexpr int REQUEST_THREADS = 256;
 constexpr double TIMEOUT_S = 10, WATCH_S = 0.02;
 // Requests are signed with the time, so the service's clock is within 15 minutes of ours.
 constexpr int64_t SECOND_NS = 1000000000, RECENT_S = 3600, SETTLED_US = 1500000;
+// An answer that was asked for ahead of need serves for this long.
+constexpr int64_t FRESH_US = 500000;
+constexpr int MOST_EARLY_TAGS = 32;
 
 // Backs off for about three seconds in all. After a timeout it tries once more.
 struct retries final : arrow::fs::S3RetryStrategy {
@@ -107,11 +111,15 @@ Result<std::vector<FileInfo>> list(arrow::fs::FileSystem *files, const std::stri
 
 // One listing of the top serves all the tables that are single objects.
 Future<std::vector<FileInfo>> start_listing(bucket *in, const std::string &path, bool is_top) {
+    std::scoped_lock held(in->lock);
     if (!path.ends_with('/')) {
-        std::scoped_lock held(in->lock);
         if (!in->top_refusal.ok()) return in->top_refusal;
         auto found = in->top.find(path);
         return found == in->top.end() ? std::vector<FileInfo>{} : std::vector{found->second};
+    }
+    if (in->early_listing.path == path) {
+        auto early = std::exchange(in->early_listing, {});
+        if (clock_now_us() < early.asked_us + FRESH_US) return early.entries;
     }
     return submit(in,
                   [files = in->files, path, is_top] { return list(files.get(), path, is_top); });
@@ -125,38 +133,46 @@ void keep_top(bucket *in, const std::vector<FileInfo> &listed, const Status &ref
         if (info.IsFile()) in->top[info.path()] = info;
 }
 
-// Whether the tag has to be asked for. If it is known, it goes into the stamp.
-bool needs_tag(bucket *in, const std::string &path, file_stamp *stamp) {
-    std::scoped_lock held(in->lock);
+// With the lock. Only a recent object has a tag. It is asked for again and again, until that was
+// done after the second of its writing had ended.
+Future<int64_t> ask_for_tag(bucket *in, const std::string &path, file_stamp stamp) {
+    const int64_t now_us = clock_now_us();
     auto found = in->recent.find(path);
-    if (found != in->recent.end() && found->second.stamp.size_bytes == stamp->size_bytes &&
-        found->second.stamp.modified_ns == stamp->modified_ns) {
-        *stamp = found->second.stamp;
-        return !found->second.is_settled;
+    if (found == in->recent.end() || found->second.stamp.size_bytes != stamp.size_bytes ||
+        found->second.stamp.modified_ns != stamp.modified_ns) {
+        if (!extension_of(path.c_str()) || stamp.modified_ns / SECOND_NS < time(nullptr) - RECENT_S)
+            return {};
+        found = in->recent.insert_or_assign(path, bucket::recent_object{stamp, now_us}).first;
     }
-    if (stamp->modified_ns / SECOND_NS < time(nullptr) - RECENT_S) return false;
-    in->recent[path] = {*stamp, clock_now_us(), false};
-    return true;
+    bucket::recent_object &known = found->second;
+    if (known.tag.is_valid() && known.tag.state() != arrow::FutureState::FAILURE &&
+        (known.asked_us > known.first_seen_us + SETTLED_US || now_us < known.asked_us + FRESH_US))
+        return known.tag;
+    known.asked_us = now_us;
+    return known.tag =
+               submit(in, [files = in->files, path] { return read_tag(files.get(), path); });
+}
+
+// So that a table which is one object need not wait for the listing and then for its tag.
+void ask_for_top_tags(bucket *in) {
+    std::scoped_lock held(in->lock);
+    int count = 0;
+    for (auto at = in->top.begin(); at != in->top.end() && count < MOST_EARLY_TAGS; ++at)
+        count += ask_for_tag(in, at->first, stamp_of(at->second)).is_valid();
 }
 
 enum status add_tags(bucket *in, bucket_entry *entries, int count, const struct watch *watch,
                      struct error *error) {
-    std::map<int, Future<int64_t>> requests;
-    int64_t asked_us = clock_now_us();
+    std::vector<Future<int64_t>> tags(count);
+    std::unique_lock held(in->lock);
     for (int i = 0; i < count; i++)
-        if (std::string path = entries[i].url + SCHEME.size();
-            extension_of(path.c_str()) && needs_tag(in, path, &entries[i].stamp))
-            requests[i] =
-                submit(in, [files = in->files, path] { return read_tag(files.get(), path); });
-    for (auto &[i, request] : requests) {
-        if (s3::await(ended(request), watch, entries[i].url, error) != STATUS_OK)
+        tags[i] = ask_for_tag(in, entries[i].url + SCHEME.size(), entries[i].stamp);
+    held.unlock();
+    for (int i = 0; i < count; i++) {
+        if (!tags[i].is_valid()) continue;
+        if (s3::await(ended(tags[i]), watch, entries[i].url, error) != STATUS_OK)
             return error->status;
-        entries[i].stamp.inode = *request.result();
-        std::scoped_lock held(in->lock);
-        bucket::recent_object &known = in->recent[entries[i].url + SCHEME.size()];
-        if (known.stamp.modified_ns != entries[i].stamp.modified_ns) continue;
-        known.stamp = entries[i].stamp;
-        known.is_settled = asked_us > known.first_seen_us + SETTLED_US;
+        entries[i].stamp.inode = *tags[i].result();
     }
     return STATUS_OK;
 }
@@ -204,10 +220,14 @@ enum status s3::explain(const Status &failure, const char *title, struct error *
                          "%s lies in another region. Set AWS_REGION=%s.", title,
                          found.str(1).c_str());
     if (std::regex_search(message, found, network)) cause = found.str();
-    if (std::regex_search(cause, std::regex(R"(ACCESS|SIGNATURE|TOKEN|BUCKET|name|status (3|40))")))
-        return error_set(error, STATUS_INVALID_FILE,
-                         "%s cannot be read (%s). Check the name, AWS_REGION and the credentials.",
-                         title, cause.c_str());
+    static const std::regex denial(R"(ACCESS|SIGNATURE|TOKEN|BUCKET|name|status (3|40))");
+    if (std::regex_search(cause, denial)) {
+        error_set(error, STATUS_INVALID_FILE,
+                  "%s cannot be read (%s). Check the name, AWS_REGION and the credentials.", title,
+                  cause.c_str());
+        error->is_denial = true;
+        return error->status;
+    }
     return error_set(error, STATUS_BUSY,
                      "%s cannot be read now: the object store failed several times (%s). Try again "
                      "shortly.",
@@ -252,12 +272,22 @@ void bucket_close(struct bucket *bucket) {
     (void)arrow::fs::EnsureS3Finalized();
 }
 
+void bucket_list_ahead(struct bucket *bucket, const char *relative) {
+    std::string path = bucket->root + relative;
+    if (!path.ends_with('/')) return;
+    int64_t asked_us = clock_now_us();
+    auto entries = start_listing(bucket, path, false);
+    std::scoped_lock held(bucket->lock);
+    bucket->early_listing = {path, asked_us, entries};
+}
+
 enum status bucket_list(struct bucket *bucket, enum bucket_listing listing, const char *relative,
                         const struct watch *watch, struct arena *arena, struct bucket_entry **out,
                         int *count, struct error *error) {
     std::string path = bucket->root + relative;
     bool is_top = listing == BUCKET_TOP;
     auto request = start_listing(bucket, path, is_top);
+    if (is_top) ask_for_top_tags(bucket);
     *count = 0;
     enum status status =
         s3::await(ended(request), watch, arena_print(arena, "s3://%s", path.c_str()), error);
@@ -270,7 +300,10 @@ enum status bucket_list(struct bucket *bucket, enum bucket_listing listing, cons
     }
     if (is_top && status == STATUS_INVALID_FILE) keep_top(bucket, {}, request.status());
     if (status != STATUS_OK) return status;
-    if (is_top) keep_top(bucket, *request.result());
+    if (is_top) {
+        keep_top(bucket, *request.result());
+        ask_for_top_tags(bucket);
+    }
     *out = ARENA_NEW(arena, bucket_entry, request.result()->size());
     for (const FileInfo &info : *request.result()) {
         if (!info.path().starts_with(bucket->root) ||

@@ -35,6 +35,9 @@ MUST_CHECK enum status bucket_list(struct bucket *bucket, enum bucket_listing li
                                    struct arena *arena, struct bucket_entry **out, int *count,
                                    struct error *error);
 
+// Starts a BUCKET_TABLE listing that is about to be asked for.
+void bucket_list_ahead(struct bucket *bucket, const char *relative);
+
 // As input_read. Outside prefetch_run it costs two requests, one after the other.
 MUST_CHECK enum status bucket_read(const struct input_file *file, int64_t offset, void *out,
                                    int64_t size_bytes, struct error *error);
@@ -45,10 +48,17 @@ MUST_CHECK enum status bucket_read(const struct input_file *file, int64_t offset
 struct prefetch;
 
 struct prefetch *prefetch_open(struct bucket *bucket, const struct watch *watch);
+// With no bytes, the object is only checked.
 void prefetch_add(struct prefetch *prefetch, const struct input_file *file, int64_t offset,
                   int64_t size_bytes);
-// As workers_run, and then frees the prefetch, which may be NULL. Only at the end is it known that
-// no object changed under the tasks, so their work must not be seen before this returns OK.
+// Spares the check of an object that the tasks read with a single request, and without failing.
+// Those bytes are all of one version, but that may be a later one than the stamp's.
+void prefetch_trust_single_requests(struct prefetch *prefetch);
+// As workers_run, once. Here and below the prefetch may be NULL.
 MUST_CHECK enum status prefetch_run(struct prefetch *prefetch, struct workers *workers,
                                     int64_t count, task_function *task, void *context,
+                                    struct error *error);
+// Frees a prefetch that has run. Returns `status`, which is that of the work so far, unless an
+// object changed under the tasks. So their work must not be seen before this returns OK.
+MUST_CHECK enum status prefetch_end(struct prefetch *prefetch, enum status status,
                                     struct error *error);

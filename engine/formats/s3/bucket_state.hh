@@ -18,9 +18,9 @@ extern "C" {
 struct bucket {
     // The same key can be written twice in one second, and a listing gives no finer time.
     struct recent_object {
-        file_stamp stamp;
-        int64_t first_seen_us;
-        bool is_settled; // its tag was read after that second had ended
+        file_stamp stamp; // as listed
+        int64_t first_seen_us, asked_us = 0;
+        arrow::Future<int64_t> tag = {};
     };
 
     std::string root; // "bucket/prefix/"
@@ -33,6 +33,11 @@ struct bucket {
     std::map<std::string, recent_object> recent;
     std::map<std::string, arrow::fs::FileInfo> top; // the objects of the last BUCKET_TOP listing
     arrow::Status top_refusal; // or why that failed, if trying again would not have helped
+    struct {
+        std::string path;
+        int64_t asked_us = 0;
+        arrow::Future<std::vector<arrow::fs::FileInfo>> entries;
+    } early_listing; // the last of bucket_list_ahead, until it is used
 };
 
 namespace s3 {

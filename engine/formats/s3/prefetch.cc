@@ -34,6 +34,7 @@ struct announced_file {
     s3::object object;
     std::map<int64_t, range *> ranges; // by where they end
     int unfetched_count = 0;           // of those
+    bool is_read_directly = false;
     // Asked for after the last request so far, while the tasks still work on what came.
     arrow::Future<> check = {};
 };
@@ -48,7 +49,7 @@ struct prefetch : std::enable_shared_from_this<prefetch> {
         for (range &each : ranges) buffer_release(&each.bytes);
     }
 
-    // These three need the lock.
+    // These five need the lock.
     void fetch(range *wanted) {
         wanted->now = range::FETCHING;
         held_bytes += wanted->size_bytes;
@@ -65,6 +66,13 @@ struct prefetch : std::enable_shared_from_this<prefetch> {
         held_bytes -= used->size_bytes;
         buffer_release(&used->bytes);
     }
+    bool is_trusted(const announced_file &file) const {
+        return trusts_single_requests && file.ranges.size() == 1 && !file.is_read_directly;
+    }
+    void start_check(announced_file *file) const {
+        if (!file->check.is_valid() && !is_trusted(*file))
+            file->check = s3::check_unchanged(bucket, file->object);
+    }
 
     // Without room for it, a range is left to be read directly.
     void get(range *wanted) {
@@ -80,8 +88,7 @@ struct prefetch : std::enable_shared_from_this<prefetch> {
         wanted->failure = status;
         wanted->now = range::READY;
         if (!has_room || is_over) drop(wanted);
-        if (!--wanted->file->unfetched_count && !is_over)
-            wanted->file->check = s3::check_unchanged(bucket, wanted->file->object);
+        if (!--wanted->file->unfetched_count && !is_over) start_check(wanted->file);
         changed.notify_all();
     }
 
@@ -93,7 +100,9 @@ struct prefetch : std::enable_shared_from_this<prefetch> {
     // A check that was asked for before this read ended says nothing about it.
     void note_direct_read(const input_file *file) {
         std::scoped_lock held(lock);
-        note(file).check = {};
+        announced_file &known = note(file);
+        known.check = {};
+        known.is_read_directly = true;
     }
 
     // Copies as many of the first bytes as one range holds, and says how many: perhaps none.
@@ -123,24 +132,39 @@ struct prefetch : std::enable_shared_from_this<prefetch> {
         return STATUS_OK;
     }
 
+    void start(int threads) {
+        std::scoped_lock held(lock);
+        window_bytes = std::min({pool_limit_bytes(bucket->host) / BUDGET_SHARE,
+                                 threads * THREAD_WINDOW_BYTES, MOST_WINDOW_BYTES});
+        fetch_more();
+        for (auto &[path, file] : files)
+            if (file.ranges.empty()) start_check(&file);
+    }
+
+    void stop() {
+        std::scoped_lock held(lock);
+        is_over = true;
+        for (range &each : ranges)
+            if (each.now == range::READY) drop(&each);
+    }
+
     // A change explains any other failure too.
     enum status check_files(enum status status, struct error *error) {
         if (status != STATUS_OK && status != STATUS_INVALID_FILE) return status;
-        std::vector<std::pair<arrow::Future<>, const char *>> checks;
         std::unique_lock held(lock);
-        for (const auto &[path, file] : files)
-            checks.emplace_back(file.check.is_valid() ? file.check
-                                                      : s3::check_unchanged(bucket, file.object),
-                                file.title.c_str());
+        trusts_single_requests &= status == STATUS_OK;
+        for (auto &[path, file] : files) start_check(&file);
         held.unlock();
-        for (const auto &[check, title] : checks)
-            if (s3::await(check, watch, title, error) != STATUS_OK) return error->status;
+        for (const auto &[path, file] : files)
+            if (file.check.is_valid() &&
+                s3::await(file.check, watch, file.title.c_str(), error) != STATUS_OK)
+                return error->status;
         return status;
     }
 
     struct bucket *bucket;
     const struct watch *watch;
-    std::shared_ptr<prefetch> owner; // itself, until it has run
+    std::shared_ptr<prefetch> owner; // itself, until it ends
     std::atomic<bool> is_over = false;
 
     std::mutex lock; // of what follows
@@ -148,6 +172,7 @@ struct prefetch : std::enable_shared_from_this<prefetch> {
     std::map<std::string, announced_file> files;
     std::deque<range> ranges;
     size_t next = 0;
+    bool trusts_single_requests = false;
     int64_t held_bytes = 0, window_bytes = 0;
 };
 
@@ -197,19 +222,23 @@ void prefetch_add(struct prefetch *prefetch, const struct input_file *file, int6
     }
 }
 
+void prefetch_trust_single_requests(struct prefetch *prefetch) {
+    prefetch->trusts_single_requests = true;
+}
+
 enum status prefetch_run(struct prefetch *prefetch, struct workers *workers, int64_t count,
                          task_function *task, void *context, struct error *error) {
     if (!prefetch) return workers_run(workers, count, task, context, error);
-    auto self = std::move(prefetch->owner);
-    std::unique_lock held(self->lock);
-    self->window_bytes =
-        std::min({pool_limit_bytes(self->bucket->host) / BUDGET_SHARE,
-                  workers_count(workers) * THREAD_WINDOW_BYTES, MOST_WINDOW_BYTES});
-    self->fetch_more();
-    held.unlock();
+    prefetch->start(workers_count(workers));
     task_call call = {prefetch, task, context};
     enum status status = workers_run(workers, count, call_task, &call, error);
-    self->is_over = true;
+    prefetch->stop();
+    return status;
+}
+
+enum status prefetch_end(struct prefetch *prefetch, enum status status, struct error *error) {
+    if (!prefetch) return status;
+    auto self = std::move(prefetch->owner);
     return self->check_files(status, error);
 }
 
