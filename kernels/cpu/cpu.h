@@ -13,6 +13,8 @@
 
 // For loops written in AVX-512, which run only where has_wide_vectors.
 #define WIDE __attribute__((target("arch=x86-64-v4")))
+// For those in AVX2, where has_fused_vectors.
+#define NARROW __attribute__((target("arch=x86-64-v3")))
 
 INLINE bool has_wide_vectors(void) {
     return __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&

@@ -5,8 +5,6 @@
 
 #include <immintrin.h>
 
-#define NARROW __attribute__((target("arch=x86-64-v3")))
-
 // Every function is given two operands, and ignores the second if it has one.
 struct vector_function {
     void (*wide)(const f64 *a, const f64 *b, f64 *out);   // 8 values

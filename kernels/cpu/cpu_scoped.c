@@ -74,7 +74,8 @@ static bool gather(struct tile tile, const struct instruction *instruction) {
     }
 }
 
-// It writes up to a vector past the last place, which is never past the last row that it has read.
+// These write up to a vector past the last place, which is never past the last row that they have
+// read.
 WIDE static u32 select_wide(const b8 *holds, u32 rows, i32 *places) {
     __m512i numbers = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
     u32 count = 0;
@@ -88,14 +89,43 @@ WIDE static u32 select_wide(const b8 *holds, u32 rows, i32 *places) {
     return count;
 }
 
+// For each byte, the places of its bits, packed into the low bytes of a word.
+#define PLACE(bits, bit)                                                                           \
+    (((bits) >> (bit)&1UL) * (bit) << 8 * __builtin_popcount((bits) % (1 << (bit))))
+#define PLACES_1(bits)                                                                             \
+    (PLACE(bits, 1) | PLACE(bits, 2) | PLACE(bits, 3) | PLACE(bits, 4) | PLACE(bits, 5) |          \
+     PLACE(bits, 6) | PLACE(bits, 7))
+#define PLACES_4(bits)                                                                             \
+    PLACES_1(bits), PLACES_1((bits) + 1), PLACES_1((bits) + 2), PLACES_1((bits) + 3)
+#define PLACES_16(bits)                                                                            \
+    PLACES_4(bits), PLACES_4((bits) + 4), PLACES_4((bits) + 8), PLACES_4((bits) + 12)
+#define PLACES_64(bits)                                                                            \
+    PLACES_16(bits), PLACES_16((bits) + 16), PLACES_16((bits) + 32), PLACES_16((bits) + 48)
+static const u64 places_of_bits[] = {PLACES_64(0), PLACES_64(64), PLACES_64(128), PLACES_64(192)};
+
+NARROW static u32 select_narrow(const b8 *holds, u32 rows, i32 *places) {
+    __m256i first = _mm256_setzero_si256();
+    u64 count = 0;
+    for (u64 row = 0; row < rows; row += sizeof first) {
+        const __m256i bytes = _mm256_loadu_si256((const void *)(holds + row));
+        u32 bits =
+            _bzhi_u32((u32)_mm256_movemask_epi8(_mm256_cmpgt_epi8(bytes, _mm256_setzero_si256())),
+                      LESSER(rows - row, sizeof first));
+        UNROLLED_EVERYWHERE for (int i = 0; i < 4; i++, bits >>= 8) {
+            const __m256i own = _mm256_cvtepu8_epi32(_mm_loadu_si64(&places_of_bits[(u8)bits]));
+            _mm256_storeu_si256((void *)(places + count), _mm256_add_epi32(first, own));
+            count += (u32)__builtin_popcount((u8)bits);
+            first = _mm256_add_epi32(first, _mm256_set1_epi32(8));
+        }
+    }
+    return (u32)count;
+}
+
 u32 cpu_select_rows(const b8 *holds, u32 rows, i32 *places) {
     if (has_wide_vectors()) return select_wide(holds, rows, places);
+    if (has_fused_vectors()) return select_narrow(holds, rows, places);
     u32 count = 0;
     for (u32 row = 0; row < rows; row++) {
-        if (row % 8 == 0 && !*(const text_word *)(holds + row)) {
-            row += 7;
-            continue;
-        }
         places[count] = (i32)row;
         count += holds[row];
     }
