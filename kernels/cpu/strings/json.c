@@ -75,8 +75,9 @@ INLINE bool read_shape(str json, struct json_shape *out) {
     for (i64 at = 0; at < json.length; at += VECTOR_BYTES) {
         block = read_block(json, at, block);
         u64 in_string = block.in_string;
-        u64 breaks = (bytes_equal(block.bytes, '\n') | bytes_equal(block.bytes, '\t')) & ~in_string;
-        u64 controls = block.present & bytes_from(block.bytes, 0, ' ');
+        u64 controls = block.present & bytes_from(block.bytes, 0, ' '), breaks = 0;
+        if (controls)
+            breaks = (bytes_equal(block.bytes, '\n') | bytes_equal(block.bytes, '\t')) & ~in_string;
         u64 commas = bytes_equal(block.bytes, ',') & ~in_string, strings = block.quotes & in_string;
         u64 brackets = block.opens | block.closes, marks = brackets | commas | block.colons,
             carried = runs >> 63;
