@@ -6,7 +6,6 @@
 #include "engine/device/sort_word.h"
 #include "kernels/cpu/cpu.h"
 
-#include <immintrin.h>
 #include <stdlib.h>
 
 enum {
@@ -169,7 +168,7 @@ static bool advance(struct radix_part *part) {
 static void sort_part(const struct radix_part *part, bool is_loaded);
 
 static bool ends_by_counting(const struct radix_part *part) {
-    return part->group.bits && has_wide_vectors();
+    return part->group.bits && has_fused_vectors();
 }
 
 static bool has_few_rows(const struct radix_part *part) {
@@ -177,21 +176,21 @@ static bool has_few_rows(const struct radix_part *part) {
 }
 
 // A row's place is the number of lesser words, which takes no branch to find.
-WIDE static void sort_by_counting(struct item *items, int64_t count) {
+NARROW static void sort_by_counting(struct item *items, int64_t count) {
     enum { LANES = 8 };
     struct item given[COUNTED_ROWS];
-    _Alignas(64) u64 words[COUNTED_ROWS], lesser[COUNTED_ROWS];
+    _Alignas(64) i64 words[COUNTED_ROWS + LANES], lesser[COUNTED_ROWS];
     u8 taken[COUNTED_ROWS] = {0};
-    for (int64_t i = 0; i < count; i++) words[i] = (given[i] = items[i]).word;
+    // AVX2 compares only signed words.
+    for (int64_t i = 0; i < count; i++) words[i] = (i64)(given[i] = items[i]).word ^ I64_MIN;
+    memset(words + count, 0, LANES * sizeof *words);
     for (int64_t at = 0; at < count; at += LANES) {
-        __m512i own =
-            _mm512_maskz_load_epi64((__mmask8)_bzhi_u32(~0U, (u32)(count - at)), words + at);
-        __m512i sum = _mm512_setzero_si512();
-        for (int64_t i = 0; i < count; i++)
-            sum = _mm512_mask_add_epi64(
-                sum, _mm512_cmpgt_epu64_mask(own, _mm512_set1_epi64((i64)words[i])), sum,
-                _mm512_set1_epi64(1));
-        _mm512_store_si512(lesser + at, sum);
+        typedef i64 half __attribute__((vector_size(LANES / 2 * sizeof(i64))));
+        const half *own = (const half *)(words + at);
+        half low = {0}, high = {0};
+        for (int64_t i = 0; i < count; i++) low -= own[0] > words[i], high -= own[1] > words[i];
+        ((half *)(lesser + at))[0] = low;
+        ((half *)(lesser + at))[1] = high;
     }
     for (int64_t i = 0; i < count; i++) items[lesser[i] + taken[lesser[i]]++] = given[i];
 }
@@ -231,7 +230,7 @@ static void sort_ties(struct radix_part part) {
 
 static void sort_few(const struct radix_part *part) {
     struct item *items = part->items;
-    if (part->count >= FEWEST_COUNTED_ROWS && has_wide_vectors())
+    if (part->count >= FEWEST_COUNTED_ROWS && has_fused_vectors())
         sort_by_counting(items, part->count);
     else
         sort_by_insertion(items, part->count);
