@@ -31,6 +31,7 @@ def test_strings_of_every_length(server, seed):
     for part in PARTS:
         calls += [f"{name}(s, '{part}')" for name in ("contains", "starts_with", "ends_with")]
         calls += [f"split_part(s, '{part}', {number})" for number in (1, 2, 17, 70)]
+        calls += [f"{name}(s, '{part}')" for name in ("strpos", "string_split")]
         calls += [f"replace(s, '{part}', '{other}')" for other in ("", "a long stand-in")]
     with uploaded(server, pa.table({"id": range(601), "s": [*texts, None]})) as database:
         for call in calls:

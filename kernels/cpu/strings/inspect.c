@@ -2,7 +2,7 @@
 // called for those left in doubt.
 #include "kernels/cpu/strings/strings.h"
 
-enum { SIEVED_PIECES = 4, LONGEST_PART_BYTES = 8 };
+enum { SIEVED_PIECES = 4 };
 
 // The rows whose result is still open.
 struct doubts {
@@ -69,14 +69,6 @@ static void sieve_by_pattern(struct doubts *doubts, const str *texts, str compil
         else
             sieve_by_content(doubts, texts, piece);
     }
-}
-
-// Where the part starts in a short string. It is not empty, and its matches may overlap.
-INLINE u64 matches_in(str text, str part) {
-    const struct byte_vector bytes = load_short(text);
-    u64 matches = first_lanes(text.length) >> (part.length - 1);
-    for (i64 i = 0; i < part.length; i++) matches &= bytes_equal(bytes, part.data[i]) >> i;
-    return matches;
 }
 
 static bool match(struct tile tile, const struct instruction *instruction) {
@@ -231,14 +223,6 @@ INLINE i64 place_after(u64 bits, i64 skipped, i64 end) {
     return LESSER(place, end);
 }
 
-// Whether operand 1 is one short part, no two of whose matches can overlap.
-static bool has_simple_part(struct tile tile, const struct instruction *instruction) {
-    BIND(1, str)
-    const str part = *operand1;
-    return !mask1 && part.length && part.length <= LONGEST_PART_BYTES &&
-           !memchr(part.data + 1, part.data[0], (size_t)part.length - 1);
-}
-
 #define EACH_TEXT(quick, otherwise)                                                                \
     for (u32 row = 0; row < tile.rows; row++) {                                                    \
         const str text = operand0[row];                                                            \
@@ -257,6 +241,22 @@ static bool count(struct tile tile, const struct instruction *instruction) {
     if (!has_simple_part(tile, instruction)) return false;
     const str part = *operand1;
     EACH_TEXT(count_ones(matches_in(text, part)), op_count_matches(text, part))
+    return true;
+}
+
+// The characters up to the first match, and its own first one.
+INLINE i32 place_of(str text, str part) {
+    const u64 matches = matches_in(text, part);
+    return count_ones(character_starts(text) & (matches ^ (matches - 1))) & -(matches != 0);
+}
+
+static bool locate(struct tile tile, const struct instruction *instruction) {
+    BIND_RESULT(i32)
+    BIND(0, str)
+    BIND(1, str)
+    const str part = *operand1;
+    if (!mask0 || mask1 || !part.length || part.length > LONGEST_PART_BYTES) return false;
+    EACH_TEXT(place_of(text, part), op_find_place(text, part))
     return true;
 }
 
@@ -344,6 +344,7 @@ bool OWN_NAME(cpu_inspect_strings)(struct tile tile, const struct instruction *i
     case OP_greater_str: return compare(tile, instruction);
     case OP_count_characters:
     case OP_count_matches: return count(tile, instruction);
+    case OP_find_place: return locate(tile, instruction);
     case OP_hash_str: return hash(tile, instruction);
     case OP_select_str: return choose(tile, instruction);
     case OP_str_of: return pair(tile, instruction);

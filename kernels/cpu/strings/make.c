@@ -162,11 +162,43 @@ static bool change_case(struct tile tile, const struct instruction *instruction,
     return true;
 }
 
+// As op_split_at_text, whose result has a word for each piece: its start, and then its length.
+static bool split(struct tile tile, const struct instruction *instruction, struct worker *worker) {
+    BIND_RESULT(str)
+    BIND(0, str)
+    BIND(1, str)
+    if (!mask0 || !has_simple_part(tile, instruction)) return false;
+    const str separator = *operand1;
+    u64 matches[TILE_ROWS];
+    i64 piece_count = tile.rows;
+    for (u32 row = 0; row < tile.rows; row++) {
+        matches[row] = is_short(operand0[row]) ? matches_in(operand0[row], separator) : 0;
+        piece_count += count_ones(matches[row]);
+    }
+    u64 *piece = (u64 *)scratch_take(worker, piece_count * (i64)sizeof *piece);
+    if (!piece) return false;
+    for (u32 row = 0; row < tile.rows; row++) {
+        if (!is_short(operand0[row])) {
+            result[row] = op_split_at_text(worker, operand0[row], separator);
+            continue;
+        }
+        u64 ends = matches[row] | 1UL << operand0[row].length;
+        result[row] = str_of((const u8 *)piece, count_ones(ends) * (i64)sizeof *piece);
+        for (u64 start = 0; ends; ends &= ends - 1) {
+            const u64 end = (u64)trailing_zeros(ends);
+            *piece++ = start | (end - start) << 32;
+            start = end + (u64)separator.length;
+        }
+    }
+    return true;
+}
+
 bool OWN_NAME(cpu_make_strings)(struct tile tile, const struct instruction *instruction,
                                 struct worker *worker) {
     switch (instruction->opcode) {
     case OP_format_exact: return format_exacts(tile, instruction, worker);
     case OP_concatenate: return concatenate(tile, instruction, worker);
+    case OP_split_at_text: return split(tile, instruction, worker);
     default: return change_case(tile, instruction, worker);
     }
 }

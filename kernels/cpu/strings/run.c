@@ -16,6 +16,7 @@ bool OWN_NAME(cpu_run_strings)(struct tile tile, const struct instruction *instr
     case OP_find_str: return OWN_NAME(cpu_search_strings)(tile, instruction, worker);
     case OP_format_exact:
     case OP_concatenate:
+    case OP_split_at_text:
     case OP_change_case: return OWN_NAME(cpu_make_strings)(tile, instruction, worker);
     default: return OWN_NAME(cpu_inspect_strings)(tile, instruction);
     }

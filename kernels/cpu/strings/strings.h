@@ -9,7 +9,7 @@
 #define OWN_NAME(name) name##_avx2
 #endif
 
-enum { AHEAD_BYTES = 2048, AHEAD_ROWS = 24 };
+enum { AHEAD_BYTES = 2048, AHEAD_ROWS = 24, LONGEST_PART_BYTES = 8 };
 
 // Each takes the operations that run.c gives it, and returns false where it has nothing quicker
 // than a row at a time.
@@ -46,4 +46,20 @@ INLINE bool is_same_short(str a, str b) {
     const i64 count = a.length & -(i64)is_as_long;
     return is_as_long & !(first_lanes(count) &
                           ~bytes_same(load_loosely(a.data, count), load_loosely(b.data, count)));
+}
+
+// Where the part starts in a short string. It is not empty, and its matches may overlap.
+INLINE u64 matches_in(str text, str part) {
+    const struct byte_vector bytes = load_short(text);
+    u64 matches = first_lanes(text.length) >> (part.length - 1);
+    for (i64 i = 0; i < part.length; i++) matches &= bytes_equal(bytes, part.data[i]) >> i;
+    return matches;
+}
+
+// Whether operand 1 is one short part, no two of whose matches can overlap.
+INLINE bool has_simple_part(struct tile tile, const struct instruction *instruction) {
+    BIND(1, str)
+    const str part = *operand1;
+    return !mask1 && part.length && part.length <= LONGEST_PART_BYTES &&
+           !memchr(part.data + 1, part.data[0], (size_t)part.length - 1);
 }
