@@ -235,3 +235,19 @@ select json_array(e), e.a from (select unnest(to_json([{'a': id}]) -> '$[*]') as
 select json_array(value) from emp, json_each(to_json({'tags': tags}))
 
 select u = 'A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11', '{a0eebc999c0b4ef8bb6d6bb9bd380a12}' > u, u in ('A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A13', null), u::varchar = 'A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11' from (select ('a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a1' || id)::uuid as u from emp)
+
+select try(name::int), try(ln(pay - 60)), try(sqrt(pay - 70)), try(acos(id - 2)), try((id * 50)::tinyint), try(id * 4611686018427387904), try(factorial((id * 10)::int)) is null from emp
+
+select try(case when id > 3 then name::int when id = 1 then 5 else (id * 50)::tinyint end), try(list_transform(tags, t -> t::int)), try([id, pay * 2]::tinyint[]), try({'a': pay * 2}::struct(a tinyint)) from emp
+
+select try(strptime(s, '%Y')), try(s::json ->> 'a'), try(s::int + 1), try(make_date(2023, length(s), 31)) from (values ('2020'), ('{"a":1}'), (null), ('x')) v(s)
+
+select list_reduce([id, 2, boss], (a, x) -> a + x * 2), list_reduce([id, 2, 3], (a, x) -> a - x - 1), list_reduce([id], lambda a, x: x + a, 10), reduce([id, boss], (a, x) -> least(x, a)), list_reduce([id > 2, boss > 1, dept > 1], (a, x) -> a and x), list_reduce([id > 4, boss > 1, dept > 1], (a, x) -> a or x) from emp
+
+select list_reduce(tags, (a, x) -> a || ', ' || x, '>'), list_reduce(tags, (a, x) -> concat(a, '-', x), ''), array_reduce(tags, (a, x) -> greatest(a, x), 'b') from emp
+
+select dept, histogram(pay, [80, 55, 200]), histogram(id / 2, [1, 2]) filter (boss > 0), histogram(name, ['B', 'D']) from emp group by dept
+
+select tags::varchar::varchar[], {'n': name, 't': tags, 'at': time '10:30'}::varchar::struct(n varchar, t varchar[], "at" time), try_cast(name as int[]) from emp
+
+select $$['a', "b,c", 'it\'s', null, 'null', x y , '']$$::varchar[], '[[1, NULL], [], NULL]'::int[][], '[2024-01-01 10:00:00]'::timestamp[]

@@ -423,7 +423,7 @@ def test_error_is_raised_only_for_rows_that_reach_it(server):
         ("printf('%d %d', n)", 400, "more arguments"),
         ("n << 63", 422, "does not fit"),
         ("nfc_normalize('é')", 400, '"nfc_normalize" is not supported'),
-        ("try_cast('[a]' as varchar[])", 422, "Only JSON can be cast"),
+        ("try_cast('{a=1}' as struct(a int))", 422, "Write it as JSON"),
         ("'[1]'::struct(a int)", 422, "is not an object"),
         ("sqr(n)", 400, 'Did you mean "sqrt"'),
     ],

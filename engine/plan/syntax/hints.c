@@ -42,8 +42,7 @@ static const struct hint {
     {HINT_FUNCTION, "btrim ", " Use trim."},
     {HINT_FUNCTION, "every ", " Use bool_and."},
     {HINT_FUNCTION, "safe_divide div0 ", " Write a / nullif(b, 0)."},
-    {HINT_FUNCTION, "try safe_cast ",
-     " Use try_cast or try_strptime, or guard the value with case."},
+    {HINT_FUNCTION, "safe_cast ", " Use try_cast."},
     {HINT_FUNCTION, "fsum kahan_sum sumkahan favg ", " A sum or mean of decimals is exact."},
 
     {HINT_TYPE, "timetz time ", " Use time, or a timestamp with a zone."},

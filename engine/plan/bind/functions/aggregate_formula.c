@@ -38,8 +38,9 @@
 
 // These take values of any type. Only JSON's take nulls.
 #define COUNTS "_runs(list(y order by y))"
+#define HISTOGRAM "if(count(y) > 0, " COUNTS ", null)"
 #define COLLECTIONS(X)                                                                             \
-    X(histogram, 1, "if(count(y) > 0, " COUNTS ", null)")                                          \
+    X(histogram, 1, HISTOGRAM)                                                                     \
     X(entropy, 1, "coalesce(_entropy(" COUNTS ", count(y)), 0)")                                   \
     X(approx_top_k, 2, "if(count(y) > 0, _most_frequent(" COUNTS ", x), null)")                    \
     X(mad, 1, "_deviation(list(y), median(y))")                                                    \
@@ -77,6 +78,34 @@ static const struct expr *expanded(const struct call *call, const struct expr *f
     return bind_expr(call->binder, filled(call, filter, syntax_parse_own(call->planner, body)));
 }
 
+// The key of the bin for the values past the last bound.
+static const struct expr *greatest_value(struct planner *planner, const struct type *type) {
+    if (type_is_float(type))
+        return term_literal(planner, type, (struct literal){.real = INFINITY}, NULL);
+    if (type->kind == TYPE_STRING) return term_string(planner, "");
+    if (!type_is_exact(type)) return term_null(planner, type);
+    i128 low, high;
+    type_range(type, &low, &high);
+    return term_literal(planner, type, (struct literal){.integer = high}, NULL);
+}
+
+// histogram(value, bounds) counts the places of the values' bins.
+static const struct expr *binned(const struct call *call, const struct expr *filter) {
+    const struct expr **x = call->arguments;
+    if (!x[1]->is_constant)
+        planner_fail(
+            call->planner, STATUS_INVALID_EXPRESSION,
+            "Bins of \"histogram\" that read a column are not supported. Give a constant list.");
+    const struct expr *bounds =
+        EXPAND(call, "l, y", "list_distinct(list_append(l, y))",
+               bind_as_list(call->planner, x[1], call->name), term_null(call->planner, x[0]->type));
+    x[0] = EXPAND(call, "l, y", "list_count_if(l, b -> b < y) + 1", bounds, x[0]);
+    const struct expr *counts = expanded(call, filter, HISTOGRAM);
+    return bind_unless_null(call->planner, counts,
+                            EXPAND(call, "l, m, beyond", "_binned(l, m, beyond)", bounds, counts,
+                                   greatest_value(call->planner, bounds->type->fields[0].type)));
+}
+
 static const struct expr *formula(const struct call *call) {
     static const char *const bodies[] = {FORMULAS(FORMULA_BODY)};
     int number = call->signature->option;
@@ -94,11 +123,18 @@ static const struct expr *formula(const struct call *call) {
     }
     for (int i = 0; is_statistic && i < call->count; i++)
         x[i] = call_argument(call, i, TYPE_FLOAT64);
+    if (number == FORMULA_histogram && call->count > 1) return binned(call, filter);
     return expanded(call, filter, bodies[number]);
 }
 
 #define FORMULA_SIGNATURE(name, count, body)                                                       \
-    {#name, formula, count, count, AGGREGATE_COMOMENT, FORMULA_##name, ALL_UNBOUND},
+    {#name,                                                                                        \
+     formula,                                                                                      \
+     count,                                                                                        \
+     (count) + (FORMULA_##name == FORMULA_histogram),                                              \
+     AGGREGATE_COMOMENT,                                                                           \
+     FORMULA_##name,                                                                               \
+     ALL_UNBOUND},
 
 const struct signature formula_signatures[] = {
     FORMULAS(FORMULA_SIGNATURE){0},

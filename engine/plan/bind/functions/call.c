@@ -8,7 +8,7 @@ static const struct signature *const tables[] = {
     operator_signatures, comparison_signatures, aggregate_signatures, scalar_signatures,
     time_signatures,     interval_signatures,   time_text_signatures, list_signatures,
     json_signatures,     bit_signatures,        print_signatures,     formula_signatures,
-    struct_signatures};
+    struct_signatures,   reduce_signatures,     try_signatures};
 
 static bool has_word(const char *words, const char *word) {
     size_t size_bytes = strlen(word);

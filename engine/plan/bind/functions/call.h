@@ -42,7 +42,7 @@ struct signature {
 extern const struct signature operator_signatures[], comparison_signatures[], scalar_signatures[],
     time_signatures[], interval_signatures[], time_text_signatures[], list_signatures[],
     json_signatures[], bit_signatures[], print_signatures[], aggregate_signatures[],
-    formula_signatures[], struct_signatures[];
+    formula_signatures[], struct_signatures[], reduce_signatures[], try_signatures[];
 
 // A function that is written in terms of others. `head` is as in "lpad(s string, n int64)": each
 // argument is converted to the type after its name, if there is one. Several may share a name.

@@ -150,14 +150,39 @@ static const struct expr *converted(const struct call *call, const struct expr *
         type->kind == TYPE_LIST ? "The JSON {} is not an array." : "The JSON {} is not an object.");
 }
 
+static bool holds_struct(const struct type *type) {
+    while (type->kind == TYPE_LIST) type = type->fields[0].type;
+    return type->kind == TYPE_STRUCT;
+}
+
+// A text such as [a, 'b', NULL] or {k: 1} as JSON, token by token. A colon ends a bare word only
+// where there may be keys.
+static const struct expr *json_spelling(const struct call *call, const struct expr *text,
+                                        const struct type *type) {
+    const char *marks = holds_struct(type) ? "\\[\\]{},:" : "\\[\\]{},";
+    const char *token = arena_print(
+        call->planner->arena,
+        "(?s)'(?:[^'\\\\]|\\\\.)*'|\"(?:[^\"\\\\]|\\\\.)*\"|[^%s\\s](?:[^%s]*[^%s\\s])?|\\S", marks,
+        marks, marks);
+    return EXPAND(call, "s, token",
+                  "if(not json_valid(s), _joined(list_transform(regexp_extract_all(s, token), t -> "
+                  "_json_token(t))), s)",
+                  text, term_string(call->planner, token));
+}
+
 const struct expr *bind_from_json(const struct call *call, const struct expr *text,
                                   const struct type *type, bool is_lenient) {
+    const struct expr *json = is_json_text(text) ? text : json_spelling(call, text, type);
+    const struct expr *is_readable = EXPAND(call, "j", "json_valid(j)", json);
+    if (is_lenient)
+        is_readable = EXPAND(call, "holds, s", "holds or left(ltrim(s), 1) not in ('[', '{', '(')",
+                             is_readable, text);
     return bind_required(
         call->planner,
-        converted(call, EXPAND(call, "j", "_json_find(j, '$')", text), type, is_lenient),
-        EXPAND(call, "j", "json_valid(j)", text), text,
-        "A cast of '{}' to a list or a struct is not supported. Only JSON can be cast, as in '[1, "
-        "2]'.");
+        converted(call, EXPAND(call, "j", "_json_find(j, '$')", json), type, is_lenient),
+        is_readable, text,
+        "A cast of '{}' to a list or a struct is not supported. Write it as JSON, or as in '[a, "
+        "NULL]'.");
 }
 
 // From a structure such as {"a": ["INTEGER"]}, or NULL.

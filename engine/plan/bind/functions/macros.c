@@ -151,6 +151,10 @@ const struct macro macros[] = {
     {"_json_real(x float64)", "case when x = 0 or abs(x) >= 1e-4 and abs(x) < 1e15 then x::string "
                               "when isfinite(x) then _json_tidy(x::string) when isnan(x) then "
                               "'NaN' when x > 0 then 'Infinity' when x < 0 then '-Infinity' end"},
+    {"_json_token(t)",
+     "case when t in ('[', ']', '{', '}', ',', ':') then t when lower(t) = 'null' then 'null' when "
+     "strlen(t) > 1 and t[1] in ('''', '\"') and t[-1] = t[1] then "
+     "_json_quote(regexp_replace(t[2:-2], '(?s)\\\\(.)', '\\1', 'g')) else _json_quote(t) end"},
     {"_json_each(j string)", "_json_each(j, '$')"},
     {"_json_each(j string, p string)", "_json_entries(json_extract(j, p), json_keys(j, p), "
                                        "if(starts_with(p, '$'), p, '$.\"' || p || '\"'))"},
@@ -221,6 +225,10 @@ const struct macro macros[] = {
     {"_runs(l)", "_runs(l, _starts(l))"},
     {"_runs(l, starts)", "list_transform(starts, (s, k) -> {'key': l[s], 'value': "
                          "(coalesce(starts[k + 1], len(l) + 1) - s)::uint64})"},
+    // Of the bins' sorted bounds, and such a map of the bins' places.
+    {"_binned(bounds, m, beyond)",
+     "list_filter(list_transform(list_append(bounds, beyond), (b, i) -> {'key': b, 'value': "
+     "coalesce(map_extract_value(m, i), 0)}), (e, i) -> i <= len(bounds) or e.value > 0)"},
     {"list_histogram(l list)", "if(list_count(l) > 0, _runs(list_sort(_not_null(l))), null)"},
     {"_entropy(m, n)", "list_sum(list_transform(m, e -> e.value / n * log2(n / e.value)))"},
     {"list_entropy(l list)",
