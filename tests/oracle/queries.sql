@@ -251,3 +251,7 @@ select dept, histogram(pay, [80, 55, 200]), histogram(id / 2, [1, 2]) filter (bo
 select tags::varchar::varchar[], {'n': name, 't': tags, 'at': time '10:30'}::varchar::struct(n varchar, t varchar[], "at" time), try_cast(name as int[]) from emp
 
 select $$['a', "b,c", 'it\'s', null, 'null', x y , '']$$::varchar[], '[[1, NULL], [], NULL]'::int[][], '[2024-01-01 10:00:00]'::timestamp[]
+
+with recursive r(n, j, l) as (select 1, json_array(), [json_array()] union all select n + 1, json_array(j), [json_array(l[1])] from r where n < 40) select n, j, j[0], to_json(l) from r
+
+select id, (j -> 'pay') = 60, (j -> 'pay') in (50, 80) from (select id, json_object('pay', pay) as j from emp)

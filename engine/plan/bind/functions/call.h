@@ -113,7 +113,7 @@ const struct expr *bind_list_concat(struct planner *planner, const struct expr *
 const struct expr *bind_known_as(struct planner *planner, const struct expr *call,
                                  const struct type *type);
 // Of JSON, what ->> gives; any other value as it is.
-const struct expr *bind_json_scalar(const struct call *call, const struct expr *value);
+const struct expr *bind_json_scalar(struct planner *planner, const struct expr *value);
 // A string that holds JSON as a list or a struct of this type.
 const struct expr *bind_from_json(const struct call *call, const struct expr *text,
                                   const struct type *type, bool is_lenient);

@@ -29,10 +29,10 @@ static const struct expr *cast_to_uuid(const struct binder *binder, const struct
     struct call call = {binder, binder->planner, .syntax = syntax};
     const struct expr *value = call_bind(&call, 0);
     if (value->type == &uuid_text_type) return value;
-    value =
-        value->type->kind == TYPE_BINARY
-            ? EXPAND(&call, "b", "hex(b)", value)
-            : coerce_argument(call.planner, bind_json_scalar(&call, value), TYPE_STRING, "uuid");
+    value = value->type->kind == TYPE_BINARY
+                ? EXPAND(&call, "b", "hex(b)", value)
+                : coerce_argument(call.planner, bind_json_scalar(call.planner, value), TYPE_STRING,
+                                  "uuid");
     value = EXPAND(&call, "s",
                    syntax->kind == SYNTAX_TRY_CAST
                        ? "_as_uuid(s)"
@@ -71,7 +71,7 @@ const struct expr *bind_cast(const struct binder *binder, const struct syntax *s
         return bind_from_json(&call, value, coerce_checked(planner, type),
                               syntax->kind == SYNTAX_TRY_CAST);
     }
-    if (type->kind != TYPE_STRING) value = bind_json_scalar(&call, value);
+    if (type->kind != TYPE_STRING) value = bind_json_scalar(planner, value);
     // `timestamptz` names no zone: a timestamp keeps its own, or takes the request's.
     if (type->note && !strchr(syntax->name, ','))
         type = type_temporal(planner->arena, type->kind, type->scale,

@@ -39,6 +39,15 @@ static const struct expr *beside_uuid(struct planner *planner, const struct expr
     return is_spelling ? bind_function(planner, "_spelled_as_uuid", &value, 1) : value;
 }
 
+// As in DuckDB, a string column is read as the other side's type, but only to test equality.
+static const struct expr *read_as(struct planner *planner, const struct expr *value,
+                                  const struct type *other) {
+    if (value->type->kind != TYPE_STRING || value->kind == EXPR_LITERAL ||
+        other->kind == TYPE_NULL || other->kind == TYPE_STRING)
+        return value;
+    return coerce_cast(planner, bind_json_scalar(planner, value), other, false);
+}
+
 // Of two lists or structs of one type, neither null. Inside them, null equals null.
 static const struct expr *have_same_members(struct planner *planner, const struct expr *a,
                                             const struct expr *b) {
@@ -104,14 +113,9 @@ const struct expr *bind_comparison(struct planner *planner, enum function functi
         b->type->scale <= 6 && function != FUNCTION_NOT_DISTINCT)
         return compare_date(planner, function, a, b);
     const struct expr *sides[] = {beside_uuid(planner, a, b), beside_uuid(planner, b, a)};
-    // As in DuckDB, a string column is read as the other side's type, but only to test equality.
     bool tests_equality = function == function_mirrored(function);
-    for (int i = 0; i < 2 && tests_equality; i++) {
-        const struct type *other = sides[!i]->type;
-        if (sides[i]->type->kind == TYPE_STRING && sides[i]->kind != EXPR_LITERAL &&
-            other->kind != TYPE_NULL)
-            sides[i] = coerce_cast(planner, sides[i], other, false);
-    }
+    for (int i = 0; i < 2 && tests_equality; i++)
+        sides[i] = read_as(planner, sides[i], sides[!i]->type);
     coerce_compared(planner, sides, 2);
     return TERM_TEST(planner, function, coerce_comparable(planner, sides[0]),
                      coerce_comparable(planner, sides[1]));
@@ -166,10 +170,7 @@ const struct expr *bind_among(struct planner *planner, const struct expr **value
     }
 
     for (int i = 1; i < count; i++) values[i] = beside_uuid(planner, values[i], values[0]);
-    const struct type *first = values[1]->type;
-    if (values[0]->type->kind == TYPE_STRING && values[0]->kind != EXPR_LITERAL &&
-        first->kind != TYPE_NULL)
-        values[0] = coerce_cast(planner, values[0], first, false);
+    values[0] = read_as(planner, values[0], values[1]->type);
     coerce_compared(planner, values, count);
     return term_call(planner, FUNCTION_IN, 0, type_of(TYPE_BOOL), count, values);
 }

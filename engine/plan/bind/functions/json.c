@@ -101,8 +101,10 @@ static bool is_checked(const struct expr *text) {
             text->arguments[0] == text->arguments[2]);
 }
 
-const struct expr *bind_json_scalar(const struct call *call, const struct expr *value) {
-    return is_json_text(value) ? EXPAND(call, "j", "j ->> '$'", value) : value;
+const struct expr *bind_json_scalar(struct planner *planner, const struct expr *value) {
+    if (!is_json_text(value)) return value;
+    return bind_function(planner, "->>", (const struct expr *[]){value, term_string(planner, "$")},
+                         2);
 }
 
 // The check is kept outside, so that the rest can be done once for each string of a dictionary. A
