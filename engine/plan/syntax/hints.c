@@ -40,6 +40,9 @@ static const struct hint {
     {HINT_FUNCTION, "charindex locate ", " Use strpos(s, part)."},
     {HINT_FUNCTION, "convert to_number to_varchar ", " Write cast(x as TYPE)."},
     {HINT_FUNCTION, "btrim ", " Use trim."},
+    {HINT_FUNCTION, "json_agg jsonb_agg json_arrayagg ", " Use json_group_array."},
+    {HINT_FUNCTION, "width_bucket ", " Write floor((x - low) / width), or histogram(x, bounds)."},
+    {HINT_FUNCTION, "equi_width_bins ", " Give the bounds as a list, such as range(0, 100, 10)."},
     {HINT_FUNCTION, "every ", " Use bool_and."},
     {HINT_FUNCTION, "safe_divide div0 ", " Write a / nullif(b, 0)."},
     {HINT_FUNCTION, "safe_cast ", " Use try_cast."},
@@ -52,7 +55,8 @@ static const struct hint {
     {HINT_TYPE, "union variant ", " Use a struct, or JSON in a string."},
     {HINT_TYPE, "geometry ", " Keep it as a blob."},
 
-    {HINT_TOKEN, "! ", " Conditions are joined with the words and, or and not."},
+    {HINT_TOKEN, "! ",
+     " Conditions are joined with the words and, or and not. A factorial is factorial(n)."},
     {HINT_TOKEN, "` ", " A name takes double quotes, as in \"Total Price\"."},
     {HINT_TOKEN, "distinct ",
      " In SQL, \"distinct\" comes right after \"select\". In steps, write {\"aggregate\": [], "
@@ -62,6 +66,9 @@ static const struct hint {
      "\";\" between them."},
     {HINT_TOKEN, ": % ", " A parameter is written $name, $1 or ?."},
     {HINT_TOKEN, "~* !~* ", " To ignore case, write regexp_matches(s, pattern, 'i')."},
+    {HINT_TOKEN, "regexp rlike ", " Write regexp_matches(s, pattern)."},
+    {HINT_TOKEN, "separator ", " Write string_agg(x, ', ' order by x)."},
+    {HINT_TOKEN, "outer ", " An outer join starts with \"left\", \"right\" or \"full\"."},
     {HINT_TOKEN, "apply ", " Write \"cross join lateral\"."},
 };
 

@@ -277,6 +277,9 @@ static struct syntax *parse_word(struct parser *parser) {
         lexer_advance(lexer); // SQL's national strings, which are like any other
         return parse_leaf(parser, SYNTAX_STRING);
     }
+    if (token_is_among(word, "x b ") && next.kind == TOKEN_STRING && next.start == word.stop)
+        lexer_refuse(lexer, "A string of hexadecimal digits or bits",
+                     "Write unhex('4A') or unbin('1001010').");
     if (next.kind == TOKEN_STRING ||
         (token_is_among(word, "timestamp time ") && token_is_among(next, "with without ")) ||
         (token_is(word, "double") && token_is(next, "precision")))
