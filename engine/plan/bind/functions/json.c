@@ -175,7 +175,8 @@ static const struct expr *json_spelling(const struct call *call, const struct ex
 const struct expr *bind_from_json(const struct call *call, const struct expr *text,
                                   const struct type *type, bool is_lenient) {
     const struct expr *json = is_json_text(text) ? text : json_spelling(call, text, type);
-    const struct expr *is_readable = EXPAND(call, "j", "json_valid(j)", json);
+    const struct expr *is_readable =
+        EXPAND(call, "s, j", "json_valid(s) or json_valid(j)", text, json);
     if (is_lenient)
         is_readable = EXPAND(call, "holds, s", "holds or left(ltrim(s), 1) not in ('[', '{', '(')",
                              is_readable, text);
