@@ -6,12 +6,13 @@
 #include "engine/column/encode/piecewise.h"
 #include "engine/device/pages.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 struct temporary_table {
     struct spill_space *space;
-    struct extent *extents;
-    int64_t *starts, start_count;
+    struct extent *extents, *packed;
+    int64_t *starts, start_count, packed_count, taken_count;
     int *columns; // of each part
     bool is_checked;
 };
@@ -62,8 +63,9 @@ static int64_t aligned(int64_t size_bytes) {
 static void add_extent(struct table_state *table, struct extent extent, int64_t rows) {
     struct temporary_table *temporary = table->temporary;
     ARENA_PUSH(&table->arena, temporary->extents, table->table.segment_count) = extent;
-    ARENA_PUSH(&table->arena, temporary->starts, temporary->start_count) = table->table.rows +=
-        rows;
+    int64_t end = temporary->starts[temporary->start_count - 1] + rows;
+    ARENA_PUSH(&table->arena, temporary->starts, temporary->start_count) = end;
+    table->table.rows = GREATER(table->table.rows, end);
     table->table.segment_start = temporary->starts;
 }
 
@@ -111,6 +113,22 @@ enum status temporary_append(const struct plain_segment *segments, int count, bo
     return status;
 }
 
+void temporary_add_packed(struct table *table, struct extent extent, int64_t rows) {
+    struct table_state *state = table_state_of(table);
+    ARENA_PUSH(&state->arena, state->temporary->packed, state->temporary->packed_count) = extent;
+    table->rows += rows;
+}
+
+bool temporary_has_packed(struct table *table) {
+    const struct temporary_table *temporary = table_state_of(table)->temporary;
+    return temporary && temporary->taken_count < temporary->packed_count;
+}
+
+struct extent temporary_take_packed(struct table *table) {
+    struct temporary_table *temporary = table_state_of(table)->temporary;
+    return temporary->packed[temporary->taken_count++];
+}
+
 struct checking {
     const struct extent *extents;
     const struct watch *watch;
@@ -149,6 +167,7 @@ enum status temporary_load(struct table_state *table, const int *parts, int coun
                            const struct watch *watch, struct loaded *out, struct error *error) {
     struct temporary_table *temporary = table->temporary;
     int64_t segment_count = table->table.segment_count;
+    assert(!temporary_has_packed(&table->table));
     enum status status =
         workers_run(table->column_cache->workers, temporary->is_checked ? 0 : segment_count,
                     check_extent, &(struct checking){temporary->extents, watch}, error);
@@ -176,5 +195,7 @@ void temporary_clear(struct table *table) {
     struct temporary_table *temporary = table_state_of(table)->temporary;
     for (; table->segment_count; temporary->start_count--)
         extent_release(&temporary->extents[--table->segment_count]);
+    while (temporary_has_packed(table))
+        extent_release(&temporary->packed[temporary->taken_count++]);
     table->rows = 0;
 }

@@ -20,5 +20,11 @@ struct plain_segment {
 // Encodes the next segment of each of several tables, in parallel. They have the same columns.
 MUST_CHECK enum status temporary_append(const struct plain_segment *segments, int count,
                                         bool to_disk, struct error *error);
+// Takes over rows in a form of the caller's own. The table counts them, but cannot be scanned until
+// they have all been taken back, oldest first, and appended as segments.
+void temporary_add_packed(struct table *table, struct extent extent, int64_t rows);
+// For any table.
+bool temporary_has_packed(struct table *table);
+struct extent temporary_take_packed(struct table *table);
 // Drops all its rows.
 void temporary_clear(struct table *table);

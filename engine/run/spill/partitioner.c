@@ -2,12 +2,17 @@
 
 #include "engine/catalog/temporary.h"
 #include "engine/run/host_admission.h"
+#include "engine/run/spill/packed_rows.h"
 
 enum {
     ROW_BUFFER_BYTES = 32 << 20,
     ROW_BUFFER_BUDGET_SHARE = 32,
     ROUTED_ROWS = 4096,
-    HURRIED_ROWS = 8192
+    HURRIED_ROWS = 8192,
+    // Rows are packed if a segment would have less than this for each column, and could be so many
+    // times as long.
+    SHORT_COLUMN_BYTES = 12 << 10,
+    PACKING_GAIN = 2,
 };
 
 // Some rows of a batch on their way into the row buffers.
@@ -21,10 +26,9 @@ struct delivery {
 };
 
 // A row buffer may take half as much again as it holds, and is encoded beside itself.
-static int64_t row_buffer_limit_bytes(const struct partitioner *partitioner) {
-    const struct spill *spill = partitioner->spill;
+static int64_t row_buffer_limit_bytes(const struct spill *spill, int part_count) {
     return LESSER(LESSER(ROW_BUFFER_BYTES, spill->device_bytes / ROW_BUFFER_BUDGET_SHARE),
-                  spill->query->space.buffer_bytes / 3 * 2 / GREATER(partitioner->part_count, 4));
+                  spill->query->space.buffer_bytes / 3 * 2 / GREATER(part_count, 4));
 }
 
 static enum status route_some(void *context, int64_t index, struct error *error) {
@@ -69,18 +73,29 @@ static void drop_unwanted(const struct partitioner *partitioner, struct selectio
     }
 }
 
-static int64_t buffered_bytes(const struct row_buffer *buffer) {
-    return arrays_bytes(buffer->columns, buffer->column_count, 0, buffer->rows);
+// Some parts whose row buffers are written at once.
+struct flushing {
+    struct spill_space *space;
+    struct row_buffer **buffers;
+    const struct plain_segment *segments;
+    bool to_disk;
+};
+
+static enum status write_packed(void *context, int64_t index, struct error *error) {
+    const struct flushing *flushing = context;
+    return packed_rows_write(flushing->buffers[index], flushing->space,
+                             flushing->segments[index].table, flushing->to_disk, error);
 }
 
-// Encodes the row buffers that hold at least so much, as many at a time as there are threads.
+// Writes the row buffers that hold at least so much, as many at a time as there are threads.
 static enum status flush(struct partitioner *partitioner, int64_t least_bytes,
                          struct error *error) {
     struct query *query = partitioner->spill->query;
+    struct row_buffer *buffers[MOST_PARTS];
     struct plain_segment segments[MOST_PARTS];
+    struct flushing flushing = {&query->space, buffers, segments, false};
     enum status status = STATUS_OK;
     for (int first = 0, end; first < partitioner->part_count && status == STATUS_OK; first = end) {
-        struct row_buffer *buffers[MOST_PARTS];
         int count = 0;
         int64_t size_bytes = 0;
         for (end = first;
@@ -88,7 +103,7 @@ static enum status flush(struct partitioner *partitioner, int64_t least_bytes,
              size_bytes < query->space.buffer_bytes / 8 + 1;
              end++) {
             struct row_buffer *buffer = partitioner->parts[end].buffer;
-            int64_t own_bytes = buffered_bytes(buffer);
+            int64_t own_bytes = row_buffer_bytes(buffer);
             if (!buffer->rows || (own_bytes < least_bytes && buffer->rows < SEGMENT_ROWS / 2))
                 continue;
             size_bytes += own_bytes;
@@ -98,12 +113,16 @@ static enum status flush(struct partitioner *partitioner, int64_t least_bytes,
                                        buffer->rows < HURRIED_ROWS};
         }
         if (!count) continue;
-        bool to_disk;
-        status = host_choose_tier(query->entrant, &query->space, size_bytes, &to_disk, error);
-        if (status == STATUS_OK) status = temporary_append(segments, count, to_disk, error);
+        status =
+            host_choose_tier(query->entrant, &query->space, size_bytes, &flushing.to_disk, error);
+        if (status == STATUS_OK)
+            status =
+                partitioner->by_part
+                    ? workers_run(query->engine->workers, count, write_packed, &flushing, error)
+                    : temporary_append(segments, count, flushing.to_disk, error);
         // Rows that come in order fill one buffer after another, each far past its share.
         while (count--)
-            row_buffer_clear(buffers[count], buffered_bytes(buffers[count]) < 2 * least_bytes);
+            row_buffer_clear(buffers[count], row_buffer_bytes(buffers[count]) < 2 * least_bytes);
     }
     return status;
 }
@@ -113,6 +132,12 @@ static int tasks_for_a_column(const struct partitioner *partitioner) {
                   workers_count(partitioner->spill->query->engine->workers));
 }
 
+static const struct array *delivered_column(const struct delivery *delivery, int64_t column) {
+    return column < partitioner_given_count(delivery->partitioner)
+               ? &delivery->batch.columns[column]
+               : &delivery->numbers;
+}
+
 // The tasks go column by column, so that what they pick from stays in the cache.
 static enum status append_column(void *context, int64_t index, struct error *error) {
     const struct delivery *delivery = context;
@@ -120,9 +145,7 @@ static enum status append_column(void *context, int64_t index, struct error *err
     int tasks = tasks_for_a_column(partitioner), column = (int)(index / tasks);
     int share = (int)(index % tasks), first = partitioner->part_count * share / tasks,
         end = partitioner->part_count * (share + 1) / tasks;
-    const struct array *values = column < partitioner_given_count(partitioner)
-                                     ? &delivery->batch.columns[column]
-                                     : &delivery->numbers;
+    const struct array *values = delivered_column(delivery, column);
     enum status status = STATUS_OK;
     for (int part = first; part < end && status == STATUS_OK; part++)
         status = row_buffer_append(partitioner->parts[part].buffer, column, values,
@@ -130,9 +153,44 @@ static enum status append_column(void *context, int64_t index, struct error *err
     return status;
 }
 
+static enum status order_column(void *context, int64_t column, struct error *error) {
+    const struct delivery *delivery = context;
+    return row_buffer_append(
+        delivery->partitioner->by_part, (int)column, delivered_column(delivery, column),
+        (struct selection){delivery->selections->listed, 0, delivery->stop - delivery->start},
+        error);
+}
+
+static enum status pack_share(void *context, int64_t share, struct error *error) {
+    const struct delivery *delivery = context;
+    const struct partitioner *partitioner = delivery->partitioner;
+    int64_t tasks = tasks_for_a_column(partitioner),
+            end = partitioner->part_count * (share + 1) / tasks;
+    enum status status = STATUS_OK;
+    for (int64_t part = partitioner->part_count * share / tasks; part < end && status == STATUS_OK;
+         part++) {
+        struct selection rows = delivery->selections[part];
+        int64_t start = rows.listed - delivery->selections->listed;
+        status = packed_rows_add(partitioner->parts[part].buffer, partitioner->by_part, start,
+                                 start + rows.count, error);
+    }
+    return status;
+}
+
+static enum status fill_buffers(struct delivery *delivery, struct error *error) {
+    const struct partitioner *partitioner = delivery->partitioner;
+    struct workers *workers = partitioner->spill->query->engine->workers;
+    int64_t tasks = tasks_for_a_column(partitioner), columns = partitioner->columns.count;
+    if (!partitioner->by_part)
+        return workers_run(workers, tasks * columns, append_column, delivery, error);
+    row_buffer_clear(partitioner->by_part, true);
+    enum status status = workers_run(workers, columns, order_column, delivery, error);
+    return status == STATUS_OK ? workers_run(workers, tasks, pack_share, delivery, error) : status;
+}
+
 static enum status deliver(struct partitioner *partitioner, struct batch batch, int64_t start,
                            int64_t stop, struct error *error) {
-    int64_t limit_bytes = row_buffer_limit_bytes(partitioner);
+    int64_t limit_bytes = row_buffer_limit_bytes(partitioner->spill, partitioner->part_count);
     if (stop - start > 1 &&
         arrays_bytes(batch.columns, partitioner_given_count(partitioner), start, stop) >
             limit_bytes * GREATER(partitioner->part_count / 4, 1)) {
@@ -155,10 +213,7 @@ static enum status deliver(struct partitioner *partitioner, struct batch batch, 
         partitioner->parts[i].rows += rows;
         partitioner->parts[i].buffer->rows += rows;
     }
-    if (status == STATUS_OK)
-        status = workers_run(partitioner->spill->query->engine->workers,
-                             tasks_for_a_column(partitioner) * partitioner->columns.count,
-                             append_column, &delivery, error);
+    if (status == STATUS_OK) status = fill_buffers(&delivery, error);
     arena_release(&arena);
     return status == STATUS_OK ? flush(partitioner, limit_bytes * 3 / 4 + 1, error) : status;
 }
@@ -222,12 +277,17 @@ struct partitioner *partitioner_open(struct spill *spill, struct columns columns
     }
     struct partitioner partitioner = {
         {take}, spill, columns, .part_count = part_count, .parts = parts, .wanted_rows = NO_LIMIT};
+    int64_t limit_bytes = row_buffer_limit_bytes(spill, part_count);
+    if (limit_bytes < (int64_t)SHORT_COLUMN_BYTES * columns.count &&
+        limit_bytes * PACKING_GAIN <= row_buffer_limit_bytes(spill, 1))
+        partitioner.by_part = open_buffer(spill, fields, columns.count);
     return arena_copy(arena, &partitioner, sizeof partitioner);
 }
 
 struct step **partitioner_finish(struct partitioner *partitioner) {
     struct planner *planner = &partitioner->spill->planner;
     planner_check(planner, flush(partitioner, 0, planner->error));
+    if (partitioner->by_part) row_buffer_clear(partitioner->by_part, false);
     struct step **scans = ARENA_NEW(planner->arena, struct step *, partitioner->part_count);
     int *sources = ARENA_NEW(planner->arena, int, partitioner->columns.count);
     for (int i = 0; i < partitioner->columns.count; i++) sources[i] = i;
@@ -241,6 +301,13 @@ struct step **partitioner_finish(struct partitioner *partitioner) {
         scan->estimated_rows = (f64)GREATER(scan->limit, 1);
     }
     return scans;
+}
+
+enum status partitioner_unpack(struct spill *spill, struct table *table, struct error *error) {
+    return temporary_has_packed(table)
+               ? packed_rows_unpack(spill->query, table, row_buffer_limit_bytes(spill, 1) * 3 / 4,
+                                    error)
+               : STATUS_OK;
 }
 
 struct step **partitioner_fill(struct partitioner *partitioner, const struct job *job,

@@ -12,10 +12,12 @@ struct partitioner {
     bool numbers_rows;      // but the last of them is not: it gets each row's position
     int part_count;
     struct partitioner_part {
-        struct row_buffer *buffer; // becomes a segment whenever it is full
+        struct row_buffer *buffer; // is written whenever it is full
         struct table *table;
         int64_t rows;
     } * parts;
+    // If set, the parts' rows are packed, after each delivery's have been put in order here.
+    struct row_buffer *by_part;
     // With several parts: says which each of these rows goes to. Any thread may be asked.
     void (*route)(const struct partitioner *partitioner, struct batch batch, int64_t start,
                   int64_t stop, u8 *parts);
@@ -35,6 +37,9 @@ struct step **partitioner_fill(struct partitioner *partitioner, const struct job
                                struct parts parts, struct columns columns, bool is_ordered);
 // The same for one whose sink has been given its rows.
 struct step **partitioner_finish(struct partitioner *partitioner);
+// Any table needs this before it is read, in case it is a part with packed rows.
+MUST_CHECK enum status partitioner_unpack(struct spill *spill, struct table *table,
+                                          struct error *error);
 // An empty one, which likewise lasts until the rewrite ends.
 struct row_buffer *spill_row_buffer(struct spill *spill, struct columns columns);
 // Runs steps that give few rows, and gives those as an array for each column, in such a buffer.

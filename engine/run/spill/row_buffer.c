@@ -7,11 +7,6 @@
 // Readers of plain values may load a word past the last, and a short string is copied with more.
 enum { SLACK_BYTES = 48, FIRST_BYTES = 256 };
 
-struct row_buffer_memory {
-    struct buffer valid, values, offsets;
-    struct row_buffer_memory *children;
-};
-
 static bool has_offsets(const struct type *type) {
     return type->kind == TYPE_LIST ||
            (type->kind != TYPE_STRUCT && type_storage(type) == STORAGE_STRING);
@@ -41,7 +36,8 @@ static void clear_array(struct array *array, struct row_buffer_memory *memory, b
 }
 
 void row_buffer_clear(struct row_buffer *row_buffer, bool keeps_memory) {
-    row_buffer->rows = 0;
+    row_buffer->rows = row_buffer->packed_bytes = 0;
+    if (!keeps_memory) buffer_release(&row_buffer->packed);
     for (int i = 0; i < row_buffer->column_count; i++)
         clear_array(&row_buffer->columns[i], &row_buffer->memory[i], keeps_memory);
 }
@@ -88,6 +84,45 @@ static void *extend(struct appender appender, struct buffer *buffer, int64_t use
     return (u8 *)buffer->data + used_bytes;
 }
 
+u8 *row_buffer_more_packed(struct row_buffer *row_buffer, int64_t size_bytes, struct error *error) {
+    u8 *place = extend((struct appender){row_buffer, error}, &row_buffer->packed,
+                       row_buffer->packed_bytes, size_bytes);
+    if (place) row_buffer->packed_bytes += size_bytes;
+    return place;
+}
+
+u8 *row_buffer_more_valid(const struct row_buffer *row_buffer, struct array *array,
+                          struct row_buffer_memory *memory, int64_t rows, struct error *error) {
+    u8 *valid = extend((struct appender){row_buffer, error}, &memory->valid, array->length, rows);
+    if (!valid) return NULL;
+    if (!array->valid) memset(memory->valid.data, 1, (size_t)array->length);
+    array->valid = memory->valid.data;
+    return memset(valid, 1, (size_t)rows);
+}
+
+int64_t *row_buffer_more_offsets(const struct row_buffer *row_buffer, struct array *array,
+                                 struct row_buffer_memory *memory, int64_t rows,
+                                 struct error *error) {
+    enum { WORD = sizeof(int64_t) };
+    int64_t end = array->offsets[array->length];
+    int64_t *offsets = extend((struct appender){row_buffer, error}, &memory->offsets,
+                              array->length * WORD, (rows + 1) * WORD);
+    if (!offsets) return NULL;
+    array->offsets = memory->offsets.data;
+    *offsets = end;
+    return offsets;
+}
+
+u8 *row_buffer_more_values(const struct row_buffer *row_buffer, struct array *array,
+                           struct row_buffer_memory *memory, int64_t used, int64_t count,
+                           struct error *error) {
+    int value_bytes = storage_bytes(array->storage) ?: 1;
+    u8 *values = extend((struct appender){row_buffer, error}, &memory->values, used * value_bytes,
+                        count * value_bytes);
+    if (values) array->values = memory->values.data;
+    return values;
+}
+
 static void copy_fixed(u8 *to, const u8 *from, size_t value_bytes, struct selection rows) {
 #define COPY_LISTED(size_bytes)                                                                    \
     for (int64_t i = 0; i < rows.count; i++)                                                       \
@@ -113,27 +148,17 @@ static bool append_valid(struct appender appender, struct array *to,
                          struct row_buffer_memory *memory, const struct array *from,
                          struct selection rows) {
     if (!to->valid && !from->valid) return true;
-    u8 *valid = extend(appender, &memory->valid, to->length, rows.count);
-    if (!valid) return false;
-    if (!to->valid) memset(memory->valid.data, 1, (size_t)to->length);
-    to->valid = memory->valid.data;
-    if (from->valid)
-        copy_fixed(valid, from->valid, 1, rows);
-    else
-        memset(valid, 1, (size_t)rows.count);
-    return true;
+    u8 *valid = row_buffer_more_valid(appender.row_buffer, to, memory, rows.count, appender.error);
+    if (valid && from->valid) copy_fixed(valid, from->valid, 1, rows);
+    return valid;
 }
 
 static bool append_offsets(struct appender appender, struct array *to,
                            struct row_buffer_memory *memory, const struct array *from,
                            struct selection rows) {
-    enum { WORD = sizeof(int64_t) };
-    int64_t end = to->offsets[to->length];
     int64_t *offsets =
-        extend(appender, &memory->offsets, to->length * WORD, (rows.count + 1) * WORD);
+        row_buffer_more_offsets(appender.row_buffer, to, memory, rows.count, appender.error);
     if (!offsets) return false;
-    to->offsets = memory->offsets.data;
-    offsets[0] = end;
     for (int64_t i = 0; i < rows.count; i++) {
         const int64_t *bounds = &from->offsets[selection_row(rows, i)];
         offsets[i + 1] = offsets[i] + bounds[1] - bounds[0];
@@ -156,10 +181,10 @@ static bool append_bytes(struct appender appender, struct array *to,
                          struct row_buffer_memory *memory, const struct array *from,
                          struct selection rows) {
     const int64_t *offsets = to->offsets + to->length;
-    if (!extend(appender, &memory->values, offsets[0], offsets[rows.count] - offsets[0]))
+    if (!row_buffer_more_values(appender.row_buffer, to, memory, offsets[0],
+                                offsets[rows.count] - offsets[0], appender.error))
         return false;
     u8 *bytes = memory->values.data;
-    to->values = bytes;
     if (!rows.listed)
         copy_fixed(bytes + offsets[0], from->values, 1, inside(from, rows.first, rows.count));
     const int64_t *starts = from->offsets, last_start = starts[from->length] - SLACK_BYTES;
@@ -201,12 +226,10 @@ static bool append_array(struct appender appender, struct array *to,
                               &from->children[i], rows))
                 return false;
     } else {
-        int value_bytes = storage_bytes(to->storage);
-        u8 *values =
-            extend(appender, &memory->values, to->length * value_bytes, rows.count * value_bytes);
+        u8 *values = row_buffer_more_values(appender.row_buffer, to, memory, to->length, rows.count,
+                                            appender.error);
         if (!values) return false;
-        to->values = memory->values.data;
-        copy_fixed(values, from->values, (size_t)value_bytes, rows);
+        copy_fixed(values, from->values, (size_t)storage_bytes(to->storage), rows);
     }
     to->length += rows.count;
     return true;
@@ -218,6 +241,11 @@ enum status row_buffer_append(struct row_buffer *row_buffer, int column, const s
                         &row_buffer->memory[column], from, rows)
                ? STATUS_OK
                : error->status;
+}
+
+int64_t row_buffer_bytes(const struct row_buffer *row_buffer) {
+    return row_buffer->packed_bytes
+               ?: arrays_bytes(row_buffer->columns, row_buffer->column_count, 0, row_buffer->rows);
 }
 
 int64_t arrays_bytes(const struct array *columns, int count, int64_t start, int64_t stop) {

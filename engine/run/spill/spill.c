@@ -12,7 +12,8 @@ enum {
     HASHING_SHARE = 16,  // of the budget, as lowering is told it, to keep direct tables small
     RESULT_HOST_SHARE = 6,
     LEAST_DEVICE_BYTES = 2 << 20,
-    LEAST_BUFFERED_COLUMN_BYTES = 12 << 10,
+    LEAST_BUFFERED_COLUMN_BYTES = 1 << 10,
+    LEAST_BUFFERED_PART_BYTES = 24 << 10,
     AMPLE_BUFFERED_COLUMN_BYTES = 128 << 10,
 };
 
@@ -56,8 +57,10 @@ void spill_report(const struct spill *spill, struct error *error) {
 }
 
 // The columns of written rows lie side by side, so they are opened in one pass.
-static enum status load_written(struct plan *plan, struct table *table, struct error *error) {
+static enum status load_written(struct spill *spill, struct plan *plan, struct table *table,
+                                struct error *error) {
     if (!table || !table_is_inline(table)) return STATUS_OK;
+    if (partitioner_unpack(spill, table, error) != STATUS_OK) return error->status;
     int count = table->first_part[table->column_count],
         *parts = ARENA_NEW(&plan->arena, int, count);
     for (int i = 0; i < count; i++) parts[i] = i;
@@ -87,7 +90,7 @@ enum status attempt_open(struct spill *spill, const struct job *job, struct atte
     if (job->hashes_all) target.device_bytes /= HASHING_SHARE;
     enum status status = watch_check(&query->watch, error);
     for (int i = 0; i < plan->step_count && status == STATUS_OK; i++)
-        status = load_written(plan, plan->steps[i]->table, error);
+        status = load_written(spill, plan, plan->steps[i]->table, error);
     if (status == STATUS_OK) status = physical_plan_lower(plan, &target, &attempt->physical, error);
     if (status != STATUS_OK) return status;
     query_prepare(query, &attempt->physical, &plan->arena, &attempt->execution);
@@ -208,7 +211,9 @@ static int count_parts(const struct spill *spill, const struct step *step,
     int64_t width = step->input->outputs.count + 1;
     host_grow_buffers(spill->query->entrant, space,
                       LESSER(wanted, MOST_PARTS) * width * AMPLE_BUFFERED_COLUMN_BYTES);
-    int64_t most = LESSER(space->buffer_bytes / LEAST_BUFFERED_COLUMN_BYTES / width, MOST_PARTS);
+    int64_t most = LESSER(space->buffer_bytes / GREATER(width * LEAST_BUFFERED_COLUMN_BYTES,
+                                                        LEAST_BUFFERED_PART_BYTES),
+                          MOST_PARTS);
     // If the parts must be divided again anyway, both rounds get large buffers.
     if (needed > most) wanted = (int64_t)sqrt((f64)wanted) + 1;
     return (int)GREATER(LESSER(wanted, most), 2);

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -96,6 +97,43 @@ def test_rows_that_are_in_order_already(start_server):
     assert (got["x"] == np.arange(3 * ROWS)).all()
 
 
+def test_rows_of_many_parts_are_written_once(start_server):
+    length = 4 * ROWS
+    server = start_server(*SMALL)
+    x = server.arrow(rows_of({"sort": ["k"]}, length=length))["x"].to_numpy()
+    assert (x == np.argsort(np.arange(length) * 2654435761 % 1000003, kind="stable")).all()
+    # The result counts as spilled too.
+    spilled = re.search(r"spilled_bytes_total (\d+)", server.get("/metrics").text)
+    assert int(spilled[1]) < 2.2 * 48 * length
+
+
+EVERY_FORM = f"""select x, {KEY}, 7 as same, x % 3 = 0 as flag, (x % 200 - 100)::tinyint as tiny,
+    (x * 77 % 65536)::usmallint as small, (x * 7919 % 4294967296)::uinteger as unsigned,
+    [-9223372036854775807 - 1, 9223372036854775807, 0][x % 3 + 1] as ends,
+    (x - 70000)::hugeint * 18446744073709551557 as huge, (x / 7 - 99)::float as single,
+    case when x % 5 > 0 then sqrt(x) end as real, case when x > 140000 then x end as late,
+    case when x % 7 > 0 then repeat('é', x % 40) end as text, '' as empty, null as nil,
+    case when x % 11 > 0 then [[x, null], [], null][:x % 4] end as lists,
+    case when x % 13 > 0 then {{'n': x, 'words': [x::text][:x % 2]}} end as pair
+    from range(300000) t(x)"""
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select * from t order by k",
+        "select * from t order by k limit 150000",
+        "select *, rank() over (partition by greatest(k, 300000) order by x) from t order by x",
+    ],
+)
+def test_packed_rows_keep_their_values(start_server, sql):
+    """So many columns in so many parts are too few rows of each for a segment."""
+    plan = {"sql": f"with t as ({EVERY_FORM}) {sql}"}
+    server = start_server("--device-memory", "16MiB", *SMALL[2:])
+    assert server.arrow(plan).equals(start_server().arrow(plan))
+    assert_nothing_is_left(server)
+
+
 def test_long_sort_keys(start_server):
     sql = "select x, repeat(md5(x::text), 300) as s from range(9000) t(x) order by s"
     want = sorted(range(9000), key=lambda x: hashlib.md5(b"%d" % x).hexdigest())
@@ -136,14 +174,19 @@ def test_the_report_names_the_tier_that_ran_out(start_server):
         assert_nothing_is_left(server)
 
 
+# The longer one has so many parts that their rows are packed.
+LENGTHS = pytest.mark.parametrize("length", [ROWS, 4 * ROWS])
+
+
+@LENGTHS
 @pytest.mark.parametrize("how", ["cancel", "kill"])
-def test_a_result_streams_and_leaves_no_file(start_server, how):
+def test_a_result_streams_and_leaves_no_file(start_server, how, length):
     server = start_server(*SMALL)
-    with start_reading(server, SORTED | {"options": {"id": "it"}}):
+    with start_reading(server, rows_of({"sort": ["k"]}, length=length) | {"options": {"id": "it"}}):
         assert spill_files(server)
         # The later ranges have yet to be sorted, so the result is not held beside them.
         held = server.get("/memory").json["disk"]
-        assert 0 < held["peak_bytes"] < ROWS * 48
+        assert 0 < held["peak_bytes"] < length * 48
         if how == "kill":
             server.kill()
             assert not list((server.store / "scratch").iterdir())
@@ -152,9 +195,10 @@ def test_a_result_streams_and_leaves_no_file(start_server, how):
             assert_nothing_is_left(server)
 
 
-def test_damaged_rows_end_the_reply(start_server):
+@LENGTHS
+def test_damaged_rows_end_the_reply(start_server, length):
     server = start_server(*SMALL)
-    with start_reading(server, SORTED) as connection:
+    with start_reading(server, rows_of({"sort": ["k"]}, length=length)) as connection:
         with spill_files(server)[0].open("r+b") as file:
             size_bytes = file.seek(0, os.SEEK_END)
             file.seek(size_bytes - 2**20)
