@@ -82,6 +82,21 @@ BLOCK_LOOP static bool block_is_utf8(const uint8_t *bytes) {
     return !faults;
 }
 
+// The same with far less work, but false too if a character takes more than two bytes.
+BLOCK_LOOP static bool block_is_narrow_utf8(const uint8_t *bytes) {
+    uint8_t faults = 0, highest = 0, from_overlong = UINT8_MAX;
+    if (bytes[-1] >= 0xE0 || bytes[-2] >= 0xE0 || bytes[-3] >= 0xE0) return false;
+    for (int i = 0; i < UTF8_BLOCK_BYTES; i++) {
+        const uint8_t byte = bytes[i], last = bytes[i - 1];
+        // The top bits say that `last` starts a character, and that `byte` continues one.
+        faults |= (last & (uint8_t)(last + last)) ^ (byte & (uint8_t) ~(byte + byte));
+        highest = byte > highest ? byte : highest;
+        const uint8_t distance = byte ^ 0xC0;
+        from_overlong = distance < from_overlong ? distance : from_overlong;
+    }
+    return faults < 0x80 && highest < 0xE0 && from_overlong > 1;
+}
+
 static size_t valid_bytes_one_by_one(const char *data, size_t size_bytes) {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
     const uint8_t *bytes = (const uint8_t *)data;
@@ -105,11 +120,16 @@ static size_t valid_bytes_one_by_one(const char *data, size_t size_bytes) {
 }
 
 size_t utf8_valid_bytes(const char *data, size_t size_bytes) {
-    enum { HEAD_BYTES = 8 };
+    enum { HEAD_BYTES = 8, RESTED_BLOCKS = 16 };
     size_t at = size_bytes > UTF8_BLOCK_BYTES ? valid_bytes_one_by_one(data, HEAD_BYTES) : 0;
     if (at < 4) return valid_bytes_one_by_one(data, size_bytes);
-    while (size_bytes - at >= UTF8_BLOCK_BYTES && block_is_utf8((const uint8_t *)data + at))
-        at += UTF8_BLOCK_BYTES;
+    const uint8_t *bytes = (const uint8_t *)data;
+    // Text that has wide characters mostly has more, so the narrow test then rests for a while.
+    for (int rest = 0; size_bytes - at >= UTF8_BLOCK_BYTES; at += UTF8_BLOCK_BYTES) {
+        if (!rest && block_is_narrow_utf8(bytes + at)) continue;
+        rest = rest ? rest - 1 : RESTED_BLOCKS;
+        if (!block_is_utf8(bytes + at)) break;
+    }
     // The last character before here may be unfinished.
     for (at--; (data[at] & 0xC0) == 0x80;) at--;
     return at + valid_bytes_one_by_one(data + at, size_bytes - at);
