@@ -78,10 +78,39 @@ BLOCK_LOOP void block_keep_within(const i64 *restrict words, i64 low, i64 high,
     EACH_ROW flags[i] &= (words[i] >= low) & (words[i] <= high);
 }
 
+// A bit for each of 64 flags that is clear.
+static u64 gaps_of(const u8 *flags) {
+    const u64 low_bits = 0x7F7F7F7F7F7F7F7FUL;
+    u64 gaps = 0;
+#pragma GCC unroll 8
+    for (int i = 0; i < 64; i += 8) {
+        u64 word;
+        memcpy(&word, flags + i, sizeof word);
+        const u64 are_zero = ~(((word & low_bits) + low_bits) | word | low_bits);
+        gaps |= are_zero * 0x0002040810204081UL >> 56 << i;
+    }
+    return gaps;
+}
+
+// It leaves the first row alone.
+static void fill_few_gaps(i64 *words, const u8 *flags) {
+    for (int start = 0; start < BLOCK_ROWS; start += 64)
+        for (u64 gaps = gaps_of(flags + start) & (start ? ~0UL : ~1UL); gaps; gaps &= gaps - 1) {
+            i64 *gap = &words[start + trailing_zeros(gaps)];
+            *gap = gap[-1];
+        }
+}
+
 void block_fill_gaps(i64 *words, const u8 *flags, i64 *carry) {
     int first = 0;
     while (first < BLOCK_ROWS && !flags[first]) first++;
     i64 last = first < BLOCK_ROWS ? words[first] : *carry;
+    if (block_count_set(flags) >= BLOCK_ROWS / 4 * 3) {
+        words[0] = last;
+        fill_few_gaps(words, flags);
+        *carry = words[BLOCK_ROWS - 1];
+        return;
+    }
     EACH_ROW {
         // Loading first makes this a conditional move: nulls are seldom predictable.
         i64 word = words[i];
