@@ -320,6 +320,70 @@ static void many_repeated_strings_are_sorted_once(void **state) {
     vector_release(vector);
 }
 
+// Too few lack the prefix for a sample to meet them, and long stretches agree well past it.
+static void strings_beside_a_common_prefix_keep_their_order(void **state) {
+    (void)state;
+    enum { ROWS = 200000 };
+    static const char *const odd[] = {"", "a", "https", "https://example.org/", "https://f", "z"};
+    i64 *offsets = ARENA_NEW(&arena, i64, ROWS + 1);
+    char *bytes = ARENA_NEW(&arena, char, 64 * ROWS);
+    for (i64 row = 0, first_odd = ROWS - (i64)COUNT_OF(odd); row < ROWS; row++) {
+        const i64 number = random_below(70000);
+        char *next = bytes + offsets[row];
+        offsets[row + 1] =
+            offsets[row] +
+            (row >= first_odd
+                 ? sprintf(next, "%s", odd[row - first_odd])
+                 : sprintf(next, "https://example.org/%ld/a/long/path/%ld", number % 3, number));
+    }
+    const struct array strings = {type_of(TYPE_STRING), ROWS,  NULL,
+                                  STORAGE_STRING,       bytes, .offsets = offsets};
+    struct vector *vector = round_trip(&strings, 1);
+    assert_non_null(vector->dictionary);
+    vector_release(vector);
+}
+
+struct adding {
+    struct encoder *encoder;
+    const struct array *segments;
+};
+
+static enum status add_segment(void *context, int64_t index, struct error *error) {
+    const struct adding *adding = context;
+    return encoder_add(adding->encoder, index, &adding->segments[index], 0, error);
+}
+
+// Some look strings up in tables that others replace.
+static void threads_fill_one_set(void **state) {
+    (void)state;
+    struct array segments[12];
+    const i64 count = COUNT_OF(segments);
+    for (i64 i = 0; i < count; i++) segments[i] = strings_of(40000, 9000 * i, 25000);
+    struct vector *alone = round_trip(segments, count), *together;
+    struct adding adding = {encoder_open(host, test_label, count), segments};
+    struct error error = {0};
+    assert_int_equal(workers_run(workers, count, add_segment, &adding, &error), STATUS_OK);
+    assert_int_equal(encoder_finish(adding.encoder, workers, NULL, &together, &error), STATUS_OK);
+    encoder_close(adding.encoder);
+    assert_int_equal(together->dictionary->strings.length, alone->dictionary->strings.length);
+    for (i64 i = 0; i < count; i++)
+        for (i64 row = 0; row < segments[i].length; row++)
+            check_cells_equal(STORAGE_STRING, vector_cell(together, i, row),
+                              array_cell(&segments[i], row));
+    vector_release(alone);
+    vector_release(together);
+}
+
+static void strings_that_stop_repeating_get_no_dictionary(void **state) {
+    (void)state;
+    struct array segments[5];
+    for (size_t i = 0; i < 4; i++) segments[i] = strings_of(30000, 0, 900000);
+    segments[4] = strings_of(60000, 0, 6000); // which is added first
+    struct vector *vector = round_trip(segments, COUNT_OF(segments));
+    assert_null(vector->dictionary);
+    vector_release(vector);
+}
+
 static void a_small_set_is_merged_with_the_dictionaries_of_long_segments(void **state) {
     (void)state;
     struct array segments[] = {strings_of(20000, 0, 6000), strings_of(400000, 3000, 6000),
@@ -402,6 +466,20 @@ static void a_cut_keeps_only_its_blocks(void **state) {
     vector_release(vector);
 }
 
+static void an_entry_that_one_row_uses_is_found(void **state) {
+    (void)state;
+    const struct array entries = strings_of(2, 0, 900000);
+    struct array array = numbers_of(type_of(TYPE_INT32), 35000);
+    array.type = type_of(TYPE_STRING);
+    array.dictionary = &entries;
+    for (i64 only = array.length - 1; only >= 0; only -= 2047) {
+        FILL(array, row == only);
+        struct vector *vector = round_trip(&array, 1);
+        assert_int_equal(vector->dictionary->strings.length, 2);
+        vector_release(vector);
+    }
+}
+
 static void a_full_budget_leaks_nothing(void **state) {
     (void)state;
     const struct array segments[] = {strings_of(6000, 0, 5000), strings_of(6000, 0, 50),
@@ -473,10 +551,14 @@ int main(void) {
         COLUMN_TEST(repeated_strings_share_a_dictionary),
         COLUMN_TEST(strings_that_repeat_only_across_segments),
         COLUMN_TEST(many_repeated_strings_are_sorted_once),
+        COLUMN_TEST(strings_beside_a_common_prefix_keep_their_order),
+        COLUMN_TEST(threads_fill_one_set),
+        COLUMN_TEST(strings_that_stop_repeating_get_no_dictionary),
         COLUMN_TEST(a_small_set_is_merged_with_the_dictionaries_of_long_segments),
         COLUMN_TEST(strings_that_repeat_too_little_are_written_out_again),
         COLUMN_TEST(unique_strings_stay_as_they_are),
         COLUMN_TEST(coded_input),
+        COLUMN_TEST(an_entry_that_one_row_uses_is_found),
         COLUMN_TEST(nested_parts),
         COLUMN_TEST(a_cut_keeps_only_its_blocks),
         COLUMN_TEST(a_full_budget_leaks_nothing),

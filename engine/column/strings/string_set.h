@@ -13,7 +13,7 @@ enum { SET_SHARD_BITS = 6, SET_SHARDS = 1 << SET_SHARD_BITS };
 
 struct set_shard {
     pthread_mutex_t lock;
-    struct buffer slots;
+    struct set_table *table; // or NULL. Only with the set's lock too is it replaced.
     // Each string is a u32 of its length and then its bytes, in the order of their numbers.
     struct set_page {
         struct buffer bytes;
@@ -28,6 +28,8 @@ struct string_set {
     struct pool *host;
     struct label label;
     _Atomic i64 count, size_bytes;
+    _Atomic i64 rows;     // that were added, with their repeats
+    pthread_mutex_t lock; // of the references to tables
     struct set_shard shards[SET_SHARDS];
 };
 

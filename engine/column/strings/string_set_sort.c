@@ -3,10 +3,18 @@
 #include "engine/column/strings/string_set.h"
 
 enum { RANGE_STRINGS = 1 << 13, SAMPLES_PER_RANGE = 16, MOST_RANGES = 1 << 12, LOOK_AHEAD = 8 };
+enum { BATCH_STRINGS = 16 };
 
 // What a shard has of a range, and later where that goes.
 struct share {
     i64 count, size_bytes;
+};
+
+// All strings that are compared with it share their first `depth` bytes with it.
+struct range_bound {
+    str string;
+    i64 depth;
+    u64 key; // from there
 };
 
 struct string_sorting {
@@ -14,7 +22,7 @@ struct string_sorting {
     const struct watch *watch;
     i64 range_count; // a power of two
     // The least string of each range but the first, as a tree: the children of i are 2i and 2i + 1.
-    str *bounds;
+    struct range_bound *bounds;
     u16 *ranges;          // by place
     struct share *shares; // by shard, and then by range
     struct share *starts; // of each range, and of one more
@@ -24,6 +32,23 @@ struct string_sorting {
     struct statistics lengths[SET_SHARDS];
 };
 
+// `samples` are in order.
+static void plant_bounds(struct string_sorting *sorting, const struct ranked_string *samples,
+                         i64 count) {
+    for (i64 first = 1; first < sorting->range_count; first *= 2)
+        for (i64 i = 0; i < first; i++) {
+            // The strings that come here lie between two earlier bounds, unless it is at an edge.
+            const bool is_edge = i == 0 || i == first - 1;
+            const i64 low = is_edge ? 0 : i * count / first;
+            const i64 high = is_edge ? count - 1 : (i + 1) * count / first;
+            const str string = ranked_text(&samples[(2 * i + 1) * count / (2 * first)]);
+            const i64 depth =
+                string_shared_bytes(ranked_text(&samples[low]), ranked_text(&samples[high]), 0);
+            sorting->bounds[first + i] =
+                (struct range_bound){string, depth, string_key(string, depth)};
+        }
+}
+
 // The shards are alike, since a hash fills them, but their early strings are unlike their late
 // ones.
 static bool choose_bounds(struct string_sorting *sorting, struct scratch *scratch) {
@@ -32,7 +57,7 @@ static bool choose_bounds(struct string_sorting *sorting, struct scratch *scratc
         if (sorting->set->shards[i].count > shard->count) shard = &sorting->set->shards[i];
     const i64 count = LESSER(sorting->range_count * SAMPLES_PER_RANGE, shard->count);
     struct ranked_string *samples = SCRATCH_NEW(scratch, struct ranked_string, count);
-    sorting->bounds = SCRATCH_NEW(scratch, str, sorting->range_count);
+    sorting->bounds = SCRATCH_NEW(scratch, struct range_bound, sorting->range_count);
     if (!samples || !sorting->bounds) return false;
     struct set_walk walk = {shard->pages, 0};
     for (i64 place = 0, taken = 0; taken < count; place++) {
@@ -41,22 +66,41 @@ static bool choose_bounds(struct string_sorting *sorting, struct scratch *scratc
             samples[taken++] = (struct ranked_string){0, string.data, (u32)string.length, 0};
     }
     strings_sort(samples, count);
-    for (i64 first = 1; first < sorting->range_count; first *= 2)
-        for (i64 i = 0; i < first; i++) {
-            const struct ranked_string *sample = &samples[(2 * i + 1) * count / (2 * first)];
-            sorting->bounds[first + i] = str_of(sample->data, sample->size_bytes);
-        }
+    plant_bounds(sorting, samples, count);
     return true;
 }
 
-static i64 range_of(const struct string_sorting *sorting, str string) {
-    i64 at = 1;
-    while (at < sorting->range_count) {
-        const str bound = sorting->bounds[at];
-        i64 order = memcmp(string.data, bound.data, (size_t)LESSER(string.length, bound.length));
-        at = 2 * at + (2 * order + (string.length >= bound.length) > 0);
+static bool reaches(str string, const struct range_bound *bound) {
+    const str other = bound->string;
+    const i64 order = memcmp(string.data, other.data, (size_t)LESSER(string.length, other.length));
+    return 2 * order + (string.length >= other.length) > 0;
+}
+
+// The strings go down the tree together, since each step of one waits for its last.
+static void find_ranges(const struct string_sorting *sorting, const str *strings, i64 count,
+                        u16 *ranges) {
+    const i64 range_count = sorting->range_count;
+    const struct range_bound *root = &sorting->bounds[1];
+    i64 nodes[BATCH_STRINGS], places[BATCH_STRINGS], inside = 0;
+    for (i64 i = 0; i < count; i++) {
+        if (range_count == 1) {
+            ranges[i] = 0;
+        } else if (string_shared_bytes(strings[i], str_of(root->string.data, root->depth), 0) <
+                   root->depth) {
+            ranges[i] = (u16)(reaches(strings[i], root) ? range_count - 1 : 0);
+        } else {
+            nodes[inside] = 1;
+            places[inside++] = i;
+        }
     }
-    return at - sorting->range_count;
+    for (i64 first = 1; first < range_count; first *= 2)
+        for (i64 i = 0; i < inside; i++) {
+            const struct range_bound *bound = &sorting->bounds[nodes[i]];
+            const u64 key = string_key(strings[places[i]], bound->depth);
+            nodes[i] = 2 * nodes[i] + (key > bound->key);
+            if (key == bound->key) nodes[i] += reaches(strings[places[i]], bound);
+        }
+    for (i64 i = 0; i < inside; i++) ranges[places[i]] = (u16)(nodes[i] - range_count);
 }
 
 static enum status count_shard(void *context, int64_t index, struct error *error) {
@@ -66,14 +110,18 @@ static enum status count_shard(void *context, int64_t index, struct error *error
     struct set_walk walk = {shard->pages, 0};
     i64 shortest = I64_MAX, longest = 0;
     memset(shares, 0, sizeof *shares * (size_t)sorting->range_count);
-    for (i64 place = shard->first; place < shard->first + shard->count; place++) {
-        const str string = set_walk_next(&walk);
-        const i64 range = range_of(sorting, string);
-        sorting->ranges[place] = (u16)range;
-        shares[range].count++;
-        shares[range].size_bytes += string.length;
-        shortest = LESSER(shortest, string.length);
-        longest = GREATER(longest, string.length);
+    for (i64 first = 0; first < shard->count; first += BATCH_STRINGS) {
+        const i64 count = LESSER(shard->count - first, (i64)BATCH_STRINGS);
+        u16 *ranges = sorting->ranges + shard->first + first;
+        str strings[BATCH_STRINGS];
+        for (i64 i = 0; i < count; i++) strings[i] = set_walk_next(&walk);
+        find_ranges(sorting, strings, count, ranges);
+        for (i64 i = 0; i < count; i++) {
+            shares[ranges[i]].count++;
+            shares[ranges[i]].size_bytes += strings[i].length;
+            shortest = LESSER(shortest, strings[i].length);
+            longest = GREATER(longest, strings[i].length);
+        }
     }
     sorting->lengths[index] = (struct statistics){.low = shortest, .high = longest};
     return watch_check(sorting->watch, error);

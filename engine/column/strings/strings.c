@@ -24,7 +24,7 @@ i64 sketch_estimate(const struct sketch *sketch) {
     const f64 count = sizeof sketch->ranks;
     f64 sum = 0, unused = 0;
     for (size_t i = 0; i < COUNT_OF(sketch->ranks); i++) {
-        sum += ldexp(1, -sketch->ranks[i]);
+        sum += f64_of_bits((u64)(1023 - sketch->ranks[i]) << 52); // 2 to the minus rank
         unused += sketch->ranks[i] == 0;
     }
     f64 estimate = 0.7213 / (1 + 1.079 / count) * count * count / sum;
@@ -159,10 +159,12 @@ struct numbering {
 };
 
 // The first `row` strings have filled the cheap table. Strings that repeat a little within one
-// segment mostly repeat enough within their column.
+// segment mostly repeat enough within their column, and so do those of a column that has so far.
 static bool number_in_set(struct numbering *numbering, i64 row) {
     const struct array *strings = numbering->strings;
-    const bool repeats = numbering->coding.insists || strings->length < numbering->rows / 4 * 3 ||
+    const struct string_set *set = numbering->coding.set;
+    const bool repeats = numbering->coding.insists || set->count < set->rows / 2 ||
+                         strings->length < numbering->rows / 4 * 3 ||
                          (!strings->valid && numbering->table.count < row / 8 * 7);
     numbering->is_in_set = true;
     if (!repeats && !first_rows_repeat(numbering->sketch, strings, numbering->rows)) {
@@ -203,20 +205,30 @@ static bool number_strings(struct numbering *numbering) {
     return true;
 }
 
-// The dictionary of coded strings, in which the entries that no row uses are null.
+// Null rows mark the one after the last entry.
+static void mark_used(const struct array *strings, i64 first, i64 end, u8 *used) {
+    const i32 *codes = strings->values;
+    const u8 *valid = strings->valid;
+    const i64 spare = strings->dictionary->length;
+    if (valid)
+        for (i64 row = first; row < end; row++)
+            used[spare + ((codes[row] - spare) & -(i64)(valid[row] != 0))] = 1;
+    else
+        for (i64 row = first; row < end; row++) used[codes[row]] = 1;
+}
+
+// The dictionary of coded strings, in which the entries that no row uses are null. Mostly all are
+// used, which a few passes over scattered stretches of rows show.
 static const struct array *used_entries(struct scratch *scratch, const struct array *strings) {
+    enum { PASSES = 16, STRETCH_ROWS = 1 << 11 };
     struct array *entries = arena_copy(&scratch->arena, strings->dictionary, sizeof *entries);
     u8 *used = SCRATCH_NEW(scratch, u8, entries->length + 1);
     if (!used) return NULL;
     memset(used, 0, (size_t)entries->length);
-    const i32 *codes = strings->values;
-    const u8 *valid = strings->valid;
-    const i64 length = strings->length, spare = entries->length;
-    if (valid)
-        for (i64 row = 0; row < length; row++)
-            used[spare + ((codes[row] - spare) & -(i64)(valid[row] != 0))] = 1;
-    else
-        for (i64 row = 0; row < length; row++) used[codes[row]] = 1;
+    for (i64 pass = 0; pass < PASSES && memchr(used, 0, (size_t)entries->length); pass++)
+        for (i64 first = pass * STRETCH_ROWS; first < strings->length;
+             first += (i64)PASSES * STRETCH_ROWS)
+            mark_used(strings, first, LESSER(first + STRETCH_ROWS, strings->length), used);
     entries->valid = used;
     return entries;
 }

@@ -100,11 +100,35 @@ struct draft *strings_draft_dictionary(struct scratch *scratch, i64 count, i64 s
 // The strings of a segment that the encoder did not code, borrowing its bytes.
 MUST_CHECK bool strings_decode(struct scratch *scratch, const struct node *root, struct array *out);
 
+// The next bytes from `depth`, over how many of them there are, so that a shorter string sorts
+// first.
+enum { KEY_BYTES = 7 };
+INLINE u64 string_key(str string, i64 depth) {
+    const i64 size_bytes = LESSER(string.length - depth, (i64)KEY_BYTES);
+    const u64 word = size_bytes ? text_word_at(str_of(string.data + depth, size_bytes), 0) : 0;
+    return __builtin_bswap64(word) | (u64)size_bytes;
+}
+
+// How far two strings agree, given that they do up to `depth`.
+INLINE i64 string_shared_bytes(str a, str b, i64 depth) {
+    const i64 length = LESSER(a.length, b.length);
+    for (u64 x, y; depth + 8 <= length; depth += 8) {
+        memcpy(&x, a.data + depth, sizeof x);
+        memcpy(&y, b.data + depth, sizeof y);
+        if (x != y) return depth + trailing_zeros(x ^ y) / 8;
+    }
+    while (depth < length && a.data[depth] == b.data[depth]) depth++;
+    return depth;
+}
+
 // A string among others that is being sorted.
 struct ranked_string {
     u64 prefix;
     const u8 *data;
     u32 size_bytes, number;
 };
+INLINE str ranked_text(const struct ranked_string *string) {
+    return str_of(string->data, string->size_bytes);
+}
 // By their bytes. `prefix` is its own to use.
 void strings_sort(struct ranked_string *strings, i64 count);

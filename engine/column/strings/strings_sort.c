@@ -6,22 +6,19 @@
 
 #include <stdlib.h>
 
-enum { KEY_BYTES = 7, FEW_STRINGS = 12, LOOK_AHEAD = 16 };
+enum { FEW_STRINGS = 12, LOOK_AHEAD = 16 };
 
-// The next bytes, over how many of them there are, so that a shorter string sorts first.
 static void load_prefixes(struct ranked_string *strings, i64 count, i64 depth) {
     for (i64 i = 0; i < count; i++) {
         __builtin_prefetch(strings[LESSER(i + LOOK_AHEAD, count - 1)].data + depth);
-        i64 size_bytes = LESSER(strings[i].size_bytes - depth, KEY_BYTES);
-        u64 word = size_bytes ? text_word_at(str_of(strings[i].data + depth, size_bytes), 0) : 0;
-        strings[i].prefix = __builtin_bswap64(word) | (u64)size_bytes;
+        strings[i].prefix = string_key(ranked_text(&strings[i]), depth);
     }
 }
 
 static int compare_strings(const void *left, const void *right) {
     const struct ranked_string *a = left, *b = right;
     if (a->prefix != b->prefix) return a->prefix < b->prefix ? -1 : 1;
-    return text_compare(str_of(a->data, a->size_bytes), str_of(b->data, b->size_bytes));
+    return text_compare(ranked_text(a), ranked_text(b));
 }
 
 static void insertion_sort(struct ranked_string *strings, i64 count) {
@@ -34,16 +31,22 @@ static void insertion_sort(struct ranked_string *strings, i64 count) {
     }
 }
 
-// Moves those with a prefix below `bound` to the front, without branching. Returns their count.
+// Moves those with a prefix below `bound` to the front, with no branch on a comparison. Returns
+// their count.
 static i64 partition(struct ranked_string *strings, i64 count, u64 bound) {
-    i64 below = 0;
-    for (i64 i = 0; i < count; i++) {
-        struct ranked_string moving = strings[i];
-        strings[i] = strings[below];
-        strings[below] = moving;
-        below += moving.prefix < bound;
+    struct ranked_string *next = strings;
+    for (i64 first = 0; first < count; first += 64) {
+        const i64 end = LESSER(first + 64, count);
+        u64 are_below = 0;
+        for (i64 i = end; i-- > first;) are_below = 2 * are_below + (strings[i].prefix < bound);
+        for (; are_below; are_below &= are_below - 1) {
+            struct ranked_string *found = &strings[first + trailing_zeros(are_below)];
+            const struct ranked_string moving = *found;
+            *found = *next;
+            *next++ = moving;
+        }
     }
-    return below;
+    return next - strings;
 }
 
 static i64 count_equal(const struct ranked_string *strings, i64 count, u64 prefix) {
@@ -60,14 +63,12 @@ static u64 pick_pivot(const struct ranked_string *strings, i64 count) {
 
 // How far all of the strings agree, given that they do up to `depth`.
 static i64 shared_bytes(const struct ranked_string *strings, i64 count, i64 depth) {
-    const u8 *first = strings[0].data;
-    i64 shared = strings[0].size_bytes;
-    for (i64 i = 1; i < count && shared > depth; i++) {
-        shared = LESSER(shared, strings[i].size_bytes);
-        if (!memcmp(first + depth, strings[i].data + depth, (size_t)(shared - depth))) continue;
-        for (shared = depth; first[shared] == strings[i].data[shared];) shared++;
+    str shared = ranked_text(strings);
+    for (i64 i = 1; i < count && shared.length > depth; i++) {
+        __builtin_prefetch(strings[LESSER(i + LOOK_AHEAD, count - 1)].data + depth);
+        shared.length = string_shared_bytes(shared, ranked_text(&strings[i]), depth);
     }
-    return shared;
+    return shared.length;
 }
 
 // The strings agree in their first `depth` bytes. `splits_left` bounds both the recursion and the
@@ -101,6 +102,8 @@ static void sort_from(struct ranked_string *strings, i64 count, i64 depth, int s
 }
 
 void strings_sort(struct ranked_string *strings, i64 count) {
-    load_prefixes(strings, count, 0);
-    sort_from(strings, count, 0, 2 * (64 - leading_zeros((u64)count | 1)));
+    if (count < 2) return;
+    const i64 depth = shared_bytes(strings, count, 0);
+    load_prefixes(strings, count, depth);
+    sort_from(strings, count, depth, 2 * (64 - leading_zeros((u64)count)));
 }
