@@ -44,6 +44,15 @@ INLINE void place_rows(struct tile tile, const struct instruction *instruction,
 
 // NOLINTBEGIN(bugprone-macro-parentheses): T is a type
 #define PLUS(a, b) ((a) + (b))
+// With `applies` outside the loop, the compiler would fuse its turns and make no vector code.
+#define FOLD_EARLIER_GROUPS(Bits, value, combine, applies, acts)                                   \
+    while (group && (applies)) {                                                                   \
+        group -= GROUP_ROWS;                                                                       \
+        for (u64 i = 0; i < GROUP_ROWS; i++) {                                                     \
+            const Bits amount = IN(2), bits = (acts) ? amount : 0;                                 \
+            lanes[i] = combine(lanes[i], value);                                                   \
+        }                                                                                          \
+    }
 // Folds a value of the rows that act, as many at a time as a group has. The last group comes first,
 // as only it may have rows that are not in use.
 #define FOLD_FUNCTION(name, T, Bits, value, combine)                                               \
@@ -57,13 +66,8 @@ INLINE void place_rows(struct tile tile, const struct instruction *instruction,
             const Bits amount = IN(2), bits = IN(3) & is_used[i] ? amount : 0;                     \
             lanes[i] = value;                                                                      \
         }                                                                                          \
-        while (group) {                                                                            \
-            group -= GROUP_ROWS;                                                                   \
-            for (u64 i = 0; i < GROUP_ROWS; i++) {                                                 \
-                const Bits amount = IN(2), bits = IN(3) ? amount : 0;                              \
-                lanes[i] = combine(lanes[i], value);                                               \
-            }                                                                                      \
-        }                                                                                          \
+        FOLD_EARLIER_GROUPS(Bits, value, combine, !mask3 && *operand3, true)                       \
+        FOLD_EARLIER_GROUPS(Bits, value, combine, true, IN(3))                                     \
         _Pragma("GCC unroll 6") for (int halving = 1; halving <= 6;                                \
                                      halving++) for (int i = 0; i < GROUP_ROWS >> halving; i++)    \
             lanes[i] = combine(lanes[i], lanes[i + (GROUP_ROWS >> halving)]);                      \
