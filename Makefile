@@ -68,8 +68,8 @@ ENGINE += $(patsubst %.c,$(BUILD)/%.avx512.c.o,$(call sources,kernels/cpu/string
 $(BUILD)/kernels/cpu/strings/%.c.o: VECTORS = $(AVX2)
 
 ifndef SANITIZE
-# Their loops are written for the vectoriser.
-$(BUILD)/kernels/cpu/%.c.o: OPTIMISE = -O3
+# Their loops are written for the vectoriser. Nothing reads the flags of floating-point exceptions.
+$(BUILD)/kernels/cpu/%.c.o: OPTIMISE = -O3 -fno-trapping-math
 endif
 
 # $(call setting,NAME,VALUE) is a file that is rewritten when VALUE changes, for targets to depend on.

@@ -65,6 +65,8 @@ bool cpu_run_scoped(struct tile tile, const struct instruction *instruction);
 // Fills an `each` scope's next tile, moves its progress on, and returns the tile's rows.
 u32 cpu_fill_each(struct tile tile, const struct instruction *instruction, i32 outer_rows,
                   i32 *outer_row, i32 *index);
+// first, first + step, and so on, in whole groups.
+void cpu_sequence(u32 *numbers, u32 rows, u32 first, u32 step);
 // The places of the rows that hold, and how many they are.
 u32 cpu_select_rows(const b8 *holds, u32 rows, i32 *places);
 u32 cpu_count_rows(const b8 *holds, u32 rows);

@@ -43,7 +43,11 @@ INLINE void interpret_sequence(struct tile tile, const struct instruction *instr
                                u32 step) {
     if (instruction->kind == CLASS_i32) {
         BIND_RESULT(i32)
+#ifdef SLUICE_WARPS
         RUN_FAST(i32, (i32)((u32)first + (group + (u32)i) * step))
+#else
+        cpu_sequence((u32 *)result, tile.rows, (u32)first, step);
+#endif
     } else {
         BIND_RESULT(i64)
         RUN_FAST(i64, first + (i64)((group + i) * step))

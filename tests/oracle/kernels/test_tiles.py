@@ -163,3 +163,30 @@ def test_patched_rows_of_whole_blocks(start_server, tmp_path):
     assert list(map(tuple, got)) == want
     for column in server.get("/tables/t").json["columns"]:
         assert "patched" in column["encoding"]
+
+
+@pytest.mark.parametrize("size", [9, 2**31, 2**52, 2**52 + 1, 2**62])
+def test_division_near_the_limits_of_floats(server, size):
+    random = Random(size)
+    near = [size, size - 1, size // 3, 7, 1]
+    pairs = [(sign * a, b) for a in [*near, 0] for b in near for sign in (1, -1)]
+    pairs += [
+        (random.randint(-size, size), random.randint(1, size) >> random.randrange(52) or 1)
+        for _ in range(2000)
+    ]
+    a, b = zip(*pairs, strict=True)
+    with uploaded(server, numbered(a=a, b=b)):
+        assert answers(server, "a // b") == [abs(x) // y * (-1 if x < 0 else 1) for x, y in pairs]
+
+
+@pytest.mark.parametrize("spread", [1, 400, 15_000, 700_000])
+def test_months_near_and_far_apart(server, spread):
+    random = Random(spread)
+    days = [
+        datetime.date(1969, 12, 31) + datetime.timedelta(random.randint(-spread, spread) // 2)
+        for _ in range(3000)
+    ]
+    with uploaded(server, numbered(d=days)):
+        assert answers(server, "date_trunc('month', d)::date") == [
+            str(day.replace(day=1)) for day in days
+        ]
