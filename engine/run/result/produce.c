@@ -1,5 +1,6 @@
 #include "engine/run/result/produce.h"
 
+#include "engine/run/execute/batches.h"
 #include "engine/run/execute/tasks.h"
 #include "engine/run/host_admission.h"
 #include "engine/run/sizing/forecast.h"
@@ -74,13 +75,35 @@ static void start_again(struct execution *execution, const struct output_plan *o
     }
 }
 
+// The pipeline that the output's batches divide, if it scans a table; or NULL.
+static const struct pipeline *batched_scan(const struct physical_plan *physical,
+                                           const struct output_plan *output) {
+    for (int task = output->first_batched_task; task < output->end_task; task++) {
+        const struct pipeline *pipeline = physical->tasks[task].pipeline;
+        if (pipeline && pipeline->is_batched && pipeline->scan) return pipeline;
+    }
+    return NULL;
+}
+
+// Moves on to the next row that is not in a skipped segment, or to `end`. A batch would otherwise
+// grow over such segments, and then be far too large.
+static void pass_skipped(const struct pipeline *scan, struct production *production, int64_t end) {
+    if (!scan) return;
+    const struct span *span = scan->spans, *last = span + scan->span_count;
+    while (span < last && span->position + span->stop <= production->next_row) span++;
+    production->next_row =
+        span < last ? GREATER(production->next_row, span->position + span->start) : end;
+}
+
 // Batches shrink when their rows take too much, and grow when they take little.
 static enum status produce_batch(struct execution *execution, const struct output_plan *output,
                                  struct production *production, struct error *error) {
     struct sizes *sizes = &execution->sizes;
     bool is_dense = output->relation->capacity == output->batch;
+    const struct pipeline *scan = batched_scan(execution->physical, output);
     if (!production->batch_rows)
         production->batch_rows = GREATER(forecast_batch_rows(execution, output), 1);
+    pass_skipped(scan, production, sizes_rows(sizes, output->source_rows));
     execution->batch_start = production->next_row;
     execution->batch_rows = LESSER(production->batch_rows,
                                    sizes_rows(sizes, output->source_rows) - production->next_row);
@@ -97,13 +120,18 @@ static enum status produce_batch(struct execution *execution, const struct outpu
     if (status != STATUS_OK || excess) chunk->rows = 0;
     if (status != STATUS_OK) return status;
     if (excess) {
-        production->batch_rows = GREATER((int64_t)((f64)execution->batch_rows / excess), 1);
+        int64_t rows =
+            scan ? pipeline_range(scan, execution->batch_start, execution->batch_rows).rows
+                 : execution->batch_rows;
+        production->batch_rows = GREATER((int64_t)((f64)rows / excess), 1);
     } else {
         production->rows += chunk->rows = LESSER(chunk->rows, output->limit - production->rows);
         production->next_row += execution->batch_rows;
+        pass_skipped(scan, production, sizes_rows(sizes, output->source_rows));
         production->is_complete = production->rows == output->limit ||
                                   production->next_row >= sizes_rows(sizes, output->source_rows);
-        if (chunk_used_bytes(execution, output) * BATCH_GROWTH < sizes_batch_bytes(sizes))
+        if (!production->is_complete &&
+            chunk_used_bytes(execution, output) * BATCH_GROWTH < sizes_batch_bytes(sizes))
             production->batch_rows = LESSER(production->batch_rows * BATCH_GROWTH, INT64_MAX / 16);
     }
     if (!chunk->rows) chunk_release(chunk);

@@ -210,6 +210,16 @@ def test_a_range_join_reads_in_proportion_to_its_rows(small, joined):
     assert scanned(400_000) < 6 * scanned(100_000)
 
 
+def test_batches_do_not_grow_over_skipped_segments(start_server, tmp_path):
+    rows, first, wanted = 2_000_000, 1_500_000, 50_000
+    pq.write_table(pa.table({"x": np.arange(rows)}), tmp_path / "t.parquet")
+    server = start_server("--data", tmp_path, "--device-memory", "1MiB")
+    sql = f"select x, x * 2, sqrt(x) from t where x >= {first} and x < {first + wanted}"
+    reply = server.plan({"sql": sql}).ok().json
+    assert reply["stats"]["rows_scanned"] < 4 * wanted
+    assert server.arrow({"sql": sql})["x"].to_pylist() == list(range(first, first + wanted))
+
+
 @pytest.mark.parametrize(("bins", "by"), [(2, {"by": ["key"]}), (170_000, {})])
 def test_histograms(small, shared_server, folder, bins, by):
     """DuckDB takes minutes over so many bins, so a server with room gives the answer."""
