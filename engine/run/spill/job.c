@@ -64,6 +64,7 @@ static void finish_job(struct spill *spill, struct job *job, const struct step *
 void jobs_push(struct spill *spill, struct jobs *jobs, struct job like, struct parts parts) {
     struct job *made = ARENA_NEW(spill->planner.arena, struct job, parts.count);
     like.passes *= parts.passes;
+    like.siblings = ARENA_NEW(spill->planner.arena, struct sibling_sizes, 1);
     for (int i = 0; i < parts.count; i++) {
         made[i] = like;
         finish_job(spill, &made[i], parts.steps[i]);

@@ -72,6 +72,8 @@ enum status attempt_open(struct spill *spill, const struct job *job, struct atte
     struct query *query = spill->query;
     struct attempt *attempt = *out = heap_allocate(sizeof *attempt);
     struct plan *plan = &attempt->plan;
+    attempt->spill = spill;
+    attempt->siblings = job->siblings;
     attempt->output = (struct output){.step = job->root,
                                       .column_count = job->columns.count,
                                       .columns = job->columns.ids,
@@ -95,11 +97,15 @@ enum status attempt_open(struct spill *spill, const struct job *job, struct atte
     if (status != STATUS_OK) return status;
     query_prepare(query, &attempt->physical, &plan->arena, &attempt->execution);
     attempt->execution.sizes.device_bytes = spill->device_bytes;
+    siblings_recall(job->siblings, &attempt->execution.sizes, &attempt->production);
     return STATUS_OK;
 }
 
 void attempt_close(struct attempt *attempt) {
     if (!attempt) return;
+    if (attempt->production.is_complete)
+        siblings_record(attempt->siblings, attempt->spill->planner.arena, &attempt->execution.sizes,
+                        &attempt->production);
     production_release(&attempt->production);
     physical_plan_release(&attempt->physical);
     plan_release(&attempt->plan);

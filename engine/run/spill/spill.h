@@ -5,7 +5,7 @@
 
 #include "engine/plan/algebra/algebra.h"
 #include "engine/run/query.h"
-#include "engine/run/result/produce.h"
+#include "engine/run/spill/siblings.h"
 
 struct spill {
     struct query *query;
@@ -30,7 +30,8 @@ struct job {
     bool is_volatile; // its expressions may give other values each time
     f64 passes;       // how many times the jobs around it read its tables, counting this one
     int depth, rewrite_count;
-    int64_t salt;       // for hashing keys in the rewrite under way
+    int64_t salt;                   // for hashing keys in the rewrite under way
+    struct sibling_sizes *siblings; // shared by the jobs that were made with it
     struct steps steps; // its own, each after its inputs; it holds the tables that they scan
 };
 
@@ -46,6 +47,8 @@ void jobs_pop(struct jobs *jobs);
 
 // One try at a job, as a plan of its own.
 struct attempt {
+    struct spill *spill;
+    struct sibling_sizes *siblings;
     struct plan plan;
     struct output output;
     struct physical_plan physical;

@@ -210,6 +210,16 @@ def test_a_range_join_reads_in_proportion_to_its_rows(small, joined):
     assert scanned(400_000) < 6 * scanned(100_000)
 
 
+def test_a_part_starts_from_the_sizes_of_the_one_before(small):
+    rows = 400_000
+    sql = f"""select sum(m) from (select max(x) as m from range({rows}) r(x)
+              group by x * 2654435761 % 1000000007)"""
+    reply = small.plan({"sql": sql}).ok().json
+    assert reply["stats"]["spilled_bytes"] > 0
+    # It is over seven times if each part fills a table that is too small first.
+    assert reply["stats"]["rows_scanned"] < 6 * rows
+
+
 def test_batches_do_not_grow_over_skipped_segments(start_server, tmp_path):
     rows, first, wanted = 2_000_000, 1_500_000, 50_000
     pq.write_table(pa.table({"x": np.arange(rows)}), tmp_path / "t.parquet")
