@@ -102,7 +102,9 @@ static struct value_bounds bounds_of(struct table_state *table, struct table_str
     if (field < 0) return bounds_of_constant(member->columns[column].constant);
     struct value_bounds bounds = {0};
     struct error ignored = {0};
-    if (type_equal(source->contents.row->fields[field].type, table->row->fields[column].type) &&
+    const struct type *type = table->row->fields[column].type;
+    // A file may spell its UUIDs otherwise than the table does.
+    if (type_equal(source->contents.row->fields[field].type, type) && type->meaning != MEANS_UUID &&
         source_borrow_reader(source, &ignored) == STATUS_OK) {
         bounds = reader_bounds(source->reader, stretch.group, field, &table->excerpts->arena);
         source_return_reader(source);

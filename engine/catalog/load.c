@@ -99,7 +99,8 @@ static enum status read_run(void *context, int64_t task, struct error *error) {
     struct run run = table->runs[by_run ? index / load->reading_count : index % table->run_count];
     if (run.first_segment + run.segment_count <= reading->first_segment) return STATUS_OK;
     struct spare_gather *spare = take_gather(load);
-    struct gather *gather = reading->count || needs_conversion(table) ? &spare->gather : NULL;
+    bool is_checked = needs_conversion(table) || type_has_meaning(table->parts[reading->leaf].type);
+    struct gather *gather = reading->count || is_checked ? &spare->gather : NULL;
     spare->gather.label = part_label(&table->parts[reading->leaf], "reading");
 
     struct file_scan scan;

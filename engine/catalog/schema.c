@@ -74,7 +74,7 @@ static const struct type *merge_structs(struct schema_merge *merge, const char *
 
 static const struct type *merge_types(struct schema_merge *merge, const char *path,
                                       const struct type *table, const struct type *file) {
-    if (file->kind == TYPE_NULL || type_equal(table, file)) return table;
+    if (file->kind == TYPE_NULL || type_same(table, file)) return table;
     if (table->kind == TYPE_NULL) return file;
     if (table->kind == TYPE_STRUCT && file->kind == TYPE_STRUCT)
         return merge_structs(merge, path, table, file);

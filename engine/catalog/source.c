@@ -39,9 +39,12 @@ static struct source *source_new(const struct input_file *file, struct reader_ca
     struct text owner = {0};
     text_print(&owner, "table %s", table);
     struct source *source = heap_allocate(sizeof *source);
-    source->file =
-        (struct input_file){heap_string(file->path), heap_string(file->title), .stamp = file->stamp,
-                            .keeps_bytes = file->keeps_bytes, .bucket = file->bucket};
+    source->file = (struct input_file){heap_string(file->path),
+                                       heap_string(file->title),
+                                       .stamp = file->stamp,
+                                       .keeps_bytes = file->keeps_bytes,
+                                       .ignores_meanings = file->ignores_meanings,
+                                       .bucket = file->bucket};
     source->owner = owner.data;
     source->fingerprint = source_fingerprint(file);
     source->references = 1;
@@ -86,7 +89,8 @@ enum status source_open_stored(const struct store *store, struct seal seal, cons
                                struct error *error) {
     struct arena arena = {0};
     struct input_file file = {store_path(&arena, store, "files", seal.name), .title = title,
-                              .keeps_bytes = !seal.has_logical_types};
+                              .keeps_bytes = !seal.has_logical_types,
+                              .ignores_meanings = !seal.has_meanings};
     enum status status = seal.has_checksum ? STATUS_OK : input_stamp_ours(&file, error);
     *out = NULL;
     if (status == STATUS_OK) {

@@ -105,7 +105,7 @@ static void add_members(struct table_state *table, const struct table_recipe *re
         struct table_member *member = &table->members[table->member_count++];
         member->source = source_retain(recipe->sources[i]);
         member->partition = recipe->partitions ? json_incref(recipe->partitions[i]) : NULL;
-        if (type_equal(row, member->source->contents.row)) continue;
+        if (type_same(row, member->source->contents.row)) continue;
         struct schema_mapping *columns =
             schema_map(&table->arena, row, member->source->contents.row);
         for (int key = file_columns; key < row->field_count; key++)

@@ -47,6 +47,8 @@ const struct type *type_temporal(struct arena *arena, enum type_kind kind, int s
 }
 
 const struct type wide_integer = {TYPE_DECIMAL, DECIMAL_DIGITS, .is_wide_integer = true};
+const struct type json_text_type = {TYPE_STRING, .meaning = MEANS_JSON};
+const struct type uuid_text_type = {TYPE_STRING, .meaning = MEANS_UUID};
 
 const struct type *type_list(struct arena *arena, const struct type *element) {
     struct field *field = arena_copy(arena, &(struct field){"item", element}, sizeof *field);
@@ -81,6 +83,34 @@ bool type_equal(const struct type *a, const struct type *b) {
         if (!type_equal(a->fields[i].type, b->fields[i].type)) return false;
     }
     return true;
+}
+
+static bool mean_the_same(const struct type *a, const struct type *b) {
+    for (int i = 0; a != b && i < a->field_count; i++)
+        if (!mean_the_same(a->fields[i].type, b->fields[i].type)) return false;
+    return a->meaning == b->meaning;
+}
+
+bool type_same(const struct type *a, const struct type *b) {
+    return type_equal(a, b) && mean_the_same(a, b);
+}
+
+bool type_has_meaning(const struct type *type) {
+    for (int i = 0; i < type->field_count; i++)
+        if (type_has_meaning(type->fields[i].type)) return true;
+    return type->meaning != MEANS_TEXT;
+}
+
+const struct type *type_without_meaning(struct arena *arena, const struct type *type) {
+    if (!type_has_meaning(type)) return type;
+    if (type->kind == TYPE_STRING) return type_of(TYPE_STRING);
+    struct field *fields = ARENA_NEW(arena, struct field, type->field_count);
+    for (int i = 0; i < type->field_count; i++)
+        fields[i] =
+            (struct field){type->fields[i].name, type_without_meaning(arena, type->fields[i].type)};
+    struct type *copy = make(arena, *type);
+    copy->fields = fields;
+    return copy;
 }
 
 bool type_is_integer(const struct type *type) {

@@ -33,6 +33,9 @@ enum type_kind {
 
 enum { DECIMAL_DIGITS = 38, TYPE_DEPTH_LIMIT = 64 };
 
+// What is known of the values of a string type.
+enum meaning { MEANS_TEXT, MEANS_JSON, MEANS_UUID };
+
 struct field {
     const char *name;
     const struct type *type;
@@ -45,13 +48,21 @@ struct type {
     const char *note; // a timestamp's zone or NULL; the file's name for an unsupported type
     int field_count;  // a list has one, its element
     const struct field *fields;
-    bool is_wide_integer; // as below; type_equal does not look at it
+    // Both are explained below. type_equal looks at neither.
+    bool is_wide_integer;
+    enum meaning meaning;
 };
 
 // The decimal(38,0) that integers widen to, as in their sums. Division, medians and clients treat
 // it as an integer, and any other decimal as a real number. Arrow's fields mark it with this key.
 extern const struct type wide_integer;
 #define WIDE_INTEGER_KEY "sluice:integer"
+
+// Strings that hold valid JSON, or a UUID as uuid.h spells it. Only readers and the binder treat
+// them apart: kernels and replies see ordinary strings. Arrow's fields give their full name under
+// this key.
+extern const struct type json_text_type, uuid_text_type;
+#define MEANING_KEY "sluice:text"
 
 // Any kind before TYPE_LIST but decimal. Times are in microseconds, with no zone.
 const struct type *type_of(enum type_kind kind);
@@ -66,6 +77,8 @@ const struct type *type_copy(struct arena *arena, const struct type *type);
 // As replies spell it: "decimal(15,2)", "list<int32>", "struct<a: bool, b: date>", and
 // "timestamp(ns,UTC)" or "time(ms)" unless the unit is microseconds and there is no zone.
 const char *type_name(struct arena *arena, const struct type *type);
+// The same, but with "hugeint", "json" and "uuid", so that type_parse gives all of it back.
+const char *type_full_name(struct arena *arena, const struct type *type);
 // As DuckDB spells it: "BIGINT", "VARCHAR[]".
 const char *type_sql_name(struct arena *arena, const struct type *type);
 // In double quotes, unless it is one word.
@@ -75,6 +88,10 @@ void type_print_field_name(struct text *text, const char *name);
 const struct type *type_parse(struct arena *arena, const char *name);
 
 bool type_equal(const struct type *a, const struct type *b);
+// Whether they are equal, and their strings mean the same at every depth.
+bool type_same(const struct type *a, const struct type *b);
+bool type_has_meaning(const struct type *type); // at any depth
+const struct type *type_without_meaning(struct arena *arena, const struct type *type);
 bool type_is_integer(const struct type *type);
 bool type_is_exact(const struct type *type); // an integer or a decimal
 bool type_is_float(const struct type *type);

@@ -3,31 +3,21 @@
 #include "engine/column/type.h"
 
 static const char *const names[] = {
-    [TYPE_NULL] = "\"NULL\"",
-    [TYPE_BOOL] = "BOOLEAN",
-    [TYPE_INT8] = "TINYINT",
-    [TYPE_INT16] = "SMALLINT",
-    [TYPE_INT32] = "INTEGER",
-    [TYPE_INT64] = "BIGINT",
-    [TYPE_UINT8] = "UTINYINT",
-    [TYPE_UINT16] = "USMALLINT",
-    [TYPE_UINT32] = "UINTEGER",
-    [TYPE_UINT64] = "UBIGINT",
-    [TYPE_FLOAT32] = "FLOAT",
-    [TYPE_FLOAT64] = "DOUBLE",
-    [TYPE_DATE] = "DATE",
-    [TYPE_TIME] = "TIME",
-    [TYPE_DURATION] = "INTERVAL",
-    [TYPE_INTERVAL] = "INTERVAL",
-    [TYPE_STRING] = "VARCHAR",
-    [TYPE_BINARY] = "BLOB",
-    [TYPE_UNSUPPORTED] = "UNSUPPORTED",
+    [TYPE_NULL] = "\"NULL\"",     [TYPE_BOOL] = "BOOLEAN",     [TYPE_INT8] = "TINYINT",
+    [TYPE_INT16] = "SMALLINT",    [TYPE_INT32] = "INTEGER",    [TYPE_INT64] = "BIGINT",
+    [TYPE_UINT8] = "UTINYINT",    [TYPE_UINT16] = "USMALLINT", [TYPE_UINT32] = "UINTEGER",
+    [TYPE_UINT64] = "UBIGINT",    [TYPE_FLOAT32] = "FLOAT",    [TYPE_FLOAT64] = "DOUBLE",
+    [TYPE_DATE] = "DATE",         [TYPE_TIME] = "TIME",        [TYPE_DURATION] = "INTERVAL",
+    [TYPE_INTERVAL] = "INTERVAL", [TYPE_BINARY] = "BLOB",      [TYPE_UNSUPPORTED] = "UNSUPPORTED",
 };
 
 // Its recursion is bounded by TYPE_DEPTH_LIMIT.
 static void print_type(struct text *text, const struct type *type) {
     static const char *const units[] = {"_S", "_MS", "", "_NS"};
+    static const char *const strings[] = {
+        [MEANS_TEXT] = "VARCHAR", [MEANS_JSON] = "JSON", [MEANS_UUID] = "UUID"};
     switch (type->kind) {
+    case TYPE_STRING: text_print(text, "%s", strings[type->meaning]); break;
     case TYPE_DECIMAL: text_print(text, "DECIMAL(%d,%d)", type->precision, type->scale); break;
     case TYPE_TIMESTAMP:
         text_print(text, "TIMESTAMP%s",

@@ -31,7 +31,7 @@ static const struct {
     {"timestamp datetime timestamp_us", TYPE_TIMESTAMP},
     {"duration", TYPE_DURATION},
     {"interval", TYPE_INTERVAL},
-    {"string varchar text char bpchar character nvarchar json uuid", TYPE_STRING},
+    {"string varchar text char bpchar character nvarchar", TYPE_STRING},
     {"binary blob bytea varbinary", TYPE_BINARY},
     {"list", TYPE_LIST},
     {"struct", TYPE_STRUCT},
@@ -42,6 +42,8 @@ static const struct {
     struct type type;
 } shorthands[] = {
     {"hugeint", {.kind = TYPE_DECIMAL, .precision = DECIMAL_DIGITS, .is_wide_integer = true}},
+    {"json", {.kind = TYPE_STRING, .meaning = MEANS_JSON}},
+    {"uuid", {.kind = TYPE_STRING, .meaning = MEANS_UUID}},
     {"timestamp_s", {.kind = TYPE_TIMESTAMP}},
     {"timestamp_ms", {.kind = TYPE_TIMESTAMP, .scale = MILLISECONDS}},
     {"timestamp_ns", {.kind = TYPE_TIMESTAMP, .scale = NANOSECONDS}},
@@ -65,7 +67,14 @@ void type_print_field_name(struct text *text, const char *name) {
     if (!is_word) text_append(text, "\"", 1);
 }
 
-static void print_type(struct text *text, const struct type *type) {
+static void print_type(struct text *text, const struct type *type, bool is_full) {
+    if (is_full && (type->is_wide_integer || type->meaning != MEANS_TEXT)) {
+        text_print(text, "%s",
+                   type->is_wide_integer         ? "hugeint"
+                   : type->meaning == MEANS_JSON ? "json"
+                                                 : "uuid");
+        return;
+    }
     if (type->kind == TYPE_UNSUPPORTED) {
         text_print(text, "unsupported(%s)", type->note ? type->note : "");
         return;
@@ -88,18 +97,26 @@ static void print_type(struct text *text, const struct type *type) {
                 type_print_field_name(text, type->fields[i].name);
                 text_append(text, ": ", 2);
             }
-            print_type(text, type->fields[i].type);
+            print_type(text, type->fields[i].type, is_full);
         }
         text_append(text, ">", 1);
     }
 }
 
-const char *type_name(struct arena *arena, const struct type *type) {
+static const char *name_of(struct arena *arena, const struct type *type, bool is_full) {
     struct text text = {0};
-    print_type(&text, type);
+    print_type(&text, type, is_full);
     const char *name = arena_copy(arena, text.data, text.size_bytes + 1);
     text_release(&text);
     return name;
+}
+
+const char *type_name(struct arena *arena, const struct type *type) {
+    return name_of(arena, type, false);
+}
+
+const char *type_full_name(struct arena *arena, const struct type *type) {
+    return name_of(arena, type, true);
 }
 
 struct type_parser {

@@ -16,8 +16,9 @@ struct input_file {
     // only the size is used.
     const uint64_t *checksums;
     bool is_growing; // we only add to it, so all but the size of its stamp may change
-    bool
-        keeps_bytes; // Parquet's UUID and INTERVAL are binary, as in the tables of earlier versions
+    // For the tables of earlier versions:
+    bool keeps_bytes;      // Parquet's UUID and INTERVAL are binary
+    bool ignores_meanings; // only our own mark makes a column JSON or a UUID
     struct bucket *bucket; // if `path` is the URL of an object there
 };
 

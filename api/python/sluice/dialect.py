@@ -29,7 +29,7 @@ _TYPES: dict[str, types.TypeEngine[Any]] = {
     **dict.fromkeys(["UINTEGER", "BIGINT", "UBIGINT", "HUGEINT", "UHUGEINT"], types.BIGINT()),
     "FLOAT": types.REAL(),
     "DOUBLE": types.DOUBLE(),
-    "VARCHAR": types.VARCHAR(),
+    **dict.fromkeys(["VARCHAR", "JSON", "UUID"], types.VARCHAR()),
     "BLOB": types.BLOB(),
     "DATE": types.DATE(),
     "TIME": types.TIME(),

@@ -91,12 +91,13 @@ def to_polars(table: pa.Table) -> Any:
 
 
 def _for_upload(table: pa.Table) -> pa.Table:
-    """A UUID becomes text, as it does in a parameter. Each slice of a string view would carry the
-    bytes of all the rows."""
+    """A UUID becomes marked text, which a column of strings takes too. Each slice of a string view
+    would carry the bytes of all the rows."""
     for place, field in enumerate(table.schema):
         if isinstance(field.type, pa.UuidType):
             texts = [value and str(value) for value in table[place].to_pylist()]
-            table = table.set_column(place, field.name, pa.array(texts, pa.string()))
+            marked = pa.field(field.name, pa.string(), metadata={"sluice:text": "uuid"})
+            table = table.set_column(place, marked, pa.array(texts, pa.string()))
         plain = _replaced(field.type, _without_view)
         if plain != field.type:
             table = table.set_column(place, field.with_type(plain), table[place].cast(plain))

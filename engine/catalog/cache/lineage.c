@@ -57,7 +57,7 @@ void lineage_join(struct table_state *table, const struct table_state *earlier) 
     struct column_cache *column_cache = table->column_cache;
     if (!column_cache->cache || table->table.rows < CACHED_FROM_ROWS) return;
     uint64_t key = checksum_word(table->members[0].source->fingerprint + table->selection,
-                                 checksum_string(type_name(&table->arena, table->row),
+                                 checksum_string(type_full_name(&table->arena, table->row),
                                                  (uint64_t)column_cache_piece_bytes(column_cache)));
     struct lineage *lineage = earlier ? earlier->lineage : NULL;
     if (!lineage || lineage->key != key) lineage = found(table, key);

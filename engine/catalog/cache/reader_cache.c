@@ -74,21 +74,12 @@ static int compare_rows(const void *a, const void *b) {
     return strcmp(((const struct shared_row *)a)->name, ((const struct shared_row *)b)->name);
 }
 
-// Of equal types.
-static bool have_same_integers(const struct type *a, const struct type *b) {
-    for (int i = 0; i < a->field_count; i++)
-        if (!have_same_integers(a->fields[i].type, b->fields[i].type)) return false;
-    return a->is_wide_integer == b->is_wide_integer;
-}
-
 struct shared_row *reader_cache_share(struct reader_cache *cache, const struct type *row) {
     struct arena scratch = {0};
-    struct shared_row wanted = {.name = type_name(&scratch, row)};
+    struct shared_row wanted = {.name = type_full_name(&scratch, row)};
     pthread_mutex_lock(&cache->lock);
     struct shared_row **found = (struct shared_row **)tfind(&wanted, &cache->rows, compare_rows);
-    struct shared_row *shared =
-        found && type_equal((*found)->type, row) && have_same_integers((*found)->type, row) ? *found
-                                                                                            : NULL;
+    struct shared_row *shared = found && type_equal((*found)->type, row) ? *found : NULL;
     if (!shared) {
         shared = heap_allocate(sizeof *shared);
         shared->type = type_copy(&shared->arena, row);

@@ -59,17 +59,21 @@ static enum status check_rows(const struct revision *revision, struct source *so
     struct table_recipe recipe = {change->entry->name, &source, .count = 1, .rule = SCHEMA_KEEP,
                                   .row = is_first || !revision->old ? NULL : revision->old->row};
     enum status status = table_open(&change->catalog->column_cache, &recipe, &trial, error);
-    if (status == STATUS_OK && (!is_ours || table_state_of(trial)->members[0].columns))
+    if (status == STATUS_OK && (!is_ours || table_state_of(trial)->members[0].columns ||
+                                type_has_meaning(source->contents.row)))
         status = table_verify(trial, change->watch, error);
     table_release(trial);
     return status;
 }
 
-// A table that was made before Parquet's UUID and INTERVAL were understood may hold them as bytes,
+// A table that was made before some of the files' types were understood holds them as plainer ones,
 // so its new files are read as its first is.
-static bool takes_logical_types(const struct revision *revision) {
+static void note_reading(const struct revision *revision, json_t *record) {
     const json_t *before = json_object_get(revision->change->entry->definition, "files");
-    return !revision->old || seal_of(json_array_get(before, 0)).has_logical_types;
+    struct seal first = seal_of(json_array_get(before, 0));
+    if (!revision->old || first.has_logical_types)
+        json_object_set_new(record, "logical_types", json_true());
+    if (!revision->old || first.has_meanings) json_object_set_new(record, "meanings", json_true());
 }
 
 enum status revision_add(struct revision *revision, struct spool *spool, bool is_ours,
@@ -80,7 +84,7 @@ enum status revision_add(struct revision *revision, struct spool *spool, bool is
     if (revision_take_file(revision, spool, extension_for(spool), files, error) != STATUS_OK)
         return error->status;
     json_t *record = json_array_get(files, json_array_size(files) - 1);
-    if (takes_logical_types(revision)) json_object_set_new(record, "logical_types", json_true());
+    note_reading(revision, record);
     struct seal seal = seal_of(record);
     struct source *source;
     if (source_open_stored(&catalog->store, seal, "The body", &catalog->column_cache.readers, table,
@@ -101,7 +105,7 @@ enum status revision_commit(struct revision *revision, struct append_key key, st
                                   .earlier = old};
     enum status status = table_open(&change->catalog->column_cache, &recipe, &table, error);
     if (status == STATUS_OK && old && !revision->may_gain_types &&
-        !type_equal(old->row, table_state_of(table)->row))
+        !type_same(old->row, table_state_of(table)->row))
         status = error_set(error, STATUS_INTERNAL, "The table's types would change.");
     if (status == STATUS_OK && key.text) status = keys_add(revision, key, error);
     if (status == STATUS_OK && json_array_size(revision->added) &&

@@ -15,10 +15,12 @@ enum {
 
 struct seal seal_of(const json_t *record) {
     const char *checksum = json_string_value(json_object_get(record, "checksum"));
-    return (struct seal){json_string_value(json_object_get(record, "name")), checksum != NULL,
+    return (struct seal){json_string_value(json_object_get(record, "name")),
+                         checksum != NULL,
                          json_integer_value(json_object_get(record, "size_bytes")),
                          checksum ? strtoul(checksum, NULL, 16) : 0,
-                         json_is_true(json_object_get(record, "logical_types"))};
+                         json_is_true(json_object_get(record, "logical_types")),
+                         json_is_true(json_object_get(record, "meanings"))};
 }
 
 json_t *checksum_json(uint64_t checksum) { return json_sprintf("%016lx", checksum); }

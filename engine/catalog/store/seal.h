@@ -13,6 +13,7 @@ struct seal {
     int64_t size_bytes;
     uint64_t checksum;
     bool has_logical_types; // or else Parquet's UUID and INTERVAL are read as bytes
+    bool has_meanings;      // or else what other writers mark as JSON or UUID is a plain type
 };
 
 // Borrows from `record`, an element of a manifest's list of files.

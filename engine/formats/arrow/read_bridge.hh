@@ -41,8 +41,8 @@ using unreadable_columns = std::map<int, std::string>;
 
 // Reads the metadata of a Schema message, which it changes first.
 arrow::Result<std::shared_ptr<arrow::Schema>>
-read_ipc_schema(char *metadata, int64_t size_bytes, arrow::ipc::DictionaryMemo *dictionaries,
-                unreadable_columns *unreadable);
+read_ipc_schema(char *metadata, int64_t size_bytes, bool keeps_meanings,
+                arrow::ipc::DictionaryMemo *dictionaries, unreadable_columns *unreadable);
 
 struct format {
     virtual ~format() = default;

@@ -7,8 +7,9 @@
 
 bool convert_is_possible(const struct type *from, const struct type *to) {
     if (from->kind == TYPE_UNSUPPORTED && to->kind == TYPE_UNSUPPORTED) return type_equal(from, to);
+    // A UUID would arrive as its text, beside others that are 16 bytes.
     return from->kind == TYPE_NULL || from->kind == to->kind ||
-           (from->kind == TYPE_STRING && to->kind == TYPE_BINARY) ||
+           (from->kind == TYPE_STRING && from->meaning != MEANS_UUID && to->kind == TYPE_BINARY) ||
            (type_is_number(from) && type_is_number(to)) ||
            (type_is_dated(from) && type_is_dated(to));
 }
@@ -43,7 +44,7 @@ static const struct type *common_exact_type(struct arena *arena, const struct ty
 
 const struct type *convert_common_type(struct arena *arena, const struct type *a,
                                        const struct type *b) {
-    if (type_equal(a, b)) return a;
+    if (type_equal(a, b)) return a->meaning == b->meaning ? a : type_of(TYPE_STRING);
     if (!convert_is_possible(a, b)) return convert_is_possible(b, a) ? a : NULL;
     if (!convert_is_possible(b, a)) return b;
     if (type_is_exact(a) && type_is_exact(b)) return common_exact_type(arena, a, b);

@@ -1,7 +1,10 @@
 #include "engine/formats/arrow/read_gather.h"
 
+#include "engine/base/text.h"
+#include "engine/column/uuid.h"
 #include "engine/formats/arrow/read_convert.h"
 #include "engine/formats/bitmap.h"
+#include "kernels/ops/ops_json.h"
 
 #include <assert.h>
 
@@ -213,8 +216,58 @@ static enum status add_codes(struct gather *gather, struct collector *into,
     return STATUS_OK;
 }
 
+// False for a null.
+static bool string_at(struct gather_stretch span, int64_t i, str *out) {
+    if (span.valid && !span.valid[i]) return false;
+    bool is_coded = span.level->layout == LAYOUT_CODES;
+    const struct level *strings = is_coded ? span.level->child : span.level;
+    int64_t row = is_coded ? code_at(span, i) : span.start + i;
+    if (is_coded && strings->validity && !bitmap_at(strings->validity, row)) return false;
+    int64_t start = offset_at(strings, row), size_bytes = offset_at(strings, row + 1) - start;
+    *out = str_of(size_bytes ? (const u8 *)strings->values + start : (const u8 *)"", size_bytes);
+    return true;
+}
+
+static enum status refuse_string(const struct gather *gather, const struct gather_source *source,
+                                 str text, const char *wanted, struct error *error) {
+    enum { SHOWN_BYTES = 60 };
+    const char *start = (const char *)text.data;
+    return error_set(error, STATUS_TYPE_MISMATCH,
+                     "%s has the value '%.*s' in column \"%s\", which is not %s. Mend it, or make "
+                     "the column a string.",
+                     source->title,
+                     (int)utf8_valid_bytes(start, (size_t)LESSER(text.length, SHOWN_BYTES)), start,
+                     gather->label.name, wanted);
+}
+
+static enum status add_uuids(struct gather *gather, struct collector *into,
+                             const struct gather_source *source, struct gather_stretch span,
+                             struct error *error) {
+    if (reserve_offsets(gather, into, span.count, error) != STATUS_OK ||
+        reserve_rows(gather, into, &into->values, span.count, UUID_TEXT_BYTES, error) != STATUS_OK)
+        return error->status;
+    i64 *offsets = (i64 *)into->offsets.data + into->string_count;
+    for (int64_t i = 0; i < span.count; i++) {
+        str text;
+        bool is_valid = string_at(span, i, &text);
+        offsets[i + 1] = offsets[i] + (is_valid ? UUID_TEXT_BYTES : 0);
+        if (!is_valid)
+            ((u8 *)into->valid.data)[into->length + i] = 0;
+        else if (!uuid_respell(text, (u8 *)into->values.data + offsets[i]))
+            return refuse_string(gather, source, text, "a UUID", error);
+    }
+    into->string_count += span.count;
+    return STATUS_OK;
+}
+
 static enum status add_text(struct gather *gather, struct collector *into,
-                            struct gather_stretch span, struct error *error) {
+                            const struct gather_source *source, struct gather_stretch span,
+                            struct error *error) {
+    if (into->type->meaning == MEANS_UUID) return add_uuids(gather, into, source, span, error);
+    str text;
+    for (int64_t i = 0; into->type->meaning == MEANS_JSON && i < span.count; i++)
+        if (string_at(span, i, &text) && !op_json_is_valid(text))
+            return refuse_string(gather, source, text, "JSON", error);
     bool is_coded = span.level->layout == LAYOUT_CODES;
     if (is_coded && can_keep_codes(gather, into, span.level))
         return add_codes(gather, into, span, error);
@@ -362,7 +415,7 @@ static enum status add_span(struct gather *gather, const struct gather_source *s
     } else if (level->layout == LAYOUT_LIST) {
         status = add_lists(gather, source, depth, span, error);
     } else {
-        status = is_text(into) ? add_text(gather, into, span, error)
+        status = is_text(into) ? add_text(gather, into, source, span, error)
                                : add_fixed(gather, into, source, span, error);
     }
     into->length += span.count;

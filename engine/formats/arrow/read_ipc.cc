@@ -133,7 +133,8 @@ class ipc_format final : public bridge::format {
         if (ipc_schema_metadata(input, &message, &scratch, &data, &size, &failure) != STATUS_OK)
             return bridge::fail(&failure);
         ARROW_ASSIGN_OR_RAISE(schema, bridge::read_ipc_schema(static_cast<char *>(data), size,
-                                                              &declared, &unreadable));
+                                                              !input->ignores_meanings, &declared,
+                                                              &unreadable));
         if (!schema->is_native_endian()) return Status::NotImplemented("it is big-endian");
         return Status::OK();
     }
@@ -234,12 +235,13 @@ class ipc_format final : public bridge::format {
 } // namespace
 
 Result<std::shared_ptr<arrow::Schema>> bridge::read_ipc_schema(char *metadata, int64_t size_bytes,
+                                                               bool keeps_meanings,
                                                                ipc::DictionaryMemo *dictionaries,
                                                                unreadable_columns *unreadable) {
     auto note = [](void *columns, int place) {
         static_cast<unreadable_columns *>(columns)->emplace(place, "an integer of 128 bits");
     };
-    ipc_disarm_schema(metadata, size_bytes, note, unreadable);
+    ipc_disarm_schema(metadata, size_bytes, keeps_meanings, note, unreadable);
     ARROW_ASSIGN_OR_RAISE(auto opened,
                           ipc::Message::Open(arrow::Buffer::Wrap(metadata, size_bytes), nullptr));
     return ipc::ReadSchema(*opened, dictionaries);

@@ -338,38 +338,58 @@ static int64_t flat_entry(struct flatbuffer *flat, int64_t vector, int64_t index
     return at + flat_unsigned(flat, at, 4);
 }
 
-// Whether a field's only note is our own, which Arrow passes on unread.
-static bool marks_wide_integer(struct flatbuffer *flat, int64_t notes) {
-    enum { NOTE_KEY = 0 };
-    if (flat_count(flat, notes) != 1) return false;
-    int64_t key = flat_child(flat, flat_entry(flat, notes, 0), NOTE_KEY),
-            size_bytes = sizeof WIDE_INTEGER_KEY - 1;
-    return flat_count(flat, key) == size_bytes && key + 4 + size_bytes <= flat->size_bytes &&
-           memcmp(flat->data + key + 4, WIDE_INTEGER_KEY, (size_t)size_bytes) == 0;
+static bool flat_string_is(struct flatbuffer *flat, int64_t string, const char *text) {
+    int64_t size_bytes = (int64_t)strlen(text);
+    return flat_count(flat, string) == size_bytes && string + 4 + size_bytes <= flat->size_bytes &&
+           memcmp(flat->data + string + 4, text, (size_t)size_bytes) == 0;
+}
+
+// Whether it is one that we read, and that Arrow passes on unread. Fields may share a key's bytes.
+static bool disarm_note(struct flatbuffer *flat, int64_t note, bool keeps_meanings) {
+    enum { NOTE_KEY, NOTE_VALUE };
+    int64_t key = flat_child(flat, note, NOTE_KEY), value = flat_child(flat, note, NOTE_VALUE);
+    if (flat_string_is(flat, key, "ARROW:extension:name"))
+        memcpy(flat->data + key + 4, EXTENSION_KEY, sizeof EXTENSION_KEY - 1);
+    if (flat_string_is(flat, key, EXTENSION_KEY))
+        return keeps_meanings && (flat_string_is(flat, value, JSON_EXTENSION) ||
+                                  flat_string_is(flat, value, UUID_EXTENSION));
+    return flat_string_is(flat, key, WIDE_INTEGER_KEY) || flat_string_is(flat, key, MEANING_KEY);
+}
+
+// Leaves a field at most one note.
+static void disarm_notes(struct flatbuffer *flat, int64_t notes, bool keeps_meanings,
+                         int64_t *visits) {
+    int64_t count = flat_count(flat, notes), kept = 0;
+    for (int64_t i = 0; i < count && !kept && !flat->is_broken && --*visits >= 0; i++)
+        if (disarm_note(flat, flat_entry(flat, notes, i), keeps_meanings))
+            kept = flat_entry(flat, notes, i);
+    uint32_t vector[] = {kept != 0, (uint32_t)(kept - notes - 4)};
+    if (count) memcpy(flat->data + notes, vector, kept ? sizeof vector : sizeof *vector);
 }
 
 // Returns whether the field has a wide integer. Fields may share their children, so *visits bounds
 // the work.
-static bool disarm_field(struct flatbuffer *flat, int64_t field, int depth, int64_t *visits) {
+static bool disarm_field(struct flatbuffer *flat, int64_t field, int depth, bool keeps_meanings,
+                         int64_t *visits) {
     flat->is_broken |= --*visits < 0 || depth > FIELD_DEPTH_LIMIT;
-    int64_t notes = flat_child(flat, field, FIELD_NOTES);
-    if (flat_count(flat, notes) && !marks_wide_integer(flat, notes))
-        memset(flat->data + notes, 0, 4);
+    disarm_notes(flat, flat_child(flat, field, FIELD_NOTES), keeps_meanings, visits);
     bool is_wide = flat_scalar(flat, field, FIELD_KIND, 1) == KIND_INT &&
                    flat_scalar(flat, flat_child(flat, field, FIELD_TYPE), INT_BITS, 4) == 128;
     if (is_wide) flat->data[flat_field(flat, field, FIELD_KIND)] = KIND_FIXED_BINARY;
     int64_t children = flat_child(flat, field, FIELD_CHILDREN);
     for (int64_t i = 0; i < flat_count(flat, children) && !flat->is_broken; i++)
-        is_wide |= disarm_field(flat, flat_entry(flat, children, i), depth + 1, visits);
+        is_wide |=
+            disarm_field(flat, flat_entry(flat, children, i), depth + 1, keeps_meanings, visits);
     return is_wide;
 }
 
-void ipc_disarm_schema(char *metadata, int64_t size_bytes, void note(void *context, int column),
-                       void *context) {
+void ipc_disarm_schema(char *metadata, int64_t size_bytes, bool keeps_meanings,
+                       void note(void *context, int column), void *context) {
     struct flatbuffer flat = {.size_bytes = size_bytes};
     flat.data = metadata;
     int64_t schema = flat_child(&flat, flat_unsigned(&flat, 0, 4), MESSAGE_HEADER);
     int64_t fields = flat_child(&flat, schema, SCHEMA_FIELDS), visits = size_bytes;
     for (int i = 0; i < flat_count(&flat, fields) && !flat.is_broken; i++)
-        if (disarm_field(&flat, flat_entry(&flat, fields, i), 0, &visits)) note(context, i);
+        if (disarm_field(&flat, flat_entry(&flat, fields, i), 0, keeps_meanings, &visits))
+            note(context, i);
 }

@@ -51,8 +51,14 @@ MUST_CHECK enum status ipc_column_metadata(const struct input_file *file,
                                            struct arena *arena, void **out, int64_t *size_bytes,
                                            struct error *error);
 
+// Arrow's own key for the name of a field's extension type is changed to this, which is as long.
+#define EXTENSION_KEY "sluice:was:extension"
+#define JSON_EXTENSION "arrow.json"
+#define UUID_EXTENSION "arrow.uuid"
+
 // Changes the metadata of a Schema message so that Arrow reads it all. Extension types become their
-// storage. Integers of 128 bits, which Polars writes, become a type with the same buffers, and
-// `note` gets the place of each column that has them.
-void ipc_disarm_schema(char *metadata, int64_t size_bytes, void note(void *context, int column),
-                       void *context);
+// storage, and the two above stay noted if `keeps_meanings`. Integers of 128 bits, which Polars
+// writes, become a type with the same buffers, and `note` gets the place of each column that has
+// them.
+void ipc_disarm_schema(char *metadata, int64_t size_bytes, bool keeps_meanings,
+                       void note(void *context, int column), void *context);

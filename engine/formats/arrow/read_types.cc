@@ -14,6 +14,8 @@
 extern "C" {
 #include "engine/base/clones.h"
 #include "engine/base/text.h"
+#include "engine/column/uuid.h"
+#include "engine/formats/arrow/read_ipc_index.h"
 #include "engine/formats/read_names.h"
 #include "kernels/time/interval.h"
 }
@@ -67,10 +69,23 @@ const struct type *unsupported(struct arena *arena, const std::string &name) {
 
 const struct type *convert(struct arena *arena, const arrow::DataType &from, int depth);
 
+// What a field's notes say that its values are, if they can be that.
+const struct type *marked_type(const arrow::Field &field, const struct type *plain) {
+    if (!field.HasMetadata()) return plain;
+    std::string ours = field.metadata()->Get(MEANING_KEY).ValueOr("");
+    std::string extension = field.metadata()->Get(EXTENSION_KEY).ValueOr("");
+    if (plain->kind == TYPE_STRING && (ours == "json" || extension == JSON_EXTENSION))
+        return &json_text_type;
+    if (plain->kind == TYPE_STRING && ours == "uuid") return &uuid_text_type;
+    if (extension == UUID_EXTENSION && field.type()->Equals(arrow::fixed_size_binary(UUID_BYTES)))
+        return &uuid_text_type;
+    bool is_wide = field.metadata()->Contains(WIDE_INTEGER_KEY) && type_equal(plain, &wide_integer);
+    return is_wide ? &wide_integer : plain;
+}
+
 const struct type *convert_field(struct arena *arena, const arrow::Field &from, int depth) {
     const struct type *type = convert(arena, *from.type(), depth);
-    bool is_marked = from.HasMetadata() && from.metadata()->Contains(WIDE_INTEGER_KEY);
-    return type && is_marked && type_equal(type, &wide_integer) ? &wide_integer : type;
+    return type ? marked_type(from, type) : nullptr;
 }
 
 // The recursion below is bounded by TYPE_DEPTH_LIMIT.
@@ -171,27 +186,21 @@ Result<array_pointer> with_our_intervals(const arrow::Array &array, arrow::Memor
     return arrow::MakeArray(data);
 }
 
-// Parquet's UUIDs, which have 16 bytes each, as text.
+// UUIDs, which have 16 bytes each, as text.
 Result<array_pointer> spelled_uuids(const arrow::Array &array, arrow::MemoryPool *memory) {
-    constexpr int UUID_BYTES = 16, TEXT_BYTES = 36;
     const auto &uuids = as<arrow::FixedSizeBinaryArray>(array);
     if (uuids.byte_width() != UUID_BYTES) return Status::Invalid("a UUID does not have 16 bytes");
     arrow::LargeStringBuilder texts(memory);
     ARROW_RETURN_NOT_OK(texts.Reserve(array.length()));
-    ARROW_RETURN_NOT_OK(texts.ReserveData(array.length() * TEXT_BYTES));
+    ARROW_RETURN_NOT_OK(texts.ReserveData(array.length() * UUID_TEXT_BYTES));
     for (int64_t row = 0; row < array.length(); row++) {
         if (array.IsNull(row)) {
             texts.UnsafeAppendNull();
             continue;
         }
-        const uint8_t *bytes = uuids.Value(row);
-        char text[TEXT_BYTES], *end = text;
-        for (int i = 0; i < UUID_BYTES; i++) {
-            if (i == 4 || i == 6 || i == 8 || i == 10) *end++ = '-';
-            *end++ = "0123456789abcdef"[bytes[i] >> 4];
-            *end++ = "0123456789abcdef"[bytes[i] & 15];
-        }
-        texts.UnsafeAppend(text, TEXT_BYTES);
+        uint8_t text[UUID_TEXT_BYTES];
+        uuid_spell(uuids.Value(row), text);
+        texts.UnsafeAppend(text, UUID_TEXT_BYTES);
     }
     return texts.Finish();
 }

@@ -104,6 +104,7 @@ const struct type *json_node_type(const struct json_node *node, const char *key)
     const struct type *type = NULL;
     if (name && strlen(name) == json_string_length(member.json))
         type = type_parse(&node->composer->scratch.arena, name);
+    if (type) type = type_without_meaning(&node->composer->scratch.arena, type);
     if (type) return json_type_check(node->composer, type, &member.path) ? type : NULL;
     if (name && nests_too_deep(name))
         return json_path_fail(node->composer, &member.path, STATUS_LIMIT_EXCEEDED,

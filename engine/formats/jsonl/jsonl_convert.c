@@ -102,6 +102,9 @@ static bool add_value(struct jsonl_conversion *conversion, const struct jsonl_no
     builder->valid.data[row] = 1;
     if (type->kind >= TYPE_LIST) return add_members(conversion, node, row);
     if (token.kind >= TOKEN_ARRAY && !jsonl_skip(&conversion->in, &token, 0)) return false;
+    if (type->meaning == MEANS_JSON &&
+        token.kind == TOKEN_STRING) // with its quotes, as it is written
+        token = (struct jsonl_token){.text = str_of(token.text.data - 1, token.text.length + 2)};
     if (!builder->width) return add_string(conversion, builder, token);
     if (value_read_plain(type->kind, type->scale, MARK_POINT, token.text, builder->values.data,
                          row) ||

@@ -75,7 +75,8 @@ class parquet_format final : public bridge::format {
         ARROW_ASSIGN_OR_RAISE(FileReader * reader, reader_for(decoding::plain, PLAIN_BATCH_ROWS));
         ARROW_RETURN_NOT_OK(reader->GetSchema(&schema));
         if (written) schema = bridge::with_written_types(*schema, *written);
-        if (!input->keeps_bytes) schema = bridge::with_logical_types(*schema, *footer);
+        if (!input->keeps_bytes)
+            schema = bridge::with_logical_types(*schema, *footer, !input->ignores_meanings);
         manifest = &reader->manifest();
         for (int i = 0; i < footer->num_row_groups(); i++) {
             auto group = footer->RowGroup(i);

@@ -149,18 +149,21 @@ type_pointer with_fields(const type_pointer &read, const arrow::FieldVector &fie
 
 // *leaf is the number of its first leaf, and moves past its last. The recursion is bounded by
 // NODE_DEPTH_LIMIT.
-type_pointer with_logical_leaves(const type_pointer &read, const parquet::FileMetaData &footer,
-                                 int *leaf) {
-    if (!arrow::is_nested(read->id())) {
+std::shared_ptr<arrow::Field> with_logical_leaves(const arrow::Field &read,
+                                                  const parquet::FileMetaData &footer,
+                                                  bool keeps_meanings, int *leaf) {
+    if (!arrow::is_nested(read.type()->id())) {
         const auto &logical = footer.schema()->Column((*leaf)++)->logical_type();
-        return logical->is_interval() ? arrow::month_day_nano_interval()
-               : logical->is_UUID()   ? arrow::utf8()
-                                      : read;
+        auto field = read.WithType(logical->is_interval() ? arrow::month_day_nano_interval()
+                                   : logical->is_UUID()   ? arrow::utf8()
+                                                          : read.type());
+        if (!keeps_meanings || !(logical->is_UUID() || logical->is_JSON())) return field;
+        return field->WithMetadata(
+            arrow::key_value_metadata({MEANING_KEY}, {logical->is_UUID() ? "uuid" : "json"}));
     }
-    arrow::FieldVector fields = read->fields();
-    for (auto &field : fields)
-        field = field->WithType(with_logical_leaves(field->type(), footer, leaf));
-    return with_fields(read, fields);
+    arrow::FieldVector fields = read.type()->fields();
+    for (auto &field : fields) field = with_logical_leaves(*field, footer, keeps_meanings, leaf);
+    return read.WithType(with_fields(read.type(), fields));
 }
 
 // The recursion is bounded by NODE_DEPTH_LIMIT.
@@ -177,9 +180,12 @@ type_pointer with_written_type(const type_pointer &read, const arrow::DataType &
     }
     if (!read->num_fields() || read->num_fields() != written.num_fields()) return read;
     arrow::FieldVector fields = read->fields();
-    for (int i = 0; i < read->num_fields(); i++)
-        fields[i] =
-            fields[i]->WithType(with_written_type(fields[i]->type(), *written.field(i)->type()));
+    for (int i = 0; i < read->num_fields(); i++) {
+        const arrow::Field &wrote = *written.field(i);
+        fields[i] = fields[i]->WithType(with_written_type(fields[i]->type(), *wrote.type()));
+        if (wrote.HasMetadata() && wrote.metadata()->Contains(MEANING_KEY))
+            fields[i] = fields[i]->WithMetadata(wrote.metadata());
+    }
     return with_fields(read, fields);
 }
 
@@ -265,7 +271,7 @@ std::shared_ptr<arrow::Schema> bridge::take_arrow_schema(parquet::FileMetaData *
     message.erase(0, message.starts_with("\xFF\xFF\xFF\xFF") ? 8 : 4);
     arrow::ipc::DictionaryMemo dictionaries;
     unreadable_columns unreadable;
-    auto schema = read_ipc_schema(message.data(), static_cast<int64_t>(message.size()),
+    auto schema = read_ipc_schema(message.data(), static_cast<int64_t>(message.size()), false,
                                   &dictionaries, &unreadable)
                       .ValueOr(nullptr);
     if (!schema || schema->num_fields() != footer->schema()->group_node()->field_count())
@@ -282,10 +288,13 @@ std::shared_ptr<arrow::Schema> bridge::with_written_types(const arrow::Schema &r
 }
 
 std::shared_ptr<arrow::Schema> bridge::with_logical_types(const arrow::Schema &read,
-                                                          const parquet::FileMetaData &footer) {
+                                                          const parquet::FileMetaData &footer,
+                                                          bool keeps_meanings) {
     int leaf = 0;
     return arrow::schema(
-        with_logical_leaves(arrow::struct_(read.fields()), footer, &leaf)->fields());
+        with_logical_leaves({"", arrow::struct_(read.fields())}, footer, keeps_meanings, &leaf)
+            ->type()
+            ->fields());
 }
 
 bool bridge::has_julian_dates(const parquet::FileMetaData &footer, int leaf) {

@@ -18,12 +18,14 @@ void disarm_columns(parquet::FileMetaData *footer, unreadable_columns *out);
 // it would force the writer's layouts on the decoder, such as views in place of dictionaries.
 std::shared_ptr<arrow::Schema> take_arrow_schema(parquet::FileMetaData *footer,
                                                  unreadable_columns *out);
-// `read`, with the zones and the durations that only the writer's schema tells.
+// `read`, with the zones, the durations and our marks that only the writer's schema tells.
 std::shared_ptr<arrow::Schema> with_written_types(const arrow::Schema &read,
                                                   const arrow::Schema &written);
-// `read`, with intervals, and strings for UUIDs, where Arrow sees only their bytes.
+// `read`, with intervals, and strings for UUIDs, where Arrow sees only their bytes. It marks
+// UUIDs and JSON if `keeps_meanings`.
 std::shared_ptr<arrow::Schema> with_logical_types(const arrow::Schema &read,
-                                                  const parquet::FileMetaData &footer);
+                                                  const parquet::FileMetaData &footer,
+                                                  bool keeps_meanings);
 
 // Spark has written dates before 15 October 1582 in the Julian calendar, and says so in the footer.
 bool has_julian_dates(const parquet::FileMetaData &footer, int leaf);

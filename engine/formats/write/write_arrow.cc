@@ -37,13 +37,18 @@ constexpr int64_t row_group_rows = 1 << 20, row_group_bytes = 128 << 20, row_gro
 
 std::shared_ptr<arrow::DataType> arrow_type(const struct type *type);
 
+std::shared_ptr<arrow::KeyValueMetadata> mark_of(const struct type *type) {
+    if (type->is_wide_integer) return arrow::key_value_metadata({WIDE_INTEGER_KEY}, {"true"});
+    if (type->meaning == MEANS_TEXT) return nullptr;
+    return arrow::key_value_metadata({MEANING_KEY},
+                                     {type->meaning == MEANS_JSON ? "json" : "uuid"});
+}
+
 arrow::FieldVector arrow_fields(const struct field *fields, int count) {
     arrow::FieldVector made(count);
     for (int i = 0; i < count; i++)
-        made[i] = arrow::field(fields[i].name, arrow_type(fields[i].type), true,
-                               fields[i].type->is_wide_integer
-                                   ? arrow::key_value_metadata({WIDE_INTEGER_KEY}, {"true"})
-                                   : nullptr);
+        made[i] =
+            arrow::field(fields[i].name, arrow_type(fields[i].type), true, mark_of(fields[i].type));
     return made;
 }
 

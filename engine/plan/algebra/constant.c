@@ -1,5 +1,6 @@
 #include "engine/plan/algebra/constant.h"
 
+#include "engine/column/uuid.h"
 #include "engine/column/zone.h"
 #include "engine/plan/bind/coerce.h"
 #include "kernels/ops/ops_math.h"
@@ -104,6 +105,11 @@ bool constant_beside(struct arena *arena, str text, const struct type *type, str
 
 bool constant_cast(struct arena *arena, struct constant from, const struct type *type,
                    struct constant *out) {
+    if (from.type->kind == TYPE_STRING && type->meaning == MEANS_UUID) {
+        u8 *text = arena_allocate(arena, UUID_TEXT_BYTES + 1);
+        *out = (struct constant){type, {.text = str_of(text, UUID_TEXT_BYTES)}};
+        return uuid_respell(from.value.text, text);
+    }
     if (from.type->kind == TYPE_STRING && type_is_dated(type))
         return moment_beside(arena, from.value.text, type, out) && type_equal(out->type, type);
     i128 value = from.value.integer, low, high;

@@ -3,7 +3,6 @@
 #include "engine/column/zone.h"
 
 #include "engine/plan/algebra/constant.h"
-#include "engine/plan/algebra/text_types.h"
 
 #include <string.h>
 
@@ -44,8 +43,7 @@ static bool are_equal(const struct term *first, const struct term *second) {
         return false;
     for (int i = 0; i < a->argument_count; i++)
         if (a->arguments[i] != b->arguments[i]) return false;
-    return type_equal(a->type, b->type) && a->type->is_wide_integer == b->type->is_wide_integer &&
-           text_types_agree(a->type, b->type) &&
+    return type_same(a->type, b->type) && a->type->is_wide_integer == b->type->is_wide_integer &&
            (a->kind != EXPR_LITERAL || literal_equal(a->type, &a->literal, &b->literal));
 }
 

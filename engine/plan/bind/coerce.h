@@ -2,7 +2,6 @@
 // rounded to meet a number or a time. Each call fails with TYPE_MISMATCH where no rule applies.
 #pragma once
 
-#include "engine/plan/algebra/text_types.h"
 #include "engine/plan/bind/literal.h"
 
 static inline bool is_string_literal(const struct expr *expr) {
@@ -13,7 +12,9 @@ static inline bool type_is_whole(const struct type *type) {
     return type_is_integer(type) || type->is_wide_integer;
 }
 
-static inline bool is_json_text(const struct expr *expr) { return expr->type == &json_text_type; }
+static inline bool is_json_text(const struct expr *expr) {
+    return expr->type->meaning == MEANS_JSON;
+}
 
 // For messages.
 const char *coerce_name(struct planner *planner, const struct type *type);
@@ -24,6 +25,9 @@ const struct type *coerce_checked(struct planner *planner, const struct type *ty
 const struct expr *coerce_cast(struct planner *planner, const struct expr *expr,
                                const struct type *type, bool is_lenient);
 const struct expr *coerce_to(struct planner *planner, const struct expr *expr, enum type_kind kind);
+// The same to json or uuid.
+const struct expr *coerce_to_meaning(struct planner *planner, const struct expr *value,
+                                     enum meaning meaning, bool is_lenient);
 // A list or a struct as a string, in SQL's spelling or as JSON.
 const struct expr *coerce_nested_text(struct planner *planner, const struct expr *value,
                                       bool as_json);

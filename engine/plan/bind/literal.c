@@ -86,8 +86,9 @@ const struct expr *literal_cast(struct planner *planner, const struct expr *lite
         return note(planner, (struct reading){READ_CAST, .from = literal, .type = type}, cast,
                     source, literal->openness);
     // With another value it would be a literal, which other rules then apply to.
-    if (type_is_exact(literal->type) ? type_is_exact(type) && type->scale >= literal->type->scale
-                                     : type_is_dated(type) && is_string_literal(literal))
+    if (type_is_exact(literal->type)
+            ? type_is_exact(type) && type->scale >= literal->type->scale
+            : (type_is_dated(type) || type->meaning) && is_string_literal(literal))
         expr_settle(literal);
     return NULL;
 }

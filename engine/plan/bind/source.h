@@ -27,12 +27,6 @@ struct subplan {
     struct tables {
         struct table **items;
         int count;
-        // Of their columns, with what a table does not keep of text_types.h.
-        struct bound_types {
-            struct arena *arena;
-            const struct type **items;
-            int count;
-        } * types;
     } rows; // if there are any, the rows that it has been worked out to have
     const struct outer_columns *outer; // which those rows end with, or NULL
 

@@ -89,9 +89,7 @@ void compose_cast_end(struct script *script, const struct type *type, int positi
     compose_at(script, position);
     if (is_type_settled(type))
         compose(script, " as %s",
-                type->is_wide_integer     ? "hugeint"
-                : type->kind == TYPE_INT8 ? "tinyint"
-                                          : type_name(&script->query_arena, type));
+                type->kind == TYPE_INT8 ? "tinyint" : type_full_name(&script->query_arena, type));
     compose(script, ")");
 }
 

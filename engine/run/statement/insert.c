@@ -69,7 +69,7 @@ static enum status compose_select(struct script *script, struct targets targets,
         return error->status;
     for (int i = 0; i < targets.count; i++) {
         const struct type *type = target(targets, i).type;
-        bool is_converted = !type_equal(type, given->fields[i].type);
+        bool is_converted = !type_same(type, given->fields[i].type);
         compose(script, i ? ", " : "select ");
         if (is_converted) compose_cast_begin(script, type, position);
         compose(script, "c%d", i + 1);

@@ -83,6 +83,6 @@ enum status script_read_column(struct script *script, const struct column_defini
     return script_fail(error, column->position, STATUS_INVALID_PLAN,
                        "The type %.200s is not supported. There are boolean, integers, float, "
                        "double, decimal(p,s), varchar, blob, date, time, timestamp, timestamptz, "
-                       "interval, lists and structs.",
+                       "interval, uuid, json, lists and structs.",
                        column->type);
 }

@@ -109,7 +109,7 @@ const struct expr *bind_list_contains(struct planner *planner, const struct expr
                                       const struct expr *value);
 const struct expr *bind_list_concat(struct planner *planner, const struct expr *a,
                                     const struct expr *b);
-// A call that gives a string, as one whose strings are of one of the types in text_types.h.
+// A call that gives a string, as one that gives JSON or a UUID.
 const struct expr *bind_known_as(struct planner *planner, const struct expr *call,
                                  const struct type *type);
 // Of JSON, what ->> gives; any other value as it is.

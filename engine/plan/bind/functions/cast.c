@@ -3,7 +3,7 @@
 
 #include "engine/plan/syntax/hints.h"
 
-#include <strings.h>
+#include <string.h>
 
 const struct expr *bind_known_as(struct planner *planner, const struct expr *call,
                                  const struct type *type) {
@@ -12,34 +12,25 @@ const struct expr *bind_known_as(struct planner *planner, const struct expr *cal
                      call->arguments);
 }
 
-// JSON is a string, which a cast checks.
-static const struct expr *cast_to_json(const struct binder *binder, const struct syntax *syntax) {
-    struct call call = {binder, binder->planner, .syntax = syntax};
-    const struct expr *value = call_bind(&call, 0);
-    if (is_json_text(value)) return value;
-    return EXPAND(&call, "j",
-                  value->type->kind != TYPE_STRING  ? "to_json(j)"
-                  : syntax->kind == SYNTAX_TRY_CAST ? "_known_json(if(json_valid(j), j, null))"
-                                                    : "_known_json(_if_json(j, j))",
-                  value);
-}
-
-// A UUID is a string too, in the usual spelling.
-static const struct expr *cast_to_uuid(const struct binder *binder, const struct syntax *syntax) {
-    struct call call = {binder, binder->planner, .syntax = syntax};
-    const struct expr *value = call_bind(&call, 0);
-    if (value->type == &uuid_text_type) return value;
-    value = value->type->kind == TYPE_BINARY
-                ? EXPAND(&call, "b", "hex(b)", value)
-                : coerce_argument(call.planner, bind_json_scalar(call.planner, value), TYPE_STRING,
-                                  "uuid");
-    value = EXPAND(&call, "s",
-                   syntax->kind == SYNTAX_TRY_CAST
-                       ? "_as_uuid(s)"
-                       : "_made(_as_uuid(s), s, 'The string ''{}'' is not a UUID. Use try_cast to "
-                         "get null for such rows.')",
-                   value);
-    return bind_known_as(call.planner, value, &uuid_text_type);
+const struct expr *coerce_to_meaning(struct planner *planner, const struct expr *value,
+                                     enum meaning meaning, bool is_lenient) {
+    const struct type *type = meaning == MEANS_JSON ? &json_text_type : &uuid_text_type;
+    if (value->type->meaning == meaning) return value;
+    if (value->type->kind == TYPE_NULL && !value->is_volatile) return term_null(planner, type);
+    const struct expr *literal = is_string_literal(value) && meaning == MEANS_UUID
+                                     ? literal_cast(planner, value, type)
+                                     : NULL;
+    if (literal) return literal;
+    const char *name = is_lenient ? "_as_uuid" : "_checked_uuid";
+    if (meaning == MEANS_JSON)
+        name = value->type->kind != TYPE_STRING || value->type->meaning == MEANS_UUID ? "to_json"
+               : is_lenient                                                           ? "_as_json"
+                            : "_checked_json";
+    else if (value->type->kind == TYPE_BINARY)
+        value = bind_function(planner, "hex", &value, 1);
+    else
+        value = coerce_argument(planner, bind_json_scalar(planner, value), TYPE_STRING, "uuid");
+    return bind_known_as(planner, bind_function(planner, name, &value, 1), type);
 }
 
 static _Noreturn void fail_type(struct planner *planner, const char *name) {
@@ -58,19 +49,14 @@ static _Noreturn void fail_type(struct planner *planner, const char *name) {
 
 const struct expr *bind_cast(const struct binder *binder, const struct syntax *syntax) {
     struct planner *planner = binder->planner;
-    if (strcasecmp(syntax->name, "json") == 0) return cast_to_json(binder, syntax);
-    if (strcasecmp(syntax->name, "uuid") == 0) return cast_to_uuid(binder, syntax);
     const struct type *type = type_parse(planner->arena, syntax->name);
     if (!type) fail_type(planner, syntax->name);
     const struct expr *value = bind_expr(binder, syntax->arguments[0]);
     planner->position = syntax->position;
     struct call call = {binder, planner, .syntax = syntax};
-    if (type_is_nested(type) && value->type->kind == TYPE_STRING) {
-        if (strncasecmp(syntax->name, "json[]", sizeof "json[]") == 0)
-            return EXPAND(&call, "j", "j -> '$[*]'", value);
+    if (type_is_nested(type) && value->type->kind == TYPE_STRING)
         return bind_from_json(&call, value, coerce_checked(planner, type),
                               syntax->kind == SYNTAX_TRY_CAST);
-    }
     if (type->kind != TYPE_STRING) value = bind_json_scalar(planner, value);
     // `timestamptz` names no zone: a timestamp keeps its own, or takes the request's.
     if (type->note && !strchr(syntax->name, ','))
@@ -79,6 +65,5 @@ const struct expr *bind_cast(const struct binder *binder, const struct syntax *s
     value =
         coerce_cast(planner, value, coerce_checked(planner, type), syntax->kind == SYNTAX_TRY_CAST);
     // JSON or a UUID that is cast to a string is from then on only that.
-    return text_types_agree(value->type, type) ? value
-                                               : TERM_CALL(planner, FUNCTION_CAST, type, value);
+    return type_same(value->type, type) ? value : TERM_CALL(planner, FUNCTION_CAST, type, value);
 }

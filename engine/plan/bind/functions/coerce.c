@@ -63,7 +63,8 @@ static int field_for(const struct type *type, const struct type *other, int numb
 }
 
 static bool can_cast(const struct type *from, const struct type *to) {
-    if (from->kind == TYPE_NULL) return true;
+    if (from->kind == TYPE_NULL || (to->meaning == MEANS_JSON && type_is_supported(from)))
+        return true;
     if (from->kind == TYPE_UNSUPPORTED || to->kind == TYPE_UNSUPPORTED) return type_equal(from, to);
     if (type_is_nested(from) || type_is_nested(to)) {
         if (from->kind != to->kind) return false;
@@ -84,10 +85,12 @@ static bool can_cast(const struct type *from, const struct type *to) {
     return is_numeric(from) && is_numeric(to);
 }
 
-// Whether every struct in `from` has its fields where `to` has them, as FUNCTION_CAST needs.
+// Whether every struct in `from` has its fields where `to` has them, and no string has to be
+// checked, as FUNCTION_CAST needs.
 static bool are_aligned(const struct type *from, const struct type *to) {
     if (from->kind == TYPE_NULL) return true;
-    if (from->field_count != to->field_count) return false;
+    if (from->field_count != to->field_count || (to->meaning && to->meaning != from->meaning))
+        return false;
     for (int i = 0; i < to->field_count; i++)
         if ((to->kind == TYPE_STRUCT && field_for(from, to, i) != i) ||
             !are_aligned(from->fields[i].type, to->fields[i].type))
@@ -163,7 +166,9 @@ static void refuse_infinity(struct planner *planner, const struct expr *literal)
 
 const struct expr *coerce_cast(struct planner *planner, const struct expr *expr,
                                const struct type *type, bool is_lenient) {
-    if (type_equal(expr->type, type) && expr->type->is_wide_integer == type->is_wide_integer)
+    if (type->meaning) return coerce_to_meaning(planner, expr, type->meaning, is_lenient);
+    if (type_equal(expr->type, type) && expr->type->is_wide_integer == type->is_wide_integer &&
+        (!type_has_meaning(type) || are_aligned(expr->type, type)))
         return expr;
     if (type_is_nested(expr->type) && type->kind == TYPE_STRING)
         return coerce_nested_text(planner, expr, false);
@@ -282,7 +287,7 @@ static const struct type *common_struct(struct planner *planner, const struct ty
 const struct type *coerce_common_type(struct planner *planner, const struct type *a,
                                       const struct type *b) {
     if (a->kind > b->kind) return coerce_common_type(planner, b, a);
-    if (a->kind == TYPE_NULL || (type_equal(a, b) && text_types_agree(a, b)))
+    if (a->kind == TYPE_NULL || type_same(a, b))
         return b->is_wide_integer && a->kind != TYPE_NULL ? a : b;
     if (a->kind == TYPE_STRING && b->kind == TYPE_STRING) return type_of(TYPE_STRING);
     if (a->kind == TYPE_DURATION && b->kind == TYPE_INTERVAL) return b;
@@ -305,9 +310,10 @@ static bool takes_type(struct planner *planner, const struct expr *value, const 
            literal_cast(planner, value, type);
 }
 
-// So does a string beside JSON, if it is JSON too.
-static bool takes_json_type(const struct expr *text, const struct type *type) {
-    if (type != &json_text_type) return false;
+// So does a string beside JSON or a UUID, if it is one too.
+static bool takes_meaning(struct planner *planner, const struct expr *text,
+                          const struct type *type) {
+    if (type->meaning != MEANS_JSON) return type->meaning && literal_cast(planner, text, type);
     expr_settle(text);
     return op_json_is_valid(text->literal.text);
 }
@@ -341,7 +347,8 @@ static const struct type *meet(struct planner *planner, const struct expr **valu
     for (int i = 0; i < count; i++) {
         if (!is_string_literal(values[i])) continue;
         values[i] = literal_beside(planner, values[i], type);
-        if (!(what && (takes_type(planner, values[i], type) || takes_json_type(values[i], type))))
+        if (!(what &&
+              (takes_type(planner, values[i], type) || takes_meaning(planner, values[i], type))))
             type = widen(planner, type, values[i], what);
     }
     return type;

@@ -31,12 +31,15 @@ static const struct expr *within_reach(struct planner *planner, const struct exp
     return term_literal(planner, type, end, term_of(bound)->source);
 }
 
-// A UUID equals any constant that spells it.
+// A UUID equals any string that spells it.
 static const struct expr *beside_uuid(struct planner *planner, const struct expr *value,
                                       const struct expr *other) {
-    bool is_spelling = other->type == &uuid_text_type && value->type != other->type &&
-                       value->type->kind == TYPE_STRING && value->is_constant;
-    return is_spelling ? bind_function(planner, "_spelled_as_uuid", &value, 1) : value;
+    if (other->type->meaning != MEANS_UUID || value->type->meaning == MEANS_UUID ||
+        value->type->kind != TYPE_STRING)
+        return value;
+    if (is_string_literal(value)) return literal_cast(planner, value, other->type) ?: value;
+    value = bind_json_scalar(planner, value);
+    return bind_function(planner, "_uuid_or_same", &value, 1);
 }
 
 // As in DuckDB, a string column is read as the other side's type, but only to test equality.
@@ -63,7 +66,7 @@ static const struct expr *have_same_members(struct planner *planner, const struc
     const struct type *count = type_of(TYPE_INT64);
     struct made_lambda lambda = term_open_lambda(planner, a);
     const struct expr *other =
-        TERM_CALL(planner, FUNCTION_LIST_INDEX, lambda.element->type, b, lambda.index);
+        TERM_CALL(planner, FUNCTION_LIST_INDEX, b->type->fields[0].type, b, lambda.index);
     const struct expr *same =
         bind_comparison(planner, FUNCTION_NOT_DISTINCT, lambda.element, other);
     return TERM_TEST(
@@ -89,7 +92,7 @@ static const struct expr *compare_nested(struct planner *planner, enum function 
         return TERM_TEST(planner, function, sides[0], sides[1]);
     // A join can look keys up.
     if (function != FUNCTION_NOT_EQUAL && lie_apart(planner, a, b) &&
-        type_equal(sides[0]->type, sides[1]->type))
+        type_same(sides[0]->type, sides[1]->type))
         return TERM_TEST(planner, function, coerce_to_key(planner, sides[0]),
                          coerce_to_key(planner, sides[1]));
     const struct expr *same = have_same_members(planner, sides[0], sides[1]);

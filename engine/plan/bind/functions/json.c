@@ -124,6 +124,8 @@ static const struct expr *extract(const struct call *call) {
 static const struct expr *converted(const struct call *call, const struct expr *json,
                                     const struct type *type, bool is_lenient) {
     struct planner *planner = call->planner;
+    if (type->meaning == MEANS_JSON)
+        return EXPAND(call, "j", "_known_json(nullif(_json_tidy(j), 'null'))", json);
     if (!type_is_nested(type))
         return coerce_cast(planner, EXPAND(call, "j", "_json_text(j)", json), type, is_lenient);
     const struct expr *value;
@@ -231,8 +233,10 @@ static const struct expr *known_as_json(const struct call *call, const struct ex
     return bind_known_as(call->planner, text, &json_text_type);
 }
 
-static const struct expr *known_json(const struct call *call) {
-    return known_as_json(call, call_argument(call, 0, TYPE_STRING));
+// `option` is the meaning.
+static const struct expr *known(const struct call *call) {
+    return bind_known_as(call->planner, call_argument(call, 0, TYPE_STRING),
+                         call->signature->option == MEANS_JSON ? &json_text_type : &uuid_text_type);
 }
 
 static const struct expr *joined(struct planner *planner, const struct expr *a,
@@ -352,7 +356,8 @@ const struct signature json_signatures[] = {
     AT_PATH("json_keys", 1, AS_KEYS),
     AT_PATH("json_array_length", 1, AS_LENGTH),
     {"json", extract, 1, 1, .option = AS_JSON},
-    {"_known_json", known_json, 1, .most = 1},
+    {"_known_json", known, 1, 1, .option = MEANS_JSON},
+    {"_known_uuid", known, 1, 1, .option = MEANS_UUID},
     {"from_json", from_json, 2, 2, .option = true},
     {"json_transform", from_json, 2, 2, .option = true},
     {"from_json_strict", from_json, 2, 2, .option = false},

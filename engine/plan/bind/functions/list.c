@@ -229,8 +229,9 @@ static const struct expr *contains_constant(struct planner *planner, const struc
     const struct expr **values =
         ARENA_NEW(planner->arena, const struct expr *, list->argument_count + 1);
     values[0] = value;
+    const struct type *type = type_without_meaning(planner->arena, value->type);
     for (int i = 0; i < list->argument_count; i++)
-        values[i + 1] = coerce_cast(planner, list->arguments[i], value->type, false);
+        values[i + 1] = coerce_cast(planner, list->arguments[i], type, false);
     const struct expr *found = bind_among(planner, values, list->argument_count + 1);
     const struct expr *missed =
         bind_unless_null(planner, value, term_integer(planner, TYPE_BOOL, 0));
@@ -240,7 +241,11 @@ static const struct expr *contains_constant(struct planner *planner, const struc
 const struct expr *bind_list_contains(struct planner *planner, const struct expr *list,
                                       const struct expr *value) {
     list = bind_as_list(planner, list, "list_contains");
-    if (type_is_nested(element_of(list)) || element_of(list)->kind == TYPE_INTERVAL)
+    bool has_uuids = element_of(list)->meaning == MEANS_UUID;
+    bool is_respelled = has_uuids
+                            ? value->type->meaning != MEANS_UUID
+                            : value->type->meaning == MEANS_UUID && !term_is_constant_list(list);
+    if (type_is_nested(element_of(list)) || element_of(list)->kind == TYPE_INTERVAL || is_respelled)
         return contains_nested(planner, list, value);
     const struct expr *pair[] = {first_of(planner, list), value};
     const struct type *type = coerce_together(planner, pair, 2, "list_contains");

@@ -50,15 +50,19 @@ const struct macro macros[] = {
     {"_bar(eighths, width)",
      "_pad(repeat('█', eighths // 8) || if(eighths % 8 = 0, '', chr(9616 - eighths % 8)), "
      "greatest(floor(width)::int64, (eighths + 7) // 8), ' ', false)"},
-    {"uuid()", "_uuid(md5(concat(random(), random(), random())))"},
+    {"uuid()", "_known_uuid(_uuid(md5(concat(random(), random(), random()))))"},
     {"uuidv4()", "uuid()"},
     {"gen_random_uuid()", "uuid()"},
     {"_uuid(digits)", "regexp_replace(digits, '(.{8})(.{4}).(.{3}).(.{3})', '\\1-\\2-4\\3-8\\4-')"},
     {"_as_uuid(s)",
      "case when s ~ '[0-9a-f]{8}(-[0-9a-f]{4}){4}[0-9a-f]{8}' then s when s ~ '[0-9a-f]{32}' then "
      "_dashed(s) when s ~ '(?i)(-*[0-9a-f]){32}-*|\\{(-*[0-9a-f]){32}-*\\}' then "
-     "_spelled_as_uuid(s) end"},
-    {"_spelled_as_uuid(s)", "_dashed(lower(translate(s, '{-}', '')))"},
+     "_dashed(lower(translate(s, '{-}', ''))) end"},
+    {"_checked_uuid(s)", "_made(_as_uuid(s), s, 'The string ''{}'' is not a UUID. Use try_cast to "
+                         "get null for such rows.')"},
+    {"_uuid_or_same(s)", "coalesce(_as_uuid(s), s)"},
+    {"_as_json(s)", "if(json_valid(s), s, null)"},
+    {"_checked_json(s)", "_if_json(s, s)"},
     {"_dashed(d)", "substr(d, 1, 8) || '-' || substr(d, 9, 4) || '-' || substr(d, 13, 4) || '-' || "
                    "substr(d, 17, 4) || '-' || substr(d, 21)"},
     {"_tenths(n)", "n // 10 || '.' || n % 10 || ' '"},

@@ -34,8 +34,6 @@ static struct named_rows *read_tables(struct planner *planner, const void *conte
     struct named_rows *all = NULL;
     for (int i = 0; i < tables->count; i++) {
         struct named_rows *one = relation_read(planner, tables->items[i]);
-        for (int k = 0; k < tables->types->count; k++)
-            planner->plan->columns[one->scope.entries[k]->column].type = tables->types->items[k];
         if (all) relation_union(planner, all, one, (struct union_rules){0});
         if (!all) all = one;
     }
@@ -171,13 +169,6 @@ static struct named_rows *bind_turn(struct planner *planner, const void *context
             ? outer_columns_for_each(planner, recursion->around, recursion->outer,
                                      latest ? latest : recursion->outer->values, bind, recursion)
             : bind(planner, recursion);
-    struct bound_types *types = recursion->found.types;
-    while (!latest && types->count < rows->scope.count) {
-        const struct type *type =
-            planner->plan->columns[rows->scope.entries[types->count]->column].type;
-        type = text_types_copy(types->arena, type);
-        ARENA_PUSH(types->arena, types->items, types->count) = type;
-    }
     if (!latest || recursion->with->query->is_all || recursion->with->keys.count) return rows;
     relation_distinct(planner, rows);
     drop_rows_of(planner, recursion, rows, read_tables(planner, &recursion->found));
@@ -201,7 +192,7 @@ static struct named_rows *bind_replaced(struct planner *planner, const void *con
 // As in counting: after every so many turns, the latest tables become one.
 static void merge_latest(struct planner *planner, struct tables *found, int turn, int width) {
     for (; turn % width == 0; turn /= width) {
-        struct tables latest = {found->items + found->count - width, width, found->types};
+        struct tables latest = {found->items + found->count - width, width};
         struct table *merged = evaluate_table(planner, read_tables, &latest);
         for (int i = 0; i < width; i++) plan_drop_table(planner->plan, latest.items[i]);
         found->count -= width;
@@ -229,7 +220,7 @@ static struct tables work_out(struct planner *planner, struct recursion *recursi
     struct subplan *own = recursion->inside->entries,
                    *recurring = recursion->inside->outer->entries;
     own->outer = recurring->outer = recursion->outer;
-    own->rows = (struct tables){&recursion->latest, 1, recursion->found.types};
+    own->rows = (struct tables){&recursion->latest, 1};
     recursion->found.items = ARENA_NEW(planner->arena, struct table *, 8 * MERGED_WITH_ALL);
     int64_t rows = 0;
     for (int turn = 0; turn <= MOST_TURNS; turn++) {
@@ -258,13 +249,11 @@ static void run_recursion(struct planner *planner, struct recursion *recursion,
                           struct subplan *entry) {
     entry->outer = recursion->outer = outer_columns_find(planner, entry->owner, recursion->around,
                                                          bind_without_running, recursion);
-    recursion->found.types = ARENA_NEW(entry->owner->arena, struct bound_types, 1);
-    recursion->found.types->arena = entry->owner->arena;
     struct tables found = work_out(
         planner, recursion, entry->outer || entry->with->keys.count ? 0 : entry->wanted_rows);
     entry->rows = (struct tables){
         arena_copy(entry->owner->arena, found.items, sizeof *found.items * (size_t)found.count),
-        found.count, found.types};
+        found.count};
     for (int i = 0; i < found.count; i++) {
         table_retain(found.items[i]);
         plan_keep_table(entry->owner->plan, found.items[i]);
