@@ -31,7 +31,7 @@ enum pass {
     PASS_JOIN_ORDER,
     PASS_LIST_JOINS,
     PASS_RUNNING_TOTALS,
-    PASS_FILTERED_TOTALS,
+    PASS_FINER_GROUPING,
     PASS_TOTALS,
     PASS_UNION_JOINS,
     PASS_MERGE_JOINS,
@@ -60,7 +60,7 @@ static const struct {
     [PASS_JOIN_ORDER] = {"join order", HAS(JOIN), true},
     [PASS_LIST_JOINS] = {"list joins", HAS(JOIN), false},
     [PASS_RUNNING_TOTALS] = {"running totals", HAS(JOIN), true},
-    [PASS_FILTERED_TOTALS] = {"filtered totals", HAS(AGGREGATE), true},
+    [PASS_FINER_GROUPING] = {"finer grouping", HAS(AGGREGATE), true},
     [PASS_TOTALS] = {"totals", HAS(AGGREGATE), false},
     [PASS_MERGE_JOINS] = {"merge joins", HAS(JOIN), true},
     [PASS_UNION_JOINS] = {"union joins", HAS(UNION), true},
@@ -98,7 +98,7 @@ static bool apply(struct planner *planner, enum pass pass) {
     case PASS_JOIN_ORDER: optimise_join_order(planner); break;
     case PASS_LIST_JOINS: return optimise_list_joins(planner);
     case PASS_RUNNING_TOTALS: return optimise_running_totals(planner);
-    case PASS_FILTERED_TOTALS: return optimise_filtered_totals(planner);
+    case PASS_FINER_GROUPING: return optimise_finer_grouping(planner);
     case PASS_TOTALS: return optimise_totals(planner);
     case PASS_MERGE_JOINS: return optimise_merge(planner, true);
     case PASS_UNION_JOINS: return optimise_union_joins(planner);
@@ -116,7 +116,7 @@ static bool run(struct pass_progress *progress, enum pass pass) {
     if (reorders && !progress->planner->plan->options.reorder_joins) return false;
     // These would add joins and groupings across shards. Each shard runs them for itself.
     if (progress->has_shards && (pass == PASS_KEY_FILTERS || pass == PASS_EARLY_GROUPING ||
-                                 pass == PASS_RUNNING_TOTALS || pass == PASS_FILTERED_TOTALS))
+                                 pass == PASS_RUNNING_TOTALS || pass == PASS_FINER_GROUPING))
         return false;
     if (passes[pass].needs_pruning) prune(progress);
     bool has_changed = apply(progress->planner, pass);
@@ -157,7 +157,7 @@ static void run_all(struct pass_progress *progress) {
     if (progress->kinds & HAS(JOIN)) run(progress, PASS_UNION_JOINS);
     run(progress, PASS_MERGE_JOINS);
     run(progress, PASS_REPEATS);
-    run(progress, PASS_FILTERED_TOTALS);
+    run(progress, PASS_FINER_GROUPING);
     run(progress, PASS_TOTALS);
     if (run(progress, PASS_UNIONS)) run(progress, PASS_SIMPLIFY);
 }

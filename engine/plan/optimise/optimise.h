@@ -36,7 +36,7 @@ bool optimise_key_filters(struct planner *planner);
 bool optimise_early_grouping(struct planner *planner);
 void optimise_join_order(struct planner *planner);
 bool optimise_running_totals(struct planner *planner);
-bool optimise_filtered_totals(struct planner *planner);
+bool optimise_finer_grouping(struct planner *planner);
 bool optimise_union_joins(struct planner *planner);
 bool optimise_repeats(struct planner *planner);
 // Estimates each step's rows, and picks how each join runs.

@@ -139,7 +139,7 @@ static bool has_many_totals(const struct step *step) {
     return step->kind == STEP_AGGREGATE && step->aggregate_count >= FEWEST_FILTERED_TOTALS;
 }
 
-bool optimise_filtered_totals(struct planner *planner) {
+bool optimise_finer_grouping(struct planner *planner) {
     struct steps steps = step_order(planner);
     struct exprs *keys = ARENA_NEW(planner->arena, struct exprs, steps.count);
     int last = -1;
