@@ -273,6 +273,7 @@ def _times() -> list[Query]:
         _texts("strftime", "strftime(sold, '%d %b %Y %H:%M')"),
         _sums("strptime", "day(strptime(sold_text, '%Y-%m-%d %H:%M:%S'))"),
         _groups("dayname", ["dayname(sold) as named"], "count(*)"),
+        _groups("month as text", ["strftime(sold, '%Y-%m') as named"], "count(*)"),
         _sums("make_date", "day(last_day(make_date(year(sold), month(sold), 1)))"),
         _filter("now", "sold < now() and due < current_date"),
         _whole("epoch", "avg(epoch(sold))", "max(epoch(to_timestamp(id)))"),

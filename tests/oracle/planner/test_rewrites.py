@@ -37,6 +37,24 @@ REWRITES = {
         + " from sale where day * 2 <> day + day",
         r"aggregate [^;]* by [^;]*; aggregate [^;]*filter",
     ),
+    **{
+        f"grouping before making {name}": (
+            f"select {keys}, count(*) as n, round(avg(price), 6) as a, max(item) filter (shop > 4) as m "
+            "from (select *, timestamp '2023-12-20' + interval 7 hour * nullif(day, 9) as t from sale) "
+            "group by all",
+            r"aggregate [^;]* by [^;]*; (derive [^;]*; )?aggregate [^;]* by ",
+        )
+        for name, keys in {
+            "a month's text": "strftime(t, '%Y-%m') as k, shop",
+            "an hour's text": "strftime(t, '%a %-H') as k",
+            "a day's name": "dayname(t) as k, monthname(t) as l",
+            "a label": "case when price < 0.1 then 'low' when day > 300 then 'late' end as k",
+            "text that could fail": "case when shop > 2 then (shop * 6)::tinyint::varchar "
+            "when shop < 0 then (day * 999)::tinyint::varchar end as k",
+            "text of a signed zero": "((shop - 9) * 0.0::double)::varchar as k, "
+            "(shop - 9) * 0.0::double as z",
+        }.items()
+    },
     "value in the other side's list": (
         "select count(*) as n, sum(id) as s from item join (select [shop, day, shop, null] as l "
         "from sale where item = 7) on id = any(l)",

@@ -43,6 +43,12 @@ static const char *checked_format(const struct call *call, const struct expr *wr
     return format;
 }
 
+static bool shows_time(const char *format) {
+    for (const char *at = format; (at = strchr(at, '%')); at += 2)
+        if (strchr("HIpMSfgnzZ", at[at[1] == '-' ? 2 : 1])) return true;
+    return false;
+}
+
 // The format may come first.
 static const struct expr *written_as(const struct call *call) {
     struct planner *planner = call->planner;
@@ -51,6 +57,8 @@ static const struct expr *written_as(const struct call *call) {
     if (!type_is_dated(moment->type)) moment = call_argument(call, first, TYPE_TIMESTAMP);
     const char *format = checked_format(call, call->arguments[!first]);
     if (!format) return term_null(planner, type_of(TYPE_STRING));
+    // A grouping can then gather each day's rows before it writes anything.
+    if (!shows_time(format)) moment = coerce_to(planner, moment, TYPE_DATE);
     return TERM_CALL(planner, FUNCTION_STRFTIME, type_of(TYPE_STRING), moment,
                      term_string(planner, format));
 }
