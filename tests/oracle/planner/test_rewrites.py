@@ -39,9 +39,9 @@ REWRITES = {
     ),
     **{
         f"grouping before making {name}": (
-            f"select {keys}, count(*) as n, round(avg(price), 6) as a, max(item) filter (shop > 4) as m "
-            "from (select *, timestamp '2023-12-20' + interval 7 hour * nullif(day, 9) as t from sale) "
-            "group by all",
+            f"select {keys}, count(*) n, round(avg(price), 6) a, max(item) filter (shop > 4) m "
+            "from (select *, timestamp '2023-12-20' + interval 7 hour * nullif(day, 9) as t "
+            "from sale) group by all",
             r"aggregate [^;]* by [^;]*; (derive [^;]*; )?aggregate [^;]* by ",
         )
         for name, keys in {
