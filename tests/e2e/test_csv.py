@@ -487,3 +487,10 @@ def test_files_in_the_data_folder(start_server, tmp_path):
     (tmp_path / "vague.csv").write_text("day\n2024-02-01\n")
     assert read(server, "vague") == [["2024-02-01"]]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["months", "vague.csv"]
+
+
+@pytest.mark.parametrize("end", [b"\x1a", b"\r\n\x1a", b"\n\x1a\n", b"\n" + b"\x1a" * 100])
+@pytest.mark.parametrize("start", [b"a,b\n1,2\n3,4", b"b\n2\n4", b'a,b\n1,"2"\n3,"4"'])
+def test_a_ctrl_z_ends_the_file(server, start, end):
+    server.put("/tables/marked", start + end, CSV).ok()
+    assert server.rows({"sql": "select b from marked"}) == [[2], [4]]

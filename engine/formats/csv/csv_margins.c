@@ -40,9 +40,24 @@ static enum status skip_footer(struct textfile *text, struct buffer *block, stru
     return STATUS_OK;
 }
 
+// DOS programs end a text with Ctrl-Z, and some fill its last block with them.
+static enum status skip_end_marks(struct textfile *text, struct buffer *block,
+                                  struct error *error) {
+    enum { END_MARK = 0x1A, TAIL_BYTES = 1024 };
+    int64_t at = LESSER(text->rows_end - text->rows_offset, TAIL_BYTES);
+    int64_t offset = text->rows_end - at;
+    if (at <= 0 || text->file.is_growing) return STATUS_OK;
+    if (textfile_load(text, offset, at, block, error)) return error->status;
+    for (const u8 *bytes = block->data;
+         at > 0 && (bytes[at - 1] == END_MARK || is_line_end(bytes[at - 1]));)
+        if (bytes[--at] == END_MARK) text->rows_end = offset + at;
+    return STATUS_OK;
+}
+
 enum status csv_skip_margins(struct csv *csv, struct error *error) {
     struct buffer block = {0};
     enum status status = skip_lines(&csv->text, &block, error);
+    if (status == STATUS_OK) status = skip_end_marks(&csv->text, &block, error);
     if (status == STATUS_OK) status = skip_footer(&csv->text, &block, error);
     buffer_release(&block);
     return status;
