@@ -494,6 +494,9 @@ components:
           description: Named plans, which see each other and hide tables. Each runs at most once.
           type: object
           additionalProperties: {$ref: "#/components/schemas/Source"}
+        schema:
+          description: Where a table or view that is named without a schema is looked for before `main`.
+          type: string
         outputs:
           description: In place of `from`, the entries of `with` to reply with.
           type: array

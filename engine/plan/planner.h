@@ -96,7 +96,8 @@ void plan_own_table(struct plan *plan, struct table *table);
 void plan_drop_table(struct plan *plan, struct table *table);
 // Keeps the plan from being used again.
 void plan_use_once(struct plan *plan);
-// Like plan_keep_table, for what the catalog had under a name, which is borrowed.
+// Like plan_keep_table, for what the catalog had under a name, which is borrowed. An empty
+// entry says that it had nothing.
 void plan_keep_entry(struct plan *plan, const char *name, struct catalog_entry entry);
 // After plan_let_go. False if a name now means something else, or a column has been loaded again.
 bool plan_take_again(struct plan *plan, struct catalog *catalog, struct arena *arena);

@@ -1,11 +1,13 @@
 """POST /sql: its bodies and errors, and the statements that define and describe."""
 
+import shutil
 import threading
 from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
 import pytest
+from harness import ROOT
 from table_files import arrow, names, parquet, types
 
 
@@ -370,3 +372,23 @@ def test_explain_analyze_counts_each_step(db):
     actual = {step[0].split()[1]: step[2] for step in steps}
     assert (actual["scan"], actual["filter"], actual["aggregate"]) == (1000, 100, 7)
     assert sum(step[3] or 0 for step in steps) > 0
+
+
+def test_a_view_reads_its_own_schema_first(start_server, tmp_path):
+    shutil.copytree(ROOT / "tests/store/plain-types", tmp_path / "store")
+    server = start_server("--store", tmp_path / "store")
+    server.post(
+        "/sql",
+        b"""create table u as select 'main' x; create table w as select 'main' x;
+        create view plain as from t;
+        create view s.w as from w;
+        create view s.many as with c as (from t) select (from c), (select t.x from t),
+          (from main.t), (from plain), (from u), (from w)""",
+    ).ok()
+    server.stop()
+    server = start_server("--store", tmp_path / "store")
+    assert server.rows({"from": "s.v"}) == [["main"]]  # which an earlier version stored
+    for _ in range(3):
+        assert server.rows({"from": "s.many"}) == [["s", "s", "main", "main", "main", "main"]]
+    server.post("/sql", b"create table s.u as select 's' x").ok()
+    assert server.rows({"from": "s.many"}) == [["s", "s", "main", "main", "s", "main"]]

@@ -58,6 +58,7 @@ struct surroundings *surroundings_inside(struct planner *planner,
     struct surroundings *around = ARENA_NEW(planner->arena, struct surroundings, 1);
     *around = (struct surroundings){.outer = outer,
                                     .parameters = outer->parameters,
+                                    .schema = outer->schema,
                                     .within = outer->within,
                                     .correlation = outer->correlation};
     return around;
@@ -128,8 +129,10 @@ APART const struct surroundings *open_plan(struct planner *planner,
                                            const struct surroundings *outer, const json_t *plan,
                                            const char *pointer) {
     const json_t *with = json_object_get(plan, "with"), *values = json_object_get(plan, "params");
-    if (!with && !values) return outer;
+    const char *schema = json_string_value(json_object_get(plan, "schema"));
+    if (!with && !values && !schema) return outer;
     struct surroundings *around = surroundings_inside(planner, outer);
+    if (schema) around->schema = schema;
     if (values && planner->view && !pointer[0])
         around->parameters = with_defaults(planner, outer->parameters, values);
     else if (values)
@@ -307,12 +310,24 @@ static void add_rowid(struct planner *planner, struct named_rows *rows) {
         scope_add(planner, &rows->scope, field.name, column)->is_hidden = true;
 }
 
+// A view does not hide a table of `main` from its own text.
+APART const char *in_schema(struct planner *planner, const char *schema, const char *name) {
+    if (!schema || strchr(name, '.')) return name;
+    struct planner *root = planner->root ? planner->root : planner;
+    const char *own = planner->view ? planner->view->name : planner->checked_view;
+    const char *full = arena_print(root->arena, "%s.%s", schema, name);
+    if (own && strcasecmp(own, full) == 0) return name;
+    if (catalog_resolve(planner->catalog, planner->arena, full).kind) return full;
+    plan_keep_entry(root->plan, full, (struct catalog_entry){0});
+    return name;
+}
+
 // `source` is the name as a plan's JSON has it, or NULL.
 static struct named_rows *use_name(struct planner *planner, const struct surroundings *around,
                                    const char *name, const json_t *source) {
     struct subplan *entry = surroundings_find(planner, around, name);
     if (entry) return use_entry(planner, entry);
-    struct subplan *stored = find_stored(planner, around, name);
+    struct subplan *stored = find_stored(planner, around, in_schema(planner, around->schema, name));
     if (!stored->table) return use_view(planner, stored);
     struct named_rows *rows =
         (planner->root ? relation_read : relation_scan)(planner, stored->table);

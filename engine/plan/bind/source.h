@@ -8,6 +8,7 @@
 struct surroundings {
     const struct surroundings *outer;
     const struct parameter_scope *parameters;
+    const char *schema; // where a bare name is looked for before `main`, or NULL
     struct scope names; // of `with`; a name's `column` is its place in `entries`
     struct subplan *entries;
     const struct subplan *within;    // the entry whose text this is

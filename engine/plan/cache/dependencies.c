@@ -9,11 +9,12 @@ struct held_table {
     bool is_held, are_parts_held, is_owned;
 };
 
-// What a name meant: a view, or else a version of a table.
+// What a name meant: a view, a version of a table, or nothing.
 struct found_name {
     const char *name;
     json_t *view;
     uint64_t version;
+    bool is_absent;
 };
 
 struct plan_dependencies {
@@ -76,7 +77,8 @@ void plan_drop_table(struct plan *plan, struct table *table) {
 void plan_keep_entry(struct plan *plan, const char *name, struct catalog_entry entry) {
     struct plan_dependencies *dependencies = dependencies_of(plan);
     ARENA_PUSH(&plan->arena, dependencies->names, dependencies->name_count) =
-        (struct found_name){name, entry.view, entry.table ? entry.table->version : 0};
+        (struct found_name){name, entry.view, entry.table ? entry.table->version : 0,
+                            .is_absent = !entry.table && !entry.view};
     if (entry.table) plan_keep_table(plan, entry.table);
 }
 
@@ -134,6 +136,12 @@ bool plan_let_go(struct plan *plan) {
 static bool find_again(struct plan *plan, struct catalog *catalog, const struct found_name *found,
                        struct error *error) {
     struct catalog_entry entry = {0};
+    if (found->is_absent) {
+        struct arena arena = {0};
+        bool is_absent = !catalog_resolve(catalog, &arena, found->name).kind;
+        arena_release(&arena);
+        return is_absent;
+    }
     if (catalog_find(catalog, found->name, plan->watch, &entry, error) != STATUS_OK) return false;
     bool is_same = entry.view ? entry.view == found->view
                               : !found->view && entry.table->version == found->version;

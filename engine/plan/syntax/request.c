@@ -67,10 +67,10 @@ static const struct key step_keys[][6] = {
     [VERB_UNION] = {{"union", HOLDS_SOURCE, true}},
 };
 static const struct key plan_keys[MOST_KEYS] = {
-    {"from", HOLDS_SOURCE, false},   {"steps", HOLDS_STEPS, false},
-    {"with", HOLDS_PLANS, false},    {"outputs", HOLDS_NAMES, false},
-    {"sql", HOLDS_QUERY, false},     {"params", HOLDS_PARAMETERS, false},
-    {"options", HOLDS_OBJECT, false}};
+    {"from", HOLDS_SOURCE, false},    {"steps", HOLDS_STEPS, false},
+    {"with", HOLDS_PLANS, false},     {"outputs", HOLDS_NAMES, false},
+    {"sql", HOLDS_QUERY, false},      {"params", HOLDS_PARAMETERS, false},
+    {"options", HOLDS_OBJECT, false}, {"schema", HOLDS_NAME, false}};
 static const struct key inline_keys[MOST_KEYS] = {{"columns", HOLDS_OBJECT, true}};
 static const struct key option_keys[MOST_KEYS] = {
     {"id", HOLDS_NAME, false},           {"timezone", HOLDS_NAME, false},

@@ -118,6 +118,8 @@ enum status run_create_view(struct script *script, struct error *error) {
     compose_named_query(script);
     view = composed_request(script);
     json_object_del(view, "options");
+    if (script->statement->schema)
+        json_object_set_new(view, "schema", json_stringn(name, strcspn(name, ".")));
     if (!json_is_object(json_object_get(view, "params")) || !strchr(script->query.data, '$'))
         json_object_del(view, "params");
     if (plan_view_columns(script->engine->catalog, name, view, &script->watch, &script->arena, NULL,
