@@ -176,6 +176,7 @@ struct plan {
     } * ties;
     int reading_count, open_count, tie_count;
     bool is_sampled;
+    bool has_infinite_literal; // a date or a timestamp, which is always settled
 };
 
 // Reads only `options`, so that a plan can be registered and timed before anything slow. `out->id`

@@ -1,5 +1,6 @@
 #include "engine/formats/write/write_value.h"
 
+#include "engine/column/infinity.h"
 #include "kernels/text/text_format.h"
 #include "kernels/time/interval_text.h"
 
@@ -90,7 +91,9 @@ static int put_not_finite(char *to, int quotes, f64 value) {
     return quote(to, quotes, put_word(to + quotes, word));
 }
 
-static int put_timestamp(char *to, i64 ticks, const struct type *type) {
+static int put_moment(char *to, i64 ticks, const struct type *type) {
+    if (infinity_name(type, ticks)) return put_word(to, infinity_name(type, ticks));
+    if (type->kind == TYPE_DATE) return format_date(to, ticks);
     int length = format_timestamp(to, ticks, type->scale, 'T');
     if (type->note) to[length++] = 'Z';
     return length;
@@ -118,12 +121,11 @@ static inline int put_fixed(char *to, int quotes, const struct array *array, int
     case TYPE_FLOAT64:
         return isfinite(VALUE(f64)) ? format_f64(to, VALUE(f64))
                                     : put_not_finite(to, quotes, VALUE(f64));
-    case TYPE_DATE: return quote(to, quotes, format_date(to + quotes, VALUE(i32)));
+    case TYPE_DATE: return quote(to, quotes, put_moment(to + quotes, VALUE(i32), array->type));
     case TYPE_TIME:
         return quote(to, quotes, format_time(to + quotes, VALUE(i64), array->type->scale));
     case TYPE_INTERVAL: return quote(to, quotes, format_interval(to + quotes, VALUE(i128)));
-    case TYPE_TIMESTAMP:
-        return quote(to, quotes, put_timestamp(to + quotes, VALUE(i64), array->type));
+    case TYPE_TIMESTAMP: return quote(to, quotes, put_moment(to + quotes, VALUE(i64), array->type));
     default: return put_word(to, "null");
     }
     return format_integer(to, small);

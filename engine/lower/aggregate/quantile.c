@@ -1,5 +1,8 @@
 #include "engine/lower/aggregate/quantile.h"
 
+#include "engine/lower/expr/infinite.h"
+#include "engine/plan/algebra/quantile_place.h"
+
 #include "engine/lower/window/rank_index.h"
 
 enum {
@@ -87,15 +90,26 @@ struct ranks quantile_ranks(struct pipeline_builder *builder, const struct aggre
     reg last = ir_greatest(ir, ir_subtract(ir, count, ir_fixed(ir, 1)), ir_fixed(ir, 0));
     if (aggregate->function == AGGREGATE_QUANTILE_DISC) {
         reg rank = discrete_rank(builder, aggregate->fraction, count, last);
-        return (struct ranks){rank, rank, 0};
+        return (struct ranks){.below = rank, .above = rank};
+    }
+    if (aggregate->argument->type->kind == TYPE_DECIMAL) {
+        struct ratio ratio = quantile_ratio(aggregate->fraction);
+        reg whole = ir_argument(ir, ratio.denominator);
+        reg parts = ir_multiply(ir, last, ir_argument(ir, ratio.numerator));
+        reg rank = ir_least(ir, ir_divide(ir, parts, whole), last);
+        reg rest = ir_remainder(ir, parts, whole);
+        rank = ir_convert(ir, rank, CLASS_i32);
+        return (struct ranks){rank, IR(ir, add_i32, rank, ir_less(ir, ir_fixed(ir, 0), rest)), rest,
+                              whole, aggregate->fraction < 0};
     }
     reg place = IR(ir, multiply_f64, last,
                    ir_argument_bits(ir, CLASS_f64, (union bits){.as_f64 = aggregate->fraction}));
     reg below = ir_convert(ir, nearest_integer(builder, place), CLASS_i32);
     below = IR(ir, subtract_i32, below, IR(ir, less_f64, place, below));
     reg share = IR(ir, subtract_f64, place, below);
-    return (struct ranks){
-        below, IR(ir, add_i32, below, IR(ir, less_f64, ir_zero(ir, CLASS_f64), share)), share};
+    return (struct ranks){below,
+                          IR(ir, add_i32, below, IR(ir, less_f64, ir_zero(ir, CLASS_f64), share)),
+                          .share = share};
 }
 
 static reg bucket_place(struct ir *ir, const struct buckets *buckets, reg group, reg bucket) {
@@ -218,14 +232,44 @@ struct value quantile_read(const struct aggregator *aggregator, struct pipeline_
     struct ranks ranks = quantile_ranks(builder, aggregator->aggregate, count);
     struct value low = value_at_rank(aggregator, builder, group, ranks.below, exists);
     if (!ranks.share) return low;
-    return quantile_between(builder, low,
-                            value_at_rank(aggregator, builder, group, ranks.above, exists).data,
-                            ranks.share);
+    return quantile_between(
+        builder, low, value_at_rank(aggregator, builder, group, ranks.above, exists).data, ranks);
+}
+
+// Exactly. Each value is first divided by `whole`, so that no product passes 128 bits.
+static reg decimal_between(struct ir *ir, struct value low, reg high, struct ranks ranks) {
+    const reg ends[] = {low.data, high}, zero = ir_fixed(ir, 0);
+    const reg weights[] = {ir_subtract(ir, ranks.whole, ranks.share), ranks.share};
+    reg sum = zero, rest = zero;
+    for (int i = 0; i < 2; i++) {
+        sum = ir_add(ir, sum, ir_multiply(ir, ir_divide(ir, ends[i], ranks.whole), weights[i]));
+        rest =
+            ir_add(ir, rest, ir_multiply(ir, ir_remainder(ir, ends[i], ranks.whole), weights[i]));
+    }
+    sum = ir_add(ir, sum, ir_floor_divide(ir, rest, ranks.whole));
+    reg is_inexact = ir_not(ir, ir_equal(ir, ir_remainder(ir, rest, ranks.whole), zero));
+    reg goes_up =
+        quantile_cuts_to_zero(low.type) ? ir_less(ir, sum, zero) : ir_bool(ir, ranks.is_from_top);
+    return IR(ir, add_i128, sum, ir_and(ir, is_inexact, goes_up));
+}
+
+// Rounded, and infinite if either is.
+static reg time_between(struct pipeline_builder *builder, struct value low, reg high, reg share) {
+    struct ir *ir = builder->ir;
+    reg gap = IR(ir, multiply_f64, IR(ir, subtract_f64, high, low.data), share);
+    if (class_of_range(range_add(ir_range(ir, high), ir_range(ir, high))) != CLASS_i128)
+        gap = IR(ir, multiply_f64, ir_subtract(ir, high, low.data), share);
+    struct value ends[] = {low, {low.type, .data = high}};
+    struct infinite infinite = {0};
+    for (int i = 0; i < 2; i++) infinite_set_aside(ir, &ends[i], &infinite);
+    low.data = IR(ir, add_i128, low.data, nearest_integer(builder, gap));
+    return infinite_put_back(ir, low, infinite).data;
 }
 
 struct value quantile_between(struct pipeline_builder *builder, struct value low, reg high,
-                              reg share) {
+                              struct ranks ranks) {
     struct ir *ir = builder->ir;
+    reg share = ranks.share;
     if (type_is_float(low.type)) {
         reg rest = IR(ir, subtract_f64, ir_fixed_real(ir, CLASS_f64, 1), share);
         reg mixed = IR(ir, add_f64, IR(ir, multiply_f64, low.data, rest),
@@ -234,19 +278,9 @@ struct value quantile_between(struct pipeline_builder *builder, struct value low
                              ir_convert(ir, mixed, ir_class(ir, low.data)));
         return low;
     }
-    reg gap = IR(ir, multiply_f64, IR(ir, subtract_f64, high, low.data), share);
-    if (class_of_range(range_add(ir_range(ir, high), ir_range(ir, high))) != CLASS_i128)
-        gap = IR(ir, multiply_f64, ir_subtract(ir, high, low.data), share);
-    reg step = nearest_integer(builder, gap);
-    // A decimal is cut toward zero, and a time is rounded.
-    if (low.type->kind == TYPE_DECIMAL) {
-        step = IR(ir, subtract_i128, step, IR(ir, less_f64, gap, step));
-        reg is_cut_up = ir_and(ir, IR(ir, less_f64, step, gap),
-                               ir_less(ir, IR(ir, add_i128, low.data, step), ir_fixed(ir, 0)));
-        step = IR(ir, add_i128, step, is_cut_up);
-    }
-    low.data = ir_assume(
-        ir, ir_least(ir, ir_greatest(ir, IR(ir, add_i128, low.data, step), low.data), high),
-        ir_range(ir, high));
+    reg between = low.type->kind == TYPE_DECIMAL ? decimal_between(ir, low, high, ranks)
+                                                 : time_between(builder, low, high, share);
+    low.data =
+        ir_assume(ir, ir_least(ir, ir_greatest(ir, between, low.data), high), ir_range(ir, high));
     return low;
 }

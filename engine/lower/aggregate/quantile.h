@@ -16,8 +16,10 @@ struct value quantile_read(const struct aggregator *aggregator, struct pipeline_
 // quantile has no share.
 struct ranks {
     reg below, above, share;
+    reg whole; // for decimals, whose share is an integer: this is all of the way
+    bool is_from_top;
 };
 struct ranks quantile_ranks(struct pipeline_builder *builder, const struct aggregate *aggregate,
                             reg count);
 struct value quantile_between(struct pipeline_builder *builder, struct value low, reg high,
-                              reg share);
+                              struct ranks ranks);

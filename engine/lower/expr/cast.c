@@ -1,5 +1,6 @@
 // Casts between flat types.
 #include "engine/column/zone.h"
+#include "engine/lower/expr/infinite.h"
 #include "engine/lower/expr/scalar.h"
 #include "engine/lower/expr/zone.h"
 #include "engine/lower/list/nested.h"
@@ -259,14 +260,25 @@ static void require_escapable(const struct cast *cast, struct origin origin) {
                               "pass the limit of 1 GiB. Leave it binary."});
 }
 
-struct value value_cast(struct pipeline_builder *builder, struct value value,
-                        const struct type *type, bool lenient, struct origin origin) {
+static struct value cast_value(struct pipeline_builder *builder, struct value value,
+                               const struct type *type, bool lenient, bool is_finite,
+                               struct origin origin) {
     if (type_equal(value.type, type)) return value;
     if (value.type->kind == TYPE_NULL) return value_null(builder, type);
     if (type_is_nested(value.type) && type_is_nested(type))
         return nested_cast(builder, value, type, lenient, origin);
     struct ir *ir = builder_ir(builder);
     struct cast cast = {ir, value_plain(builder, value), value.type, type, origin, 0, 0};
+    struct infinite infinite = {0};
+    if (!is_finite) infinite_set_aside(ir, &cast.value, &infinite);
+    // The optimiser relies on a cast to give null only for null.
+    if (infinite.holds && type->kind == TYPE_TIME && !lenient) {
+        ir_require(ir, ir_not(ir, infinite.holds), cast.value.valid, 0,
+                   (struct check){STATUS_INVALID_VALUE, origin,
+                                  "An infinite timestamp has no time of day. Use try_cast to get "
+                                  "null for such rows."});
+        infinite.holds = 0;
+    }
     struct value result = {type, cast.value.valid, .data = converted(&cast)};
     if (!result.data) {
         ir_refuse(ir, STATUS_TYPE_MISMATCH, origin, "There is no cast from %s to %s.",
@@ -279,11 +291,17 @@ struct value value_cast(struct pipeline_builder *builder, struct value value,
             ir_and(ir, result.valid, unless_certain(ir, ir_and(ir, cast.is_readable, cast.fits)));
     else
         require_converted(&cast, origin);
-    return result;
+    return infinite_put_back(ir, result, infinite);
+}
+
+struct value value_cast(struct pipeline_builder *builder, struct value value,
+                        const struct type *type, bool lenient, struct origin origin) {
+    return cast_value(builder, value, type, lenient, false, origin);
 }
 
 struct value scalar_cast(struct scalar_call *call) {
     const struct expr *expr = call->expr;
-    return value_cast(call->builder, scalar_argument(call, 0), expr->type,
-                      expr->function == FUNCTION_TRY_CAST, expr->origin);
+    return cast_value(call->builder, scalar_argument(call, 0), expr->type,
+                      expr->function == FUNCTION_TRY_CAST,
+                      infinite_is_ruled_out(call->builder, expr->arguments[0]), expr->origin);
 }

@@ -1,6 +1,7 @@
 // Hands each call to what lowers it.
 #include "engine/lower/expr/scalar.h"
 
+#include "engine/lower/expr/infinite.h"
 #include "engine/lower/ir/graph.h"
 #include "engine/lower/list/nested.h"
 
@@ -93,6 +94,22 @@ static reg one_operation(struct scalar_call *call, const struct function_lowerin
     return lowering->is_nullable ? scalar_made_text(call, result) : result;
 }
 
+static bool uses_calendar(enum function function) {
+    switch (function) {
+    case FUNCTION_ADD:
+    case FUNCTION_SUBTRACT:
+    case FUNCTION_ADD_INTERVAL:
+    case FUNCTION_DATE_PART:
+    case FUNCTION_DATE_TRUNC:
+    case FUNCTION_DATE_DIFF:
+    case FUNCTION_TIME_BUCKET:
+    case FUNCTION_EPOCH:
+    case FUNCTION_TICKS:
+    case FUNCTION_STRFTIME: return true;
+    default: return false;
+    }
+}
+
 struct value evaluate_function(struct pipeline_builder *builder, const struct bindings *bindings,
                                const struct expr *call) {
     const struct function_lowering *lowering = &lowerings[call->function];
@@ -104,6 +121,11 @@ struct value evaluate_function(struct pipeline_builder *builder, const struct bi
     if (ir_failed(lowered.ir)) return value_null(builder, call->type);
     if (lowering->whole) return lowering->whole(&lowered);
     if (!scalar_take_operands(&lowered)) return value_null(builder, call->type);
+    struct infinite infinite = {0};
+    for (int i = 0; uses_calendar(call->function) && i < call->argument_count; i++)
+        if (!infinite_is_ruled_out(builder, call->arguments[i]))
+            infinite_set_aside(lowered.ir, &lowered.operands[i], &infinite);
     reg data = lowering->strict ? lowering->strict(&lowered) : one_operation(&lowered, lowering);
-    return (struct value){call->type, lowered.valid, .data = data};
+    return infinite_put_back(lowered.ir, (struct value){call->type, lowered.valid, .data = data},
+                             infinite);
 }

@@ -1,5 +1,6 @@
 // Comparisons, and the least and greatest of values.
 #include "engine/column/zone.h"
+#include "engine/lower/expr/infinite.h"
 #include "engine/lower/expr/place.h"
 #include "engine/lower/expr/scalar.h"
 #include "engine/lower/list/nested.h"
@@ -32,8 +33,11 @@ static reg aligned(struct ir *ir, struct value value, const struct type *other) 
     if (!takes_places(value) || type_step(value.type) <= type_step(other)) return value.data;
     i128 factor = type_step(value.type) / type_step(other);
     i128 limit = power_of_ten(DECIMAL_DIGITS) / factor;
-    return ir_multiply(ir, exact_clamp(ir, value.data, (struct range){-limit, limit}),
-                       ir_fixed(ir, factor));
+    struct infinite infinite = {0};
+    infinite_set_aside(ir, &value, &infinite);
+    reg scaled = ir_multiply(ir, exact_clamp(ir, value.data, (struct range){-limit, limit}),
+                             ir_fixed(ir, factor));
+    return infinite_put_back(ir, (struct value){other, .data = scaled}, infinite).data;
 }
 
 static reg compare_structs(struct pipeline_builder *builder, enum function relation, struct value a,

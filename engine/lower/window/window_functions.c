@@ -272,7 +272,7 @@ static struct value frame_quantile(const struct framed *framed) {
     struct value low = nth_value(framed, ranks.below, framed->has_rows);
     if (!ranks.share) return low;
     return quantile_between(framed->builder, low,
-                            nth_value(framed, ranks.above, framed->has_rows).data, ranks.share);
+                            nth_value(framed, ranks.above, framed->has_rows).data, ranks);
 }
 
 static void write_extremes(struct window_call *call) {

@@ -17,7 +17,7 @@ enum aggregate_function {
     AGGREGATE_VAR_SAMP, // of float64; stddev_samp is its root, bool_and and bool_or are min and max
     AGGREGATE_ARG_MIN,  // `argument` where `second` is least
     AGGREGATE_ARG_MAX,
-    AGGREGATE_QUANTILE,      // interpolated if its argument is a number, a date or a time
+    AGGREGATE_QUANTILE, // interpolated, of numbers and times; see quantile_place.h for decimals
     AGGREGATE_QUANTILE_DISC, // the first value that reaches `fraction`; from the top if negative
     // Of float64 x, y and perhaps a weight: the sum of weight * (x - mean)^power * (y - mean).
     // Covariances, regressions, skewness and kurtosis are made from it.

@@ -2,6 +2,7 @@
 #include "engine/plan/plan.h"
 
 #include "engine/base/text.h"
+#include "engine/column/infinity.h"
 #include "kernels/text/text_format.h"
 
 // Shared parts are written each time they are used, so a text could be far longer than its graph.
@@ -50,6 +51,8 @@ static void write_literal(struct text *text, const struct type *type,
         text_print(text, literal->is_null ? "null" : ticks ? "true" : "false");
     else if (type_storage(type) == STORAGE_STRING)
         write_string(text, literal->text);
+    else if (infinity_name(type, ticks))
+        text_print(text, "'%s'", infinity_name(type, ticks));
     else if (type->kind == TYPE_DATE)
         text_print(text, "date '%.*s'", format_date(digits, ticks), digits);
     else if (type->kind == TYPE_TIME)

@@ -2,6 +2,7 @@
 // operator in brackets. expr_text writes them for people.
 #include "engine/plan/algebra/writer.h"
 
+#include "engine/column/infinity.h"
 #include "kernels/text/text_format.h"
 #include "kernels/time/interval.h"
 
@@ -181,6 +182,11 @@ static void put_literal(struct sentence *out, const struct expr *expr) {
                    (i64)op_interval_microseconds(literal->integer));
     if (!literal->is_null && type_is_exact(type)) {
         PUT(out, "cast(%.*s as ", format_literal(digits, type, literal), digits);
+        put_type(out, type);
+        return put(out, ")");
+    }
+    if (!literal->is_null && infinity_name(type, literal->integer)) {
+        PUT(out, "cast('%s' as ", infinity_name(type, literal->integer));
         put_type(out, type);
         return put(out, ")");
     }

@@ -273,7 +273,12 @@ static const struct expr *average(const struct call *call) {
     if (takes_intervals(aggregate)) return sum_of_intervals(call, aggregate);
     bool is_moment = type_is_dated(value->type) || value->type->kind == TYPE_TIME;
     aggregate.argument = is_moment ? bind_microseconds(call->planner, value) : addend(call, value);
-    return finish(call, aggregate, is_moment ? aggregate.argument->type : type_of(TYPE_FLOAT64));
+    const struct type *type = is_moment ? aggregate.argument->type : type_of(TYPE_FLOAT64);
+    const struct expr *mean = finish(call, aggregate, type);
+    if (!type_is_dated(type)) return mean;
+    aggregate.argument = EXPAND(call, "t", "if(isinf(t), t, null)", aggregate.argument);
+    aggregate.function = AGGREGATE_MAX;
+    return EXPAND(call, "a, b", "coalesce(a, b)", finish(call, aggregate, type), mean);
 }
 
 static const struct expr *product(const struct call *call) {
@@ -432,7 +437,9 @@ static const struct expr *quantile_at(const struct call *call, struct aggregate 
                      "The fraction of \"%s\" must be a constant from 0 to 1.", call->name);
     if (aggregate.order_count == 1 && aggregate.orders->descending && orders_by_argument(call))
         value = value == 0 ? 1 : -value;
-    aggregate.fraction = value < 0 && aggregate.function == AGGREGATE_QUANTILE ? 1 + value : value;
+    bool sees_direction = aggregate.function == AGGREGATE_QUANTILE_DISC ||
+                          aggregate.argument->type->kind == TYPE_DECIMAL;
+    aggregate.fraction = value < 0 && !sees_direction ? 1 + value : value;
     return finish_picking(call, aggregate);
 }
 

@@ -32,6 +32,14 @@ static const struct expr *note(struct planner *planner, struct reading reading,
 }
 
 // *is_compared says whether the constant is in the form for `only_compared`.
+// Whether it is written as an integer, but could only be read as a float.
+static bool is_too_long(struct spelling spelling, const struct type *read) {
+    bool is_whole = type_is_float(read) && !spelling.is_parameter;
+    for (i64 i = 0; is_whole && i < spelling.text.length; i++)
+        is_whole = !strchr(".eE", spelling.text.data[i]);
+    return is_whole;
+}
+
 static bool read_spelling(struct arena *arena, struct spelling spelling, int least_scale,
                           struct constant *out, bool *is_compared) {
     struct constant plain = {type_of(TYPE_STRING), {.text = spelling.text}};
@@ -41,14 +49,17 @@ static bool read_spelling(struct arena *arena, struct spelling spelling, int lea
     *is_compared = !spelling.is_string && spelling.only_compared &&
                    constant_compared(arena, plain, spelling.only_compared, least_scale, out);
     if (!*is_compared) *out = plain;
-    return true;
+    return !is_too_long(spelling, plain.type);
 }
 
 const struct expr *literal_spelled(struct planner *planner, struct spelling spelling) {
-    struct constant constant;
+    struct constant constant = {0};
     bool is_compared;
     if (!read_spelling(planner->arena, spelling, 0, &constant, &is_compared))
-        planner_fail(planner, STATUS_INVALID_EXPRESSION, "This is not a number.");
+        planner_fail(planner, STATUS_INVALID_EXPRESSION, "%s",
+                     constant.type
+                         ? "An integer may have at most 38 digits. For a float, write e0 after it."
+                         : "This is not a number.");
     const void *source = spelling.is_parameter ? spelling.at : NULL;
     struct parameter *parameter = parameter_at(planner, spelling.at);
     if (!parameter) return term_literal(planner, constant.type, constant.value, source);

@@ -132,6 +132,10 @@ static const struct expr *resolve_outwards(const struct binder *binder,
     return value ? value : bind_outer_row(binder, syntax->name);
 }
 
+bool bind_knows_name(const struct binder *binder, const struct syntax *syntax) {
+    return bind_lambda_parameter(binder, syntax->name) || resolve_outwards(binder, syntax);
+}
+
 static bool is_call_without_brackets(const struct syntax *syntax) {
     static const char *const names[] = {"current_date",
                                         "current_time",

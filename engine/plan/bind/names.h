@@ -6,6 +6,8 @@
 // Of SYNTAX_NAME and SYNTAX_FIELD. A lambda's parameter comes first, then a column, an alias, and
 // the same in each query around this one.
 const struct expr *bind_name(const struct binder *binder, const struct syntax *syntax);
+// Of SYNTAX_NAME: whether any of those has that name.
+bool bind_knows_name(const struct binder *binder, const struct syntax *syntax);
 // The column that a name such as `a`, `t.a` or `schema.t.a` is all of, or NULL.
 struct named *bind_find_column(struct planner *planner, const struct scope *scope,
                                const struct syntax *syntax);

@@ -1,6 +1,7 @@
 // A quantile of groups that may each be too large. The values are sorted by group first. Small
 // groups then go to the device many at a time, and of a large one only the two rows around its
 // quantile.
+#include "engine/plan/algebra/quantile_place.h"
 #include "engine/plan/distribute/partial.h"
 #include "engine/run/spill/partitioner.h"
 
@@ -33,6 +34,12 @@ static void add_small_groups(struct group_walk *walk) {
 
 static void add_large_group(struct group_walk *walk, int64_t values) {
     const struct aggregate *quantile = walk->step->aggregates;
+    if (quantile->function == AGGREGATE_QUANTILE &&
+        quantile->argument->type->kind == TYPE_DECIMAL) {
+        f64 between;
+        int64_t rank = quantile_rank(quantile->fraction, values, &between);
+        return add_part(walk, walk->first + rank, 1 + (between != 0), between);
+    }
     f64 place = quantile->function == AGGREGATE_QUANTILE
                     ? (f64)GREATER(values - 1, 0) * quantile->fraction
                     : GREATER(ceil((f64)values * fabs(quantile->fraction)) - 1, 0);

@@ -1,4 +1,5 @@
 #include "engine/plan/bind/coerce.h"
+#include "engine/column/infinity.h"
 #include "engine/column/zone.h"
 #include "kernels/ops/ops_json.h"
 #include "kernels/time/interval_text.h"
@@ -156,12 +157,15 @@ const struct type *coerce_zoned(struct planner *planner, const char *name) {
                          zone->name);
 }
 
-static void refuse_infinity(struct planner *planner, const struct expr *literal) {
-    const char *text = (const char *)literal->literal.text.data;
-    if (strcasecmp(text + (*text == '-'), "infinity") == 0)
-        planner_fail(
-            planner, STATUS_INVALID_EXPRESSION,
-            "An infinite date or timestamp is not supported. Use a far one, such as '9999-12-31'.");
+// NULL unless the string literal names an infinity.
+static const struct expr *infinite_literal(struct planner *planner, const struct expr *text,
+                                           const struct type *type) {
+    const char *name = (const char *)text->literal.text.data;
+    if (strcasecmp(name + (*name == '-'), "infinity") != 0) return NULL;
+    expr_settle(text);
+    planner->plan->has_infinite_literal = true;
+    struct literal value = {.integer = *name == '-' ? -infinity_of(type) : infinity_of(type)};
+    return term_literal(planner, type, value, term_of(text)->source);
 }
 
 const struct expr *coerce_cast(struct planner *planner, const struct expr *expr,
@@ -179,9 +183,9 @@ const struct expr *coerce_cast(struct planner *planner, const struct expr *expr,
         expr->kind == EXPR_LITERAL ? literal_cast(planner, expr, type) : NULL;
     if (type->kind == TYPE_INTERVAL && is_string_literal(expr) && !is_lenient)
         literal = coerce_interval_text(planner, expr);
+    if (type_is_dated(type) && is_string_literal(expr) && !literal)
+        literal = infinite_literal(planner, expr, type);
     if (literal) return literal;
-    if (type_is_dated(type) && is_string_literal(expr) && !is_lenient)
-        refuse_infinity(planner, expr);
     if (expr->type->kind == TYPE_NULL && !expr->is_volatile) return term_null(planner, type);
     if (type_is_float(type) && type_is_exact(expr->type) &&
         expr_is_call(expr, FUNCTION_LIST_INDEX) && term_is_constant_list(expr->arguments[0]))

@@ -1,6 +1,8 @@
 // Comparisons, `between` and `in`.
 #include "engine/plan/bind/bind.h"
 
+#include "engine/column/infinity.h"
+
 // Compares days with days, so that the column is read as it is stored.
 static const struct expr *compare_date(struct planner *planner, enum function function,
                                        const struct expr *date, const struct expr *moment) {
@@ -20,9 +22,17 @@ static const struct expr *compare_date(struct planner *planner, enum function fu
     return TERM_TEST(planner, function, date, coerce_to(planner, moment, TYPE_DATE));
 }
 
-// Nanoseconds span only six centuries. A bound outside them is as good as their end.
+// Nanoseconds span only six centuries. A bound outside them is as good as their end. An
+// infinite one is the same in any type.
 static const struct expr *within_reach(struct planner *planner, const struct expr *bound,
                                        const struct type *type) {
+    if (type_is_dated(type) && bound->kind == EXPR_LITERAL && !bound->literal.is_null &&
+        infinity_name(bound->type, bound->literal.integer)) {
+        struct literal same = {.integer = bound->literal.integer > 0 ? infinity_of(type)
+                                                                     : -infinity_of(type)};
+        expr_settle(bound);
+        return term_literal(planner, type, same, term_of(bound)->source);
+    }
     if (type->kind != TYPE_TIMESTAMP || bound->kind != EXPR_LITERAL ||
         !type_is_dated(bound->type) || !(fabs(term_of(bound)->rough) > term_units(type, I64_MAX)))
         return bound;

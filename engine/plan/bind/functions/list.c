@@ -1,5 +1,7 @@
 // Functions of lists, and the fields of structs.
 #include "engine/plan/bind/bind.h"
+
+#include "engine/plan/algebra/quantile_place.h"
 #include "kernels/text/scanner.h"
 
 #include <strings.h>
@@ -317,12 +319,17 @@ static const struct expr *median(const struct call *call) {
     const struct type *type = low->type;
     if (type->kind == TYPE_DECIMAL && !type->is_wide_integer)
         return coerce_cast(planner,
-                           EXPAND(call, "a, b, digits", "trunc((a + b) * 0.5, digits)", low, high,
-                                  term_integer(planner, TYPE_INT64, type->scale)),
+                           EXPAND(call, "a, b, digits",
+                                  quantile_cuts_to_zero(type) ? "trunc((a + b) * 0.5, digits)"
+                                                              : "a + trunc((b - a) * 0.5, digits)",
+                                  low, high, term_integer(planner, TYPE_INT64, type->scale)),
                            type, false);
     if (type_is_number(type)) return EXPAND(call, "a, b", "a / 2 + b / 2", low, high);
     if (!type_is_dated(type) && type->kind != TYPE_TIME) return low;
-    return EXPAND(call, "a, b", "a + to_microseconds((date_diff('us', a, b) + 1) // 2)", low, high);
+    const struct expr *middle =
+        EXPAND(call, "a, b", "a + to_microseconds((date_diff('us', a, b) + 1) // 2)", low, high);
+    if (type->kind == TYPE_TIME) return middle;
+    return EXPAND(call, "a, b, m", "coalesce(m, if(isinf(b), b, a))", low, high, middle);
 }
 
 // The median distance of a list's elements from a value.
@@ -383,7 +390,12 @@ static const struct expr *series(const struct call *call) {
     const struct expr **x = call->arguments,
                       *closed = term_integer(planner, TYPE_INT32, call->signature->option);
     if (call->count == 3 && x[2]->type->kind == TYPE_INTERVAL) {
-        coerce_together(planner, x, 2, call->name);
+        bool is_dated = type_is_dated(coerce_together(planner, x, 2, call->name));
+        for (int i = 0; is_dated && i < 2; i++)
+            x[i] = EXPAND(call, "t",
+                          "_require(t, isfinite(t), 'infinity', 'A series cannot reach {}. Give it "
+                          "finite ends.')",
+                          x[i]);
         return EXPAND(call, "a, b, step, closed", "_time_series(a, b, step, closed)",
                       bind_microseconds(planner, x[0]), bind_microseconds(planner, x[1]), x[2],
                       closed);

@@ -8,7 +8,6 @@ const struct macro macros[] = {
     {"log(x float64)", "log10(x)"},
     {"log(base float64, x float64)", "log10(x) / log10(base)"},
     {"cot(x float64)", "1e0 / tan(x)"},
-    {"isinf(x float64)", "abs(x) = 'inf'::float64"},
     {"signbit(x float64)", "_bits(x) < 0"},
     {"even(x float64)", "if(x < 0, -1e0, 1e0) * ceil(ceil(abs(x)) / 2) * 2"},
     {"round_even(x, digits)",

@@ -75,11 +75,16 @@ static const struct expr *truncated(const struct call *call) {
                   call->arguments[1]);
 }
 
-// Dates and times have no infinity.
 static const struct expr *is_finite(const struct call *call) {
     const struct expr *value = call->arguments[0];
     if (!type_is_dated(value->type)) return bind_typed(call, FUNCTION_ISFINITE);
-    return bind_unless_null(call->planner, value, term_integer(call->planner, TYPE_BOOL, true));
+    return EXPAND(call, "t", "t > '-infinity' and t < 'infinity'", value);
+}
+
+static const struct expr *is_infinite(const struct call *call) {
+    if (type_is_dated(call->arguments[0]->type))
+        return EXPAND(call, "t", "not isfinite(t)", call->arguments[0]);
+    return EXPAND(call, "x", "abs(x) = 'inf'::float64", call_argument(call, 0, TYPE_FLOAT64));
 }
 
 static const struct expr *rounded(const struct call *call) {
@@ -308,6 +313,7 @@ const struct signature scalar_signatures[] = {
     {"ceiling", floor_or_ceil, 1, 1, .function = FUNCTION_CEIL},
     {"trunc", truncated, 1, .most = 2},
     {"isfinite", is_finite, 1, .most = 1},
+    {"isinf", is_infinite, 1, .most = 1},
     {"pi", pi, 0, .most = 0},
     {"LIKE", like, 2, 3, .function = FUNCTION_LIKE},
     {"ILIKE", like, 2, 3, .function = FUNCTION_ILIKE},

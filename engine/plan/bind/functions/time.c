@@ -1,5 +1,6 @@
 // Functions of dates, times and timestamps.
 #include "engine/plan/bind/bind.h"
+#include "engine/plan/bind/names.h"
 
 #include "engine/column/zone.h"
 #include "kernels/time/interval_text.h"
@@ -56,9 +57,25 @@ static const struct expr *by_computed_part(const struct call *call, part_binder 
     return result;
 }
 
+// Other dialects write the part as a bare word.
+static void bind_part_name(const struct call *call) {
+    const struct syntax *word = call->syntax->arguments[0];
+    if (word->kind == SYNTAX_NAME && !bind_knows_name(call->binder, word)) {
+        bool is_part =
+            op_date_part_named(str_of((const u8 *)word->name, (i64)strlen(word->name))) >= 0;
+        call->planner->position = word->position;
+        planner_fail(call->planner, STATUS_UNKNOWN_COLUMN,
+                     "There is no column \"%.200s\". Write the part of a date in single quotes, as "
+                     "in %s('%s', ...).",
+                     word->name, call->name, is_part ? word->name : "day");
+    }
+    call->arguments[0] = call_bind(call, 0);
+}
+
 // By the part that the first argument names.
 static const struct expr *by_part(const struct call *call, part_binder *bind) {
     struct planner *planner = call->planner;
+    if (!call->arguments[0]) bind_part_name(call);
     if (call->arguments[0]->kind != EXPR_LITERAL) return by_computed_part(call, bind);
     const struct literal *name = call_literal(call, 0, TYPE_STRING);
     if (!name) return term_null(planner, bind(call, PART_HOUR)->type);
@@ -109,6 +126,7 @@ static const struct expr *date_part(const struct call *call) {
     static const char *const macro_parts[] = {"era",      "yearweek",      "julian",
                                               "timezone", "timezone_hour", "timezone_minute"};
     if (call->count == 1) return part_of(call, call->signature->option);
+    bind_part_name(call);
     const struct expr *name = call->arguments[0];
     if (term_is_constant_list(name)) return several_parts(call);
     for (size_t i = 0; i < COUNT_OF(macro_parts) && is_string_literal(name); i++)
@@ -278,10 +296,13 @@ static const struct expr *at_time_zone(const struct call *call) {
     const struct type *type =
         moment->type->note ? type_of(TYPE_TIMESTAMP) : coerce_zoned(planner, NULL);
     if (!is_string_literal(name))
-        return TERM_CALL(planner, FUNCTION_TICKS, type,
-                         EXPAND(call, "name, t, is_local",
-                                "_zone_shifted(_zone(name), epoch_us(t), is_local)", name, moment,
-                                term_integer(planner, TYPE_BOOL, !moment->type->note)));
+        return EXPAND(
+            call, "t, same, moved", "if(isinf(t), same, moved)", moment,
+            coerce_cast(planner, moment, type, false),
+            TERM_CALL(planner, FUNCTION_TICKS, type,
+                      EXPAND(call, "name, t, is_local",
+                             "_zone_shifted(_zone(name), epoch_us(t), is_local)", name, moment,
+                             term_integer(planner, TYPE_BOOL, !moment->type->note))));
     const struct type *there =
         coerce_zoned(planner, (const char *)call_literal(call, 0, TYPE_STRING)->text.data);
     return coerce_cast(planner, coerce_cast(planner, moment, there, false), type, false);
@@ -306,9 +327,9 @@ static const struct expr *to_date(const struct call *call) {
     { name, date_part, 1, 1, 0, part, 0 }
 
 const struct signature time_signatures[] = {
-    {"extract", date_part, 2, .most = 2},
-    {"date_part", date_part, 2, .most = 2},
-    {"datepart", date_part, 2, .most = 2},
+    {"extract", date_part, 2, .most = 2, .unbound = 1},
+    {"date_part", date_part, 2, .most = 2, .unbound = 1},
+    {"datepart", date_part, 2, .most = 2, .unbound = 1},
     PART("millennium", PART_MILLENNIUM),
     PART("century", PART_CENTURY),
     PART("decade", PART_DECADE),
@@ -341,12 +362,12 @@ const struct signature time_signatures[] = {
     {"get_current_timestamp", now, 0, .most = 0},
     {"transaction_timestamp", now, 0, .most = 0},
     {"timezone", at_time_zone, 1, .most = 2},
-    {"date_trunc", date_trunc, 2, .most = 2},
-    {"datetrunc", date_trunc, 2, .most = 2},
-    {"date_diff", date_diff, 3, .most = 3},
-    {"datediff", date_diff, 3, .most = 3},
-    {"date_sub", date_sub, 3, .most = 3},
-    {"datesub", date_sub, 3, .most = 3},
+    {"date_trunc", date_trunc, 2, .most = 2, .unbound = 1},
+    {"datetrunc", date_trunc, 2, .most = 2, .unbound = 1},
+    {"date_diff", date_diff, 3, .most = 3, .unbound = 1},
+    {"datediff", date_diff, 3, .most = 3, .unbound = 1},
+    {"date_sub", date_sub, 3, .most = 3, .unbound = 1},
+    {"datesub", date_sub, 3, .most = 3, .unbound = 1},
     {"time_bucket", time_bucket, 2, .most = 3},
     {"to_timestamp", to_timestamp, 1, .most = 1},
     {"make_date", make_date, 1, .most = 3},

@@ -1,0 +1,82 @@
+"""Infinite dates and timestamps, against DuckDB."""
+
+import duckdb
+import pytest
+
+ROWS = """
+select i, s::date d, s::timestamp t, s::timestamptz z, s::timestamp_ns n, [s::date] l,
+  'Asia/Tokyo' place
+from (values (1, 'infinity'), (2, '-infinity'), (3, '2024-02-29'), (4, null)) v(i, s)
+"""
+OF_ANY = """
+x; x::date; x::timestamp; year(x); dayname(x); last_day(x); epoch(x); epoch_ms(x)
+x + interval 1 month; x - interval 1 day; date_trunc('month', x); time_bucket(interval 1 day, x)
+strftime(x, '%Y'); date_diff('day', x, '2024-03-01'); date_sub('month', x, '2025-03-01'); to_json(x)
+isinf(x); isfinite(x); x = 'infinity'; x > '-infinity'; x in ('infinity', '2024-02-29'); [x]
+coalesce(x, 'infinity'); greatest(x, '2020-01-01'); x < '2030-01-01'; year(x) > 2000
+x = 'infinity'::date
+year(x) is null; max(x) over (); lag(x) over (order by i)
+"""
+OTHERS = """
+d + 1; d - 1; l; l::timestamp[]; d = t; t <= d
+t::timestamp_ms; t = n; t at time zone 'Asia/Tokyo'; t at time zone place
+'infinity'::date + i; year('-infinity'::date); 'infinity'::date::timestamp; 'Infinity'::timestamp
+"""
+QUERIES = [
+    *(
+        f"select i, {each} from (select i, {column} x from t)"
+        for column in "dtzn"
+        for each in OF_ANY.strip().replace("\n", ";").split(";")
+    ),
+    *(f"select i, {each} from t" for each in OTHERS.strip().replace("\n", ";").split(";")),
+    "select min(d), max(t), count(year(d)), count(distinct z) from t",
+    "select year(d), count(*) from t group by all",
+    "select l, count(*) from t group by all",
+    "select i from t where year(d) > 2000",
+    "select i from t where year(t) < 2030",
+    "select a.i, b.i from t a join t b on a.d + 1 >= b.d",
+    "select a.i, b.i from t a asof join t b on a.t >= b.t",
+    "select i, count(*) over (order by t range interval 1 day preceding) from t",
+    "select i, count(*) over (order by d range interval 1 day preceding) from t",
+]
+
+
+@pytest.fixture
+def duck():
+    connection = duckdb.connect()
+    connection.execute(f"set timezone = 'UTC'; create table t as {ROWS}")
+    return connection
+
+
+@pytest.fixture
+def loaded(start_server, duck, tmp_path):
+    duck.table("t").write_parquet(str(tmp_path / "t.parquet"))
+    return start_server("--data", tmp_path)
+
+
+def test_functions(loaded, duck):
+    wrong = []
+    for query in QUERIES:
+        as_text = f"select columns(*)::varchar from ({query})"
+        want = [list(row) for row in duck.execute(as_text).fetchall()]
+        reply = loaded.post("/plan", {"sql": as_text}).json
+        got = reply.get("rows") or [reply.get("detail")]
+        if sorted(got, key=str) != sorted(want, key=str):
+            wrong.append((query, got, want))
+    assert not wrong, "\n".join(map(str, wrong))
+
+
+def test_replies_and_differences(loaded):
+    query = "select d, z, l, d - date '2020-01-01' n, t - timestamp '2020-01-01' m from t limit 2"
+    want = [[name, name, [name], None, None] for name in ("infinity", "-infinity")]
+    assert loaded.rows({"sql": query}) == want
+    assert b"\n-infinity,-infinity," in loaded.post("/sql?format=csv", query.encode()).body
+    means = "select avg(t) filter (i <> 2), avg(d) filter (i <> 1), avg(t) filter (i = 3) from t"
+    assert loaded.rows({"sql": means}) == [["infinity", "-infinity", "2024-02-29T00:00:00"]]
+    for row, name in [(1, "infinity"), (2, "-infinity")]:
+        tests = f"median(d), list_median(list(t)), count_if(d = '{name}'::timestamp)"
+        query = f"select {tests} from t where i in (3, {row})"
+        assert loaded.rows({"sql": query}) == [[name, name, 1]]
+    for value, count in [("2024-02-29", 2), ("infinity", 3), ("2024-02-28", 1), ("-infinity", 1)]:
+        plan = {"sql": "select count(*) from t where d <= ?::date + 0", "params": [value]}
+        assert loaded.rows(plan) == [[count]]
