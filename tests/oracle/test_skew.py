@@ -182,8 +182,17 @@ def test_quantiles_of_few_groups(shared_server, many_rows, value, keys, sorts):
         f"median({value}) filter (where id < 2) as two",
     ]
     tasks = tasks_to_agree(shared_server, many_rows, [{"aggregate": values, "by": keys}])
-    assert "count values by bucket" in tasks
+    assert tasks.count("count values by bucket") == 3
     assert ("sort" in tasks) == sorts
+
+
+def test_quantiles_of_the_same_values_share_a_sort(shared_server, many_rows):
+    values = ["median(wide) as m", "quantile_cont(wide, 0.9) as high", "median(small) as other"]
+    values += ["median(wide) filter (where id > 9) as late", "quantile_cont(wide, 0.1) as low"]
+    tasks = tasks_to_agree(
+        shared_server, many_rows, [{"aggregate": values, "by": ["id % 9999 as k"]}]
+    )
+    assert tasks.count("find where groups start") == 3
 
 
 def test_variances_of_exact_numbers_take_one_pass(shared_server, many_rows):

@@ -138,8 +138,10 @@ void *aggregate_add(struct pipeline_builder *builder, const struct step *step) {
         aggregation->rows = accumulators_count(aggregation->accumulators, 0);
     aggregation->aggregators = ARENA_NEW(lowering->arena, struct aggregator, step->aggregate_count);
     for (int i = 0; i < step->aggregate_count; i++) {
-        aggregation->aggregators[i] =
-            (struct aggregator){.step = step, .aggregate = &step->aggregates[i]};
+        aggregation->aggregators[i] = (struct aggregator){
+            .step = step,
+            .aggregate = &step->aggregates[i],
+            .leader = quantile_leader(aggregation->aggregators, i, &step->aggregates[i])};
         aggregator_add(&aggregation->aggregators[i], builder, aggregation->accumulators, group);
     }
     return aggregation;
@@ -150,6 +152,7 @@ void aggregate_finish(struct lowering *lowering, const struct step *step,
     struct aggregation *aggregation = lowering->built[step->number];
     bool reads_again = false;
     for (int i = 0; i < step->aggregate_count; i++) {
+        quantile_follow(&aggregation->aggregators[i], lowering);
         while (quantile_wants_pass(&aggregation->aggregators[i])) {
             reg group;
             struct pipeline_builder *builder =

@@ -31,6 +31,7 @@ struct aggregator {
     struct comoment *comoment;
     struct frequencies *frequencies; // a mode's
     struct buckets *buckets;         // a quantile's, if it has few groups
+    const struct aggregator *leader; // an earlier quantile of the same values, which sorts them
     // What no cell can hold is picked from rows sorted by group.
     struct sorted *picks;
     int first_picks; // a buffer: for each group, its first place among them

@@ -57,7 +57,24 @@ static struct buckets *plan_buckets(const struct aggregator *aggregator,
     return arena_copy(lowering->arena, &buckets, sizeof buckets);
 }
 
+static bool is_quantile(const struct aggregate *aggregate) {
+    return aggregate->function == AGGREGATE_QUANTILE ||
+           aggregate->function == AGGREGATE_QUANTILE_DISC;
+}
+
+const struct aggregator *quantile_leader(const struct aggregator *earlier, int count,
+                                         const struct aggregate *aggregate) {
+    for (int i = 0; i < count && is_quantile(aggregate); i++) {
+        const struct aggregate *other = earlier[i].aggregate;
+        if (is_quantile(other) && other->argument == aggregate->argument &&
+            other->filter == aggregate->filter && other->distinct == aggregate->distinct)
+            return &earlier[i];
+    }
+    return NULL;
+}
+
 void quantile_add(struct aggregator *aggregator, struct pipeline_builder *builder, reg group) {
+    if (aggregator->leader) return;
     struct value value = argument_of(aggregator, builder);
     aggregator->buckets = plan_buckets(aggregator, builder, value);
     if (!aggregator->buckets)
@@ -174,6 +191,13 @@ static void count_buckets(struct aggregator *aggregator, struct pipeline_builder
     if (buckets->shift) choose_buckets(aggregator, lowering);
 }
 
+void quantile_follow(struct aggregator *aggregator, struct lowering *lowering) {
+    const struct buckets *counted = aggregator->leader ? aggregator->leader->buckets : NULL;
+    if (!counted) return;
+    aggregator->buckets = arena_copy(lowering->arena, counted, sizeof *counted);
+    if (counted->shift) choose_buckets(aggregator, lowering);
+}
+
 static reg load_of_group(struct pipeline_builder *builder, struct buffer_column column, reg group) {
     return ir_load(builder->ir, STORAGE_I32, buffer_address(builder, column), group);
 }
@@ -210,6 +234,7 @@ static struct value value_at_rank(const struct aggregator *aggregator,
     const struct buckets *buckets = aggregator->buckets;
     struct ir *ir = builder->ir;
     struct value value;
+    if (aggregator->leader && !buckets) aggregator = aggregator->leader;
     if (aggregator->picks) {
         if (buckets)
             rank = IR(ir, subtract_i32, rank, load_of_group(builder, buckets->before, group));
