@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { BYTES_BETWEEN_LOOKS = 8 << 20, SLACK_BYTES = 32 << 20 };
+enum { BYTES_BETWEEN_LOOKS = 8 << 20, SLACK_BYTES = 32 << 20, LEAST_PAGE_BYTES = 4096 };
 
 struct footprint {
     struct pool *host;
@@ -29,15 +29,44 @@ struct footprint *footprint_open(struct pool *host, struct pool *device) {
 
 void footprint_close(struct footprint *footprint) { free(footprint); }
 
+struct mapped_range {
+    const char *start, *end;
+};
+
+static int by_start(const void *left, const void *right) {
+    const struct mapped_range *a = left, *b = right;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+// A large table has many thousands of segments, so those that lie together share one system call.
+// Under a page between two cannot hold any other memory.
+static void unload_mapped(struct pool *host) {
+    struct arena arena = {0};
+    struct mapped_range *ranges = NULL;
+    size_t count = 0;
+    pthread_mutex_lock(&host->lock);
+    const struct allocation *allocation;
+    TAILQ_FOREACH(allocation, &host->allocations, link) {
+        const char *start = allocation->mapped;
+        if (start)
+            ARENA_PUSH(&arena, ranges, count) =
+                (struct mapped_range){start, start + allocation->mapped_bytes};
+    }
+    if (count) qsort(ranges, count, sizeof *ranges, by_start);
+    for (size_t i = 0; i < count;) {
+        struct mapped_range run = ranges[i++];
+        for (; i < count && ranges[i].start - run.end < LEAST_PAGE_BYTES; i++)
+            if (ranges[i].end > run.end) run.end = ranges[i].end;
+        pages_unload(run.start, run.end - run.start);
+    }
+    pthread_mutex_unlock(&host->lock);
+    arena_release(&arena);
+}
+
 static void trim(const struct footprint *footprint) {
     if (footprint->device->trim) footprint->device->trim(footprint->device);
     pages_trim();
-    pthread_mutex_lock(&footprint->host->lock);
-    const struct allocation *allocation;
-    TAILQ_FOREACH(allocation, &footprint->host->allocations, link) {
-        if (allocation->mapped) pages_unload(allocation->mapped, allocation->mapped_bytes);
-    }
-    pthread_mutex_unlock(&footprint->host->lock);
+    unload_mapped(footprint->host);
 }
 
 void footprint_grow(struct footprint *footprint, int64_t size_bytes) {
