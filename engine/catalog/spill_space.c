@@ -34,10 +34,9 @@ static bool open_file(struct spill_space *space) {
     return space->descriptor >= 0;
 }
 
-// Gives the extent its place in the file. With the lock held.
-static bool place(struct spill_space *space, struct extent *extent) {
+// With the lock held.
+static bool add_stripe(struct spill_space *space, int64_t size_bytes, struct stripe *out) {
     struct mapping_of_spill *mapping = space->newest;
-    int64_t size_bytes = whole_pages(extent->size_bytes);
     if (!mapping || space->end + size_bytes > mapping->offset + mapping->size_bytes) {
         if (!mapping && !open_file(space)) return false;
         struct mapping_of_spill next = {mapping, NULL, space->end,
@@ -48,19 +47,33 @@ static bool place(struct spill_space *space, struct extent *extent) {
         if (next.data == MAP_FAILED) return false;
         *(mapping = space->newest = heap_allocate(sizeof next)) = next;
     }
-    extent->offset = space->end;
-    extent->data = mapping->data + (space->end - mapping->offset);
+    *out = (struct stripe){mapping->data + (space->end - mapping->offset), space->end, size_bytes};
     space->end += size_bytes;
     return true;
 }
 
-static enum status write_out(struct extent *extent, const char *bytes, struct error *error) {
+// Gives the extent its place in the file. With the lock held.
+static bool place(struct extent *extent, struct stripe *stripe) {
+    struct stripe own = {0}, *room = stripe ?: &own;
+    int64_t size_bytes = whole_pages(extent->size_bytes);
+    if (room->size_bytes < size_bytes &&
+        !add_stripe(extent->space, size_bytes * (stripe ? STRIPE_EXTENTS : 1), room))
+        return false;
+    extent->data = room->data;
+    extent->offset = room->offset;
+    *room = (struct stripe){room->data + size_bytes, room->offset + size_bytes,
+                            room->size_bytes - size_bytes};
+    return true;
+}
+
+static enum status write_out(struct extent *extent, const char *bytes, struct stripe *stripe,
+                             struct error *error) {
     struct spill_space *space = extent->space;
     enum status status = pool_charge(space->disk, whole_pages(extent->size_bytes), space->label,
                                      &extent->buffer, error);
     if (status != STATUS_OK) return status;
     pthread_mutex_lock(&space->lock);
-    extent->is_on_disk = place(space, extent);
+    extent->is_on_disk = place(extent, stripe);
     pthread_mutex_unlock(&space->lock);
     ssize_t count = extent->is_on_disk ? 0 : -1;
     for (int64_t done = 0; count >= 0 && done < extent->size_bytes; done += count)
@@ -75,7 +88,7 @@ static enum status write_out(struct extent *extent, const char *bytes, struct er
 }
 
 enum status extent_make(struct spill_space *space, struct buffer *bytes, bool to_disk,
-                        struct extent *out, struct error *error) {
+                        struct stripe *stripe, struct extent *out, struct error *error) {
     struct buffer taken = *bytes;
     *bytes = (struct buffer){0};
     *out = (struct extent){space, taken.data, .size_bytes = taken.size_bytes};
@@ -84,7 +97,7 @@ enum status extent_make(struct spill_space *space, struct buffer *bytes, bool to
         space->host_bytes += taken.size_bytes;
         return STATUS_OK;
     }
-    enum status status = write_out(out, taken.data, error);
+    enum status status = write_out(out, taken.data, stripe, error);
     buffer_release(&taken);
     if (status != STATUS_OK) extent_release(out);
     return status;
@@ -106,16 +119,28 @@ void extent_unload(const struct extent *extent) {
     if (extent->is_on_disk) pages_unload(extent->data, extent->size_bytes);
 }
 
-void extent_release(struct extent *extent) {
-    // Where the file system cannot do this, the room comes back when the plan ends.
-    if (extent->is_on_disk &&
-        fallocate(extent->space->descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                  extent->offset, whole_pages(extent->size_bytes)))
-        extent_unload(extent);
-    if (extent->buffer.data) extent->space->host_bytes -= extent->size_bytes;
-    buffer_release(&extent->buffer);
-    *extent = (struct extent){0};
+void extents_release(struct extent *extents, int count) {
+    // Each hole costs a good deal whatever its size, so neighbours share one.
+    for (int i = 0; i < count;) {
+        const struct extent *first = &extents[i];
+        int64_t end = first->offset;
+        for (; i < count && extents[i].is_on_disk && extents[i].offset == end; i++)
+            end += whole_pages(extents[i].size_bytes);
+        // Where the file system cannot do this, the room comes back when the plan ends.
+        if (!first->is_on_disk)
+            i++;
+        else if (fallocate(first->space->descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                           first->offset, end - first->offset))
+            while (first < extents + i) extent_unload(first++);
+    }
+    for (struct extent *extent = extents; extent < extents + count; extent++) {
+        if (extent->buffer.data) extent->space->host_bytes -= extent->size_bytes;
+        buffer_release(&extent->buffer);
+        *extent = (struct extent){0};
+    }
 }
+
+void extent_release(struct extent *extent) { extents_release(extent, 1); }
 
 void spill_space_unload(const struct spill_space *space) {
     for (const struct mapping_of_spill *mapping = space->newest; mapping; mapping = mapping->older)

@@ -34,16 +34,25 @@ struct extent {
     uint64_t checksum;
 };
 
+// Room in the file for several extents in a row, which are then read and released together. What is
+// not used of it takes no room on the disk. Starts zeroed.
+struct stripe {
+    const char *data;
+    int64_t offset, size_bytes;
+};
+enum { STRIPE_EXTENTS = 16 };
+
 // Takes over host memory, which it writes out and releases if `to_disk`. On failure it releases it
-// too, and a full disk is OUT_OF_MEMORY.
+// too, and a full disk is OUT_OF_MEMORY. `stripe` may be NULL.
 MUST_CHECK enum status extent_make(struct spill_space *space, struct buffer *bytes, bool to_disk,
-                                   struct extent *out, struct error *error);
+                                   struct stripe *stripe, struct extent *out, struct error *error);
 // Reads one that is on disk back, and fails unless it is as it was written.
 MUST_CHECK enum status extent_check(const struct extent *extent, struct error *error);
 // Takes the pages of one that is on disk out of the process, until they are touched again.
 void extent_unload(const struct extent *extent);
 // An empty one is fine.
 void extent_release(struct extent *extent);
+void extents_release(struct extent *extents, int count);
 // All its extents have been released.
 void spill_space_close(struct spill_space *space);
 // Takes all the file's pages out of the process. Reading an extent also maps its neighbours, which

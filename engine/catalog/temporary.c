@@ -13,7 +13,8 @@ struct temporary_table {
     struct spill_space *space;
     struct extent *extents, *packed;
     int64_t *starts, start_count, packed_count, taken_count;
-    int *columns; // of each part
+    struct stripe stripe; // for the packed ones, which are short
+    int *columns;         // of each part
     bool is_checked;
 };
 
@@ -93,7 +94,7 @@ static enum status pack_segment(void *context, int64_t index, struct error *erro
         vectors[i] = NULL;
     }
     struct extent extent;
-    status = extent_make(space, &packed, appending->to_disk, &extent, error);
+    status = extent_make(space, &packed, appending->to_disk, NULL, &extent, error);
     if (status == STATUS_OK) add_extent(table, extent, appending->segments[index].rows);
     return status;
 }
@@ -113,10 +114,17 @@ enum status temporary_append(const struct plain_segment *segments, int count, bo
     return status;
 }
 
-void temporary_add_packed(struct table *table, struct extent extent, int64_t rows) {
+enum status temporary_add_packed(struct table *table, struct buffer *bytes, int64_t rows,
+                                 bool to_disk, struct error *error) {
     struct table_state *state = table_state_of(table);
-    ARENA_PUSH(&state->arena, state->temporary->packed, state->temporary->packed_count) = extent;
+    struct temporary_table *temporary = state->temporary;
+    struct extent extent;
+    enum status status =
+        extent_make(temporary->space, bytes, to_disk, &temporary->stripe, &extent, error);
+    if (status != STATUS_OK) return status;
+    ARENA_PUSH(&state->arena, temporary->packed, temporary->packed_count) = extent;
     table->rows += rows;
+    return STATUS_OK;
 }
 
 bool temporary_has_packed(struct table *table) {
@@ -124,9 +132,12 @@ bool temporary_has_packed(struct table *table) {
     return temporary && temporary->taken_count < temporary->packed_count;
 }
 
-struct extent temporary_take_packed(struct table *table) {
+int temporary_take_packed(struct table *table, struct extent **out) {
     struct temporary_table *temporary = table_state_of(table)->temporary;
-    return temporary->packed[temporary->taken_count++];
+    int count = (int)LESSER(temporary->packed_count - temporary->taken_count, STRIPE_EXTENTS);
+    *out = temporary->packed + temporary->taken_count;
+    temporary->taken_count += count;
+    return count;
 }
 
 struct checking {
@@ -195,7 +206,9 @@ void temporary_clear(struct table *table) {
     struct temporary_table *temporary = table_state_of(table)->temporary;
     for (; table->segment_count; temporary->start_count--)
         extent_release(&temporary->extents[--table->segment_count]);
-    while (temporary_has_packed(table))
-        extent_release(&temporary->packed[temporary->taken_count++]);
+    for (struct extent *extents; temporary_has_packed(table);) {
+        int count = temporary_take_packed(table, &extents);
+        extents_release(extents, count);
+    }
     table->rows = 0;
 }

@@ -22,9 +22,11 @@ MUST_CHECK enum status temporary_append(const struct plain_segment *segments, in
                                         bool to_disk, struct error *error);
 // Takes over rows in a form of the caller's own. The table counts them, but cannot be scanned until
 // they have all been taken back, oldest first, and appended as segments.
-void temporary_add_packed(struct table *table, struct extent extent, int64_t rows);
+MUST_CHECK enum status temporary_add_packed(struct table *table, struct buffer *bytes, int64_t rows,
+                                            bool to_disk, struct error *error);
 // For any table.
 bool temporary_has_packed(struct table *table);
-struct extent temporary_take_packed(struct table *table);
+// Gives the oldest few, for the caller to release, and returns how many.
+int temporary_take_packed(struct table *table, struct extent **out);
 // Drops all its rows.
 void temporary_clear(struct table *table);

@@ -102,7 +102,7 @@ enum status chunk_keep(struct chunk *chunk, struct spill_space *space, bool to_d
     enum status status = STATUS_OK;
     for (int i = 0; i < chunk->copy_count && status == STATUS_OK; i++) {
         struct host_copy *copy = &chunk->copies[i];
-        status = extent_make(space, &copy->bytes, to_disk, &copy->kept, error);
+        status = extent_make(space, &copy->bytes, to_disk, NULL, &copy->kept, error);
         copy->bytes = (struct buffer){(void *)copy->kept.data, .size_bytes = copy->kept.size_bytes};
     }
     return status;

@@ -101,14 +101,11 @@ enum status packed_rows_add(struct row_buffer *to, const struct row_buffer *from
 enum status packed_rows_write(const struct row_buffer *from, struct spill_space *space,
                               struct table *table, bool to_disk, struct error *error) {
     struct buffer bytes;
-    struct extent extent;
     enum status status =
         pool_acquire(space->host, from->packed_bytes + WORD, space->label, &bytes, error);
     if (status != STATUS_OK) return status;
     memset(mempcpy(bytes.data, from->packed.data, (size_t)from->packed_bytes), 0, WORD);
-    status = extent_make(space, &bytes, to_disk, &extent, error);
-    if (status == STATUS_OK) temporary_add_packed(table, extent, from->rows);
-    return status;
+    return temporary_add_packed(table, &bytes, from->rows, to_disk, error);
 }
 
 struct unpacker {
@@ -194,24 +191,33 @@ static enum status end_segment(struct query *query, struct table *table, struct 
     return status;
 }
 
+static enum status take_extent(struct query *query, struct table *table, struct unpacker unpacker,
+                               int64_t segment_bytes) {
+    struct row_buffer *buffer = unpacker.to;
+    enum status status = STATUS_OK;
+    for (int64_t rows; status == STATUS_OK && (rows = take_word(&unpacker));) {
+        buffer->rows += rows;
+        if (!take_arrays(&unpacker, buffer->columns, buffer->memory, buffer->column_count, rows))
+            return unpacker.error->status;
+        if (row_buffer_bytes(buffer) >= segment_bytes || buffer->rows >= SEGMENT_ROWS / 2)
+            status = end_segment(query, table, buffer, unpacker.error);
+    }
+    return status;
+}
+
 enum status packed_rows_unpack(struct query *query, struct table *table, int64_t segment_bytes,
                                struct error *error) {
     struct row_buffer *buffer =
         row_buffer_open(query->space.host, query->space.label, table->columns, table->column_count);
     enum status status = STATUS_OK;
     while (status == STATUS_OK && temporary_has_packed(table)) {
-        struct extent extent = temporary_take_packed(table);
-        struct unpacker unpacker = {buffer, extent.data, error};
-        status = extent_check(&extent, error);
-        for (int64_t rows; status == STATUS_OK && (rows = take_word(&unpacker));) {
-            buffer->rows += rows;
-            if (!take_arrays(&unpacker, buffer->columns, buffer->memory, buffer->column_count,
-                             rows))
-                status = error->status;
-            else if (row_buffer_bytes(buffer) >= segment_bytes || buffer->rows >= SEGMENT_ROWS / 2)
-                status = end_segment(query, table, buffer, error);
-        }
-        extent_release(&extent);
+        struct extent *extents;
+        int count = temporary_take_packed(table, &extents);
+        for (int i = 0; i < count && status == STATUS_OK; i++)
+            if ((status = extent_check(&extents[i], error)) == STATUS_OK)
+                status = take_extent(
+                    query, table, (struct unpacker){buffer, extents[i].data, error}, segment_bytes);
+        extents_release(extents, count);
     }
     if (status == STATUS_OK && buffer->rows) status = end_segment(query, table, buffer, error);
     row_buffer_close(buffer);

@@ -87,7 +87,8 @@ static enum status write_packed(void *context, int64_t index, struct error *erro
                              flushing->segments[index].table, flushing->to_disk, error);
 }
 
-// Writes the row buffers that hold at least so much, as many at a time as there are threads.
+// Writes the row buffers that hold at least so much. Encoding takes room, so no more of them are
+// encoded at a time than there are threads.
 static enum status flush(struct partitioner *partitioner, int64_t least_bytes,
                          struct error *error) {
     struct query *query = partitioner->spill->query;
@@ -98,9 +99,9 @@ static enum status flush(struct partitioner *partitioner, int64_t least_bytes,
     for (int first = 0, end; first < partitioner->part_count && status == STATUS_OK; first = end) {
         int count = 0;
         int64_t size_bytes = 0;
-        for (end = first;
-             end < partitioner->part_count && count < workers_count(query->engine->workers) &&
-             size_bytes < query->space.buffer_bytes / 8 + 1;
+        for (end = first; end < partitioner->part_count &&
+                          (partitioner->by_part || count < workers_count(query->engine->workers)) &&
+                          size_bytes < query->space.buffer_bytes / 8 + 1;
              end++) {
             struct row_buffer *buffer = partitioner->parts[end].buffer;
             int64_t own_bytes = row_buffer_bytes(buffer);

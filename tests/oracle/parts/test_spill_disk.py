@@ -196,6 +196,20 @@ def test_a_result_streams_and_leaves_no_file(start_server, how, length):
 
 
 @LENGTHS
+def test_the_file_shrinks_as_parts_finish(start_server, length):
+    server = start_server(*SMALL)
+
+    def disk(key):
+        return server.get("/memory").json["disk"][key]
+
+    with start_reading(server, rows_of({"sort": ["k"]}, length=length)) as connection:
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**20)
+        while disk("in_use_bytes") > 0.9 * disk("peak_bytes"):
+            connection.recv(2**20, socket.MSG_WAITALL)
+        assert spill_files(server)[0].stat().st_blocks * 512 < 0.95 * disk("peak_bytes")
+
+
+@LENGTHS
 def test_damaged_rows_end_the_reply(start_server, length):
     server = start_server(*SMALL)
     with start_reading(server, rows_of({"sort": ["k"]}, length=length)) as connection:
