@@ -85,6 +85,7 @@ QUERIES = [
     f"select max(u) = '{LOUD_B}', typeof(min(u)), typeof(list(j)), typeof(uuid()) from t",
     "select typeof(u || 'x'), typeof(j || 'x'), typeof(concat(u)), typeof(upper(j)) from t",
     'select u::json, u::json::uuid, \'[1, "a", {"b": null}]\'::json::json[] from t',
+    "select n, js::varchar from t",
     "select column_name, column_type from (describe t)",
     "select column_name, column_type from (describe copied)",
     f"select n, id = '{LOUD_A}', plain = '{LOUD_A}', j[1], doc[1], loud from copied",

@@ -75,6 +75,8 @@ def test_replies_and_differences(loaded):
     assert loaded.rows({"sql": means}) == [["infinity", "-infinity", "2024-02-29T00:00:00"]]
     for row, name in [(1, "infinity"), (2, "-infinity")]:
         tests = f"median(d), list_median(list(t)), count_if(d = '{name}'::timestamp)"
+        for test in (f"= '{name}'", f"in ('{name}', '2000-01-01 10:00:00')"):
+            assert loaded.rows({"sql": f"select i from t where d::timestamp {test}"}) == [[row]]
         query = f"select {tests} from t where i in (3, {row})"
         assert loaded.rows({"sql": query}) == [[name, name, 1]]
     for value, count in [("2024-02-29", 2), ("infinity", 3), ("2024-02-28", 1), ("-infinity", 1)]:

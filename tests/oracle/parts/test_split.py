@@ -350,6 +350,26 @@ def test_one_shard_proves_nothing_about_the_rest(start_server, tmp_path, sql):
     assert difference(got, want, False) is None
 
 
+def test_json_uuids_and_infinities(start_server, tmp_path):
+    rows = """select i, md5((i % 4)::varchar)::uuid u, upper(u::varchar) s, to_json(['x', s]) j,
+              to_json(i::varchar) n, if(i % 2 = 0, 'infinity', date '2024-02-29') d,
+              (i * i / 7)::decimal(9, 2) p from range(9) t(i)"""
+    maker = start_server()
+    write(tmp_path, {"t": results(maker, {"sql": rows})[0]}, ["t"])
+    server = start_server("--data", tmp_path)
+    loud = "'CFCD2084-95D5-65EF-66E7-DFF9F98764DA'"
+    for sql in [
+        f"select u = {loud}, u::varchar = {loud}, u in ({loud}, 'x'), u = s, u::varchar = s from t",
+        "select j[1], (j::varchar)[1], n::int, try_cast(n::varchar as int), to_json([j]) from t",
+        "select a.i, b.i as k from t a join t b on a.u = b.s",
+        "select a.i, b.i as k from t a join t b on a.u::varchar = b.s",
+        "select count(*) from (select u::varchar v, s from t group by all) where v = s",
+        "select max(j)[0], min(u), max(d), avg(d), count_if(d = 'infinity') from t",
+        "select percentile_cont(0.3) within group (order by p desc) from t",
+    ]:
+        assert not fault(server, {"sql": sql}, ["t"], False), sql
+
+
 def test_a_large_grouping_is_merged_by_every_shard(start_server, tmp_path):
     ids = pa.array(range(900_000))
     write(tmp_path, {"t": pa.table({"id": ids})}, ["t"])

@@ -22,17 +22,26 @@ static const struct expr *compare_date(struct planner *planner, enum function fu
     return TERM_TEST(planner, function, date, coerce_to(planner, moment, TYPE_DATE));
 }
 
-// Nanoseconds span only six centuries. A bound outside them is as good as their end. An
-// infinite one is the same in any type.
+static bool is_infinite_literal(const struct expr *expr) {
+    return expr->kind == EXPR_LITERAL && !expr->literal.is_null &&
+           infinity_name(expr->type, expr->literal.integer);
+}
+
+// Each type has its own infinity. Later steps see through casts, so it takes the type under them.
+static const struct expr *compare_infinity(struct planner *planner, enum function function,
+                                           const struct expr *value, const struct expr *infinity) {
+    while (expr_is_call(value, FUNCTION_CAST) && type_is_dated(value->arguments[0]->type))
+        value = value->arguments[0];
+    i64 end = infinity_of(value->type);
+    struct literal same = {.integer = infinity->literal.integer > 0 ? end : -end};
+    expr_settle(infinity);
+    return TERM_TEST(planner, function, value,
+                     term_literal(planner, value->type, same, term_of(infinity)->source));
+}
+
+// Nanoseconds span only six centuries. A bound outside them is as good as their end.
 static const struct expr *within_reach(struct planner *planner, const struct expr *bound,
                                        const struct type *type) {
-    if (type_is_dated(type) && bound->kind == EXPR_LITERAL && !bound->literal.is_null &&
-        infinity_name(bound->type, bound->literal.integer)) {
-        struct literal same = {.integer = bound->literal.integer > 0 ? infinity_of(type)
-                                                                     : -infinity_of(type)};
-        expr_settle(bound);
-        return term_literal(planner, type, same, term_of(bound)->source);
-    }
     if (type->kind != TYPE_TIMESTAMP || bound->kind != EXPR_LITERAL ||
         !type_is_dated(bound->type) || !(fabs(term_of(bound)->rough) > term_units(type, I64_MAX)))
         return bound;
@@ -121,7 +130,10 @@ const struct expr *bind_comparison(struct planner *planner, enum function functi
         return bind_comparison(planner, function_mirrored(function), b, a);
     if (type_is_nested(a->type) || type_is_nested(b->type))
         return compare_nested(planner, function, a, b);
-    b = within_reach(planner, literal_beside(planner, b, a->type), a->type);
+    b = literal_beside(planner, b, a->type);
+    if (type_is_dated(a->type) && is_infinite_literal(b))
+        return compare_infinity(planner, function, a, b);
+    b = within_reach(planner, b, a->type);
     if (a->type->kind == TYPE_DATE && b->type->kind == TYPE_TIMESTAMP && b->is_constant &&
         b->type->scale <= 6 && function != FUNCTION_NOT_DISTINCT)
         return compare_date(planner, function, a, b);
@@ -176,6 +188,8 @@ const struct expr *bind_among(struct planner *planner, const struct expr **value
         is_mixed |= type_is_nested(values[i]->type) || values[i]->type->kind == TYPE_INTERVAL ||
                     (values[i]->type->kind == TYPE_STRING && values[i]->kind != EXPR_LITERAL &&
                      values[0]->type->kind != TYPE_STRING);
+    for (int i = 1; i < count && type_is_dated(values[0]->type); i++)
+        is_mixed |= is_infinite_literal(literal_beside(planner, values[i], values[0]->type));
     if (is_mixed) {
         for (int i = 1; i < count; i++)
             values[i] = bind_comparison(planner, FUNCTION_EQUAL, values[0], values[i]);

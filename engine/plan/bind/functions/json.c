@@ -297,9 +297,14 @@ const struct expr *coerce_nested_text(struct planner *planner, const struct expr
                                                                     : "{}";
     if (value->type->kind == TYPE_LIST) {
         struct made_lambda lambda = term_open_lambda(planner, value);
-        const struct expr *texts = TERM_CALL(
-            planner, FUNCTION_LIST_TRANSFORM, type_list(planner->arena, string), value,
-            term_close_lambda(planner, lambda, member_text(planner, lambda.element, as_json)));
+        // As in DuckDB, a list of JSON has its elements as they are.
+        const struct expr *element = !as_json && is_json_text(lambda.element)
+                                         ? TERM_CALL(planner, FUNCTION_COALESCE, string,
+                                                     lambda.element, term_string(planner, "NULL"))
+                                         : member_text(planner, lambda.element, as_json);
+        const struct expr *texts =
+            TERM_CALL(planner, FUNCTION_LIST_TRANSFORM, type_list(planner->arena, string), value,
+                      term_close_lambda(planner, lambda, element));
         inside = TERM_CALL(planner, FUNCTION_LIST_JOIN, string, texts,
                            term_string(planner, as_json ? "," : ", "));
     } else {
