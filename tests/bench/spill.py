@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import shlex
 import tempfile
 import time
 from collections.abc import Callable, Iterable
@@ -88,8 +89,11 @@ def _compare(subject: Subject, database: duckdb.DuckDBPyConnection, name: str, s
 
 def steps(run: Run, scale: float, folder: Path) -> None:
     """a sort, a join, a grouping and windows of all lineitem in 320 MiB; SIZE is the scale"""
-    database = _limited_duckdb(run, folder, 320)
-    with Subject(run, folder, "--device-memory", "128MiB", "--host-memory", "192MiB") as subject:
+    budgets = ("--device-memory", "128MiB", "--host-memory", "192MiB")
+    with Subject(run, folder, *budgets, *shlex.split(run.settings.server_flags)) as subject:
+        memory = subject.get("/memory")
+        limit_bytes = memory["limit_bytes"] + memory["host"]["limit_bytes"]
+        database = _limited_duckdb(run, folder, limit_bytes // MIB)
         # The columns are encoded once, and come from the store's cache afterwards.
         subject.arrow({"sql": "select max(columns(*)) from lineitem"}, timeout_ms=600_000)
         subject.arrow({"sql": "select max(columns(*)) from orders"}, timeout_ms=600_000)
