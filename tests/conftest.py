@@ -152,5 +152,8 @@ def shared_server(
 
 
 @pytest.fixture
-def server(shared_server: Callable[..., Server]) -> Server:
-    return shared_server()
+def server(shared_server: Callable[..., Server]) -> Iterator[Server]:
+    shared = shared_server()
+    before = shared.get("/tables").json
+    yield shared
+    assert shared.get("/tables").json == before, "The test left a table on a shared server."

@@ -494,3 +494,4 @@ def test_files_in_the_data_folder(start_server, tmp_path):
 def test_a_ctrl_z_ends_the_file(server, start, end):
     server.put("/tables/marked", start + end, CSV).ok()
     assert server.rows({"sql": "select b from marked"}) == [[2], [4]]
+    server.delete("/tables/marked").ok()
