@@ -86,6 +86,8 @@ QUERIES = [
     "select typeof(u || 'x'), typeof(j || 'x'), typeof(concat(u)), typeof(upper(j)) from t",
     'select u::json, u::json::uuid, \'[1, "a", {"b": null}]\'::json::json[] from t',
     "select n, js::varchar from t",
+    "select n, hex(u::blob), u::blob::uuid, hex((us::blob[])[1]) from t",
+    f"select n, upper(u::varchar) in (u), v in (u, us[1]), '{LOUD_A}' in (u, us[1]) from t",
     "select column_name, column_type from (describe t)",
     "select column_name, column_type from (describe copied)",
     f"select n, id = '{LOUD_A}', plain = '{LOUD_A}', j[1], doc[1], loud from copied",

@@ -1,5 +1,8 @@
 """Infinite dates and timestamps, against DuckDB."""
 
+from itertools import product
+from operator import eq, ge, gt, le, lt, ne
+
 import duckdb
 import pytest
 
@@ -20,6 +23,8 @@ year(x) is null; max(x) over (); lag(x) over (order by i)
 OTHERS = """
 d + 1; d - 1; l; l::timestamp[]; d = t; t <= d
 t::timestamp_ms; t = n; t at time zone 'Asia/Tokyo'; t at time zone place
+age(t, timestamp '2020-01-01'); julian(d); julian(t)
+time_bucket(interval 1 day, timestamp '2024-03-01 10:00:00', t)
 'infinity'::date + i; year('-infinity'::date); 'infinity'::date::timestamp; 'Infinity'::timestamp
 """
 QUERIES = [
@@ -82,3 +87,63 @@ def test_replies_and_differences(loaded):
     for value, count in [("2024-02-29", 2), ("infinity", 3), ("2024-02-28", 1), ("-infinity", 1)]:
         plan = {"sql": "select count(*) from t where d <= ?::date + 0", "params": [value]}
         assert loaded.rows(plan) == [[count]]
+
+
+FAR_ROWS = """
+select i, s::date d, s::timestamp t, try_cast(s as timestamp_ns) n
+from (values (1, '-infinity'), (2, '0001-01-01'), (3, '2024-02-29'), (4, '9999-12-31'),
+  (5, 'infinity')) v(i, s)
+"""
+RELATIONS = {"<": lt, "<=": le, "=": eq, "<>": ne, ">=": ge, ">": gt}
+
+
+def test_comparisons_across_types(start_server, tmp_path):
+    """Rows are numbered in order of time, so their numbers compare as their values do."""
+    duckdb.sql(FAR_ROWS).write_parquet(str(tmp_path / "t.parquet"))
+    server = start_server("--data", tmp_path)
+    texts = ["-infinity", "0001-01-01", "2024-02-29", "9999-12-31", "infinity"]
+    every, near = [1, 2, 3, 4, 5], [1, 3, 5]
+    columns = {"d": every, "t": every, "d::timestamp": every, "n": near}
+    forms = ["date '{}'", "timestamp '{}'", "date '{}' + 0", "timestamp '{}' + interval 0 day"]
+    wrong = []
+    for (column, rows), (sign, holds) in product(columns.items(), RELATIONS.items()):
+        for form, (k, text) in product(forms, enumerate(texts, 1)):
+            test = f"{column} {sign} {form.format(text)}"
+            # A filter refuses a computed bound that nanoseconds cannot hold.
+            if column == "n" and "+" in form and k not in near:
+                test = f"({test}) is true"
+            got = server.rows({"sql": f"select i from t where {test} order by i"})
+            if got != [[i] for i in rows if holds(i, k)]:
+                wrong.append((test, got))
+        query = f"select a.i, b.i k, {column} {sign} m from t a, (select i, n m from t) b"
+        for i, k, got in server.rows({"sql": query}):
+            if got != (holds(i, k) if i in rows and k in near else None):
+                wrong.append((query, i, k))
+    assert not wrong, "\n".join(map(str, wrong))
+    assert server.rows({"sql": "select i from t where n in ('infinity', '9999-12-31')"}) == [[5]]
+    assert server.rows({"sql": "select count_if(n is distinct from '9999-12-31') from t"}) == [[5]]
+
+
+@pytest.mark.parametrize("test", ["d::timestamp = 'infinity'", "n > date '9999-12-31'"])
+def test_no_row_group_or_segment_is_skipped_wrongly(start_server, tmp_path, test):
+    rows = """select s::date d, s::timestamp_ns n from
+              (select if(i < 100000, '2024-02-29', 'infinity') s from range(200000) t(i))"""
+    duckdb.sql(rows).write_parquet(str(tmp_path / "t.parquet"), row_group_size=50000)
+    server = start_server("--data", tmp_path)
+    for _ in ("from the file", "from loaded columns"):
+        assert server.rows({"sql": f"select count(*) from t where {test}"}) == [[100000]]
+        server.rows({"sql": "select count(distinct d), count(distinct n) from t"})
+
+
+def test_a_guarded_time_of_day_does_not_fail(loaded):
+    for key in ["if(isfinite(t), t::time::varchar, null)", "try(t::time)::varchar"]:
+        query = f"select {key}, count(*) from t, range(10000) group by 1 order by 1"
+        assert loaded.rows({"sql": query}) == [["00:00:00", 10000], [None, 30000]]
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl"])
+def test_text_replies_can_be_appended(loaded, form):
+    body = loaded.post(f"/sql?format={form}", b"select i, d, t, z, n from t").ok().body
+    loaded.post("/sql", b"create table copied as select i, d, t, z, n from t limit 0").ok()
+    loaded.post("/tables/copied", body, {"Content-Type": "text/csv"} if form == "csv" else {}).ok()
+    assert loaded.post(f"/sql?format={form}", b"from copied").body == body

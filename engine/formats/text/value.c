@@ -1,6 +1,7 @@
 #include "engine/formats/text/value.h"
 
 #include "engine/base/digits.h"
+#include "engine/column/infinity.h"
 #include "kernels/text/text_parse.h"
 #include "kernels/time/interval_text.h"
 
@@ -394,6 +395,7 @@ static bool read_integer(const struct value_reading *reading, str text, i128 *ou
     if (type->kind == TYPE_INTERVAL) return (*out = op_parse_interval(text)) != I128_MIN;
     if (type->kind >= TYPE_DATE && type->kind <= TYPE_TIMESTAMP) {
         struct value_moment read;
+        if ((*out = infinity_named(type, text))) return true;
         return value_read_moment(text, reading->order, reading->is_order_settled, &read) &&
                value_of_moment(read.moment, type, out);
     }

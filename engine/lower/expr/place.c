@@ -1,5 +1,6 @@
 #include "engine/lower/expr/place.h"
 
+#include "engine/column/infinity.h"
 #include "engine/lower/expr/scalar.h"
 #include "engine/lower/ir/formula.h"
 #include "engine/lower/ir/program.h"
@@ -48,6 +49,15 @@ struct place_of_constant place_among_codes(const struct dictionary *dictionary, 
     return (struct place_of_constant){rank - !is_present, rank};
 }
 
+// An infinity is the other type's own, and a finite constant lies between the two.
+static struct place_of_constant within_infinities(const struct type *among, int sign,
+                                                  struct place_of_constant place) {
+    i128 end = infinity_of(among);
+    if (sign) return (struct place_of_constant){sign * end, sign * end};
+    if (place.floor >= end) return (struct place_of_constant){end - 1, end};
+    return place.ceiling <= -end ? (struct place_of_constant){-end, 1 - end} : place;
+}
+
 struct place_of_constant place_constant(const struct scale_of_values *among,
                                         const struct type *type, const struct literal *constant) {
     struct place_of_constant place;
@@ -63,6 +73,8 @@ struct place_of_constant place_constant(const struct scale_of_values *among,
             place.floor = constant->integer < 0 ? I128_MIN : I128_MAX;
         place.ceiling = place.floor;
     }
+    if (type_is_dated(type) && type_step(among->type) != type_step(type))
+        place = within_infinities(among->type, infinity_sign(type, constant->integer), place);
     struct range range = among->range;
     if (place.floor > range.high) return (struct place_of_constant){range.high, range.high + 1};
     if (place.ceiling < range.low) return (struct place_of_constant){range.low - 1, range.low};

@@ -27,17 +27,21 @@ static bool takes_places(struct value value) {
 }
 
 // In the finer of the two types' steps. What would pass 38 digits stops at 10^38, which still
-// compares rightly with every value of the other side.
+// compares rightly with every value of the other side. Infinities of either side go there too.
 static reg aligned(struct ir *ir, struct value value, const struct type *other) {
     if (value.type->kind == TYPE_BOOL) return ir_convert(ir, value.data, CLASS_i32);
-    if (!takes_places(value) || type_step(value.type) <= type_step(other)) return value.data;
-    i128 factor = type_step(value.type) / type_step(other);
-    i128 limit = power_of_ten(DECIMAL_DIGITS) / factor;
+    if (!takes_places(value) || type_step(value.type) == type_step(other)) return value.data;
+    i128 factor = type_step(value.type) / type_step(other), end = power_of_ten(DECIMAL_DIGITS);
     struct infinite infinite = {0};
     infinite_set_aside(ir, &value, &infinite);
-    reg scaled = ir_multiply(ir, exact_clamp(ir, value.data, (struct range){-limit, limit}),
-                             ir_fixed(ir, factor));
-    return infinite_put_back(ir, (struct value){other, .data = scaled}, infinite).data;
+    if (factor > 1)
+        value.data = ir_multiply(
+            ir, exact_clamp(ir, value.data, (struct range){-end / factor, end / factor}),
+            ir_fixed(ir, factor));
+    if (!infinite.holds) return value.data;
+    return ir_select(ir, infinite.holds,
+                     ir_select(ir, infinite.is_negative, ir_fixed(ir, -end), ir_fixed(ir, end)),
+                     value.data);
 }
 
 static reg compare_structs(struct pipeline_builder *builder, enum function relation, struct value a,

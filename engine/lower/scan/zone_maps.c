@@ -1,5 +1,6 @@
 // Finds the segments whose statistics rule out a comparison with constants, or a place among the
 // first rows of a sort.
+#include "engine/column/infinity.h"
 #include "engine/column/zone.h"
 #include "engine/lower/expr/place.h"
 #include "engine/lower/expr/scalar.h"
@@ -28,6 +29,8 @@ struct segment_test {
 };
 
 static point point_of(const struct type *type, i128 stored) {
+    if (type_is_dated(type) && (stored >= infinity_of(type) || stored <= -infinity_of(type)))
+        return stored > 0 ? (point)I128_MAX : (point)I128_MIN;
     return type->kind == TYPE_DATE ? (point)stored * SECONDS_PER_DAY
                                    : (point)stored / (point)power_of_ten(type->scale);
 }

@@ -90,7 +90,8 @@ static bool cast_may_fail(const struct type *from, const struct type *to) {
     }
     if (to->kind == TYPE_STRING) return false;
     if (type_storage(from) == STORAGE_STRING) return from->kind != to->kind;
-    if (to->kind == TYPE_BOOL || to->kind == TYPE_FLOAT64 || to->kind == TYPE_TIME) return false;
+    if (to->kind == TYPE_BOOL || to->kind == TYPE_FLOAT64) return false;
+    if (to->kind == TYPE_TIME) return from->kind == TYPE_TIMESTAMP; // which may be infinite
     if (to->kind == TYPE_FLOAT32) return from->kind == TYPE_FLOAT64;
     if (type_is_float(from) || from->kind == TYPE_INTERVAL || to->kind == TYPE_INTERVAL)
         return true;

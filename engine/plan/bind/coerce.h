@@ -28,6 +28,8 @@ const struct expr *coerce_to(struct planner *planner, const struct expr *expr, e
 // The same to json or uuid.
 const struct expr *coerce_to_meaning(struct planner *planner, const struct expr *value,
                                      enum meaning meaning, bool is_lenient);
+// The 16 bytes that a uuid spells.
+const struct expr *coerce_uuid_bytes(struct planner *planner, const struct expr *uuid);
 // A list or a struct as a string, in SQL's spelling or as JSON.
 const struct expr *coerce_nested_text(struct planner *planner, const struct expr *value,
                                       bool as_json);

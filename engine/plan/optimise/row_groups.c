@@ -6,6 +6,7 @@
 //
 // If a limit on the filter is the result, the first rows of those groups are tried alone.
 #include "engine/catalog/excerpt.h"
+#include "engine/column/infinity.h"
 #include "engine/plan/optimise/optimise.h"
 #include "kernels/calendar.h"
 
@@ -25,6 +26,11 @@ bool optimise_may_narrow_scans(struct planner *planner) {
 
 // In units of 10^-scale, of seconds for a date. False if it overflows.
 static bool rescale(const struct type *type, int scale, i128 *value) {
+    int sign = infinity_sign(type, *value);
+    if (sign) {
+        *value = sign * I128_MAX;
+        return true;
+    }
     i128 unit = type->kind == TYPE_DATE ? SECONDS_PER_DAY : 1;
     return !__builtin_mul_overflow(*value, power_of_ten(scale - type->scale), value) &&
            !__builtin_mul_overflow(*value, unit, value);

@@ -365,6 +365,9 @@ def test_json_uuids_and_infinities(start_server, tmp_path):
         "select a.i, b.i as k from t a join t b on a.u::varchar = b.s",
         "select count(*) from (select u::varchar v, s from t group by all) where v = s",
         "select max(j)[0], min(u), max(d), avg(d), count_if(d = 'infinity') from t",
+        "select n > '9999-12-31', n = '9999-12-31', n >= '0001-01-01' from "
+        "(select d::timestamp_ns n from t)",
+        "select d = 'infinity'::timestamp, d < 'infinity'::timestamp, u::blob, s in (u) from t",
         "select percentile_cont(0.3) within group (order by p desc) from t",
     ]:
         assert not fault(server, {"sql": sql}, ["t"], False), sql

@@ -33,6 +33,10 @@ const struct expr *coerce_to_meaning(struct planner *planner, const struct expr 
     return bind_known_as(planner, bind_function(planner, name, &value, 1), type);
 }
 
+const struct expr *coerce_uuid_bytes(struct planner *planner, const struct expr *uuid) {
+    return bind_function(planner, "_uuid_bytes", &uuid, 1);
+}
+
 static _Noreturn void fail_type(struct planner *planner, const char *name) {
     const char *hint =
         hint_about(HINT_TYPE, arena_print(planner->arena, "%.*s", (int)strcspn(name, "([ "), name));

@@ -86,11 +86,16 @@ static bool can_cast(const struct type *from, const struct type *to) {
     return is_numeric(from) && is_numeric(to);
 }
 
+static bool takes_uuid_bytes(const struct type *from, const struct type *to) {
+    return from->meaning == MEANS_UUID && to->kind == TYPE_BINARY;
+}
+
 // Whether every struct in `from` has its fields where `to` has them, and no string has to be
-// checked, as FUNCTION_CAST needs.
+// checked or decoded, as FUNCTION_CAST needs.
 static bool are_aligned(const struct type *from, const struct type *to) {
     if (from->kind == TYPE_NULL) return true;
-    if (from->field_count != to->field_count || (to->meaning && to->meaning != from->meaning))
+    if (from->field_count != to->field_count || (to->meaning && to->meaning != from->meaning) ||
+        takes_uuid_bytes(from, to))
         return false;
     for (int i = 0; i < to->field_count; i++)
         if ((to->kind == TYPE_STRUCT && field_for(from, to, i) != i) ||
@@ -160,11 +165,10 @@ const struct type *coerce_zoned(struct planner *planner, const char *name) {
 // NULL unless the string literal names an infinity.
 static const struct expr *infinite_literal(struct planner *planner, const struct expr *text,
                                            const struct type *type) {
-    const char *name = (const char *)text->literal.text.data;
-    if (strcasecmp(name + (*name == '-'), "infinity") != 0) return NULL;
+    struct literal value = {.integer = infinity_named(type, text->literal.text)};
+    if (!value.integer) return NULL;
     expr_settle(text);
     planner->plan->has_infinite_literal = true;
-    struct literal value = {.integer = *name == '-' ? -infinity_of(type) : infinity_of(type)};
     return term_literal(planner, type, value, term_of(text)->source);
 }
 
@@ -176,6 +180,7 @@ const struct expr *coerce_cast(struct planner *planner, const struct expr *expr,
         return expr;
     if (type_is_nested(expr->type) && type->kind == TYPE_STRING)
         return coerce_nested_text(planner, expr, false);
+    if (takes_uuid_bytes(expr->type, type)) return coerce_uuid_bytes(planner, expr);
     if (!can_cast(expr->type, type))
         planner_fail(planner, STATUS_TYPE_MISMATCH, "A value of type %s cannot be cast to %s.",
                      coerce_name(planner, expr->type), coerce_name(planner, type));

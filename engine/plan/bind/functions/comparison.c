@@ -22,32 +22,30 @@ static const struct expr *compare_date(struct planner *planner, enum function fu
     return TERM_TEST(planner, function, date, coerce_to(planner, moment, TYPE_DATE));
 }
 
-static bool is_infinite_literal(const struct expr *expr) {
-    return expr->kind == EXPR_LITERAL && !expr->literal.is_null &&
-           infinity_name(expr->type, expr->literal.integer);
+// Nanoseconds span only six centuries.
+static bool is_out_of_reach(const struct expr *bound, const struct type *type) {
+    return type->kind == TYPE_TIMESTAMP && bound->kind == EXPR_LITERAL &&
+           type_is_dated(bound->type) && fabs(term_of(bound)->rough) > term_units(type, I64_MAX) &&
+           !infinity_sign(bound->type, bound->literal.integer);
 }
 
-// Each type has its own infinity. Later steps see through casts, so it takes the type under them.
-static const struct expr *compare_infinity(struct planner *planner, enum function function,
-                                           const struct expr *value, const struct expr *infinity) {
-    while (expr_is_call(value, FUNCTION_CAST) && type_is_dated(value->arguments[0]->type))
-        value = value->arguments[0];
-    i64 end = infinity_of(value->type);
-    struct literal same = {.integer = infinity->literal.integer > 0 ? end : -end};
-    expr_settle(infinity);
-    return TERM_TEST(planner, function, value,
-                     term_literal(planner, value->type, same, term_of(infinity)->source));
-}
-
-// Nanoseconds span only six centuries. A bound outside them is as good as their end.
-static const struct expr *within_reach(struct planner *planner, const struct expr *bound,
-                                       const struct type *type) {
-    if (type->kind != TYPE_TIMESTAMP || bound->kind != EXPR_LITERAL ||
-        !type_is_dated(bound->type) || !(fabs(term_of(bound)->rough) > term_units(type, I64_MAX)))
-        return bound;
+// Such a bound equals no value, and only an infinity lies beyond it.
+static const struct expr *compare_out_of_reach(struct planner *planner, enum function function,
+                                               const struct expr *value, const struct expr *bound) {
     expr_settle(bound);
-    struct literal end = {.integer = bound->literal.integer > 0 ? I64_MAX : I64_MIN};
-    return term_literal(planner, type, end, term_of(bound)->source);
+    if (function == FUNCTION_NOT_DISTINCT) return term_integer(planner, TYPE_BOOL, false);
+    struct literal end = {.integer = infinity_of(value->type)};
+    if (!function_is_inequality(function)) {
+        function = function == FUNCTION_EQUAL ? FUNCTION_GREATER : FUNCTION_LESS_EQUAL;
+    } else if (bound->literal.integer > 0) {
+        function = function_is_less(function) ? FUNCTION_LESS : FUNCTION_GREATER_EQUAL;
+    } else {
+        function = function_is_less(function) ? FUNCTION_LESS_EQUAL : FUNCTION_GREATER;
+        end.integer = -end.integer;
+    }
+    planner->plan->has_infinite_literal = true;
+    return TERM_TEST(planner, function, value,
+                     term_literal(planner, value->type, end, term_of(bound)->source));
 }
 
 // A UUID equals any string that spells it.
@@ -131,11 +129,11 @@ const struct expr *bind_comparison(struct planner *planner, enum function functi
     if (type_is_nested(a->type) || type_is_nested(b->type))
         return compare_nested(planner, function, a, b);
     b = literal_beside(planner, b, a->type);
-    if (type_is_dated(a->type) && is_infinite_literal(b))
-        return compare_infinity(planner, function, a, b);
-    b = within_reach(planner, b, a->type);
+    if (is_out_of_reach(b, a->type)) return compare_out_of_reach(planner, function, a, b);
+    // No instant comes just before infinity.
     if (a->type->kind == TYPE_DATE && b->type->kind == TYPE_TIMESTAMP && b->is_constant &&
-        b->type->scale <= 6 && function != FUNCTION_NOT_DISTINCT)
+        b->type->scale <= 6 && function != FUNCTION_NOT_DISTINCT &&
+        !planner->plan->has_infinite_literal)
         return compare_date(planner, function, a, b);
     const struct expr *sides[] = {beside_uuid(planner, a, b), beside_uuid(planner, b, a)};
     bool tests_equality = function == function_mirrored(function);
@@ -188,8 +186,11 @@ const struct expr *bind_among(struct planner *planner, const struct expr **value
         is_mixed |= type_is_nested(values[i]->type) || values[i]->type->kind == TYPE_INTERVAL ||
                     (values[i]->type->kind == TYPE_STRING && values[i]->kind != EXPR_LITERAL &&
                      values[0]->type->kind != TYPE_STRING);
-    for (int i = 1; i < count && type_is_dated(values[0]->type); i++)
-        is_mixed |= is_infinite_literal(literal_beside(planner, values[i], values[0]->type));
+    const struct type *type = values[0]->type;
+    for (int i = 1; i < count; i++)
+        is_mixed |= (values[i]->type->meaning == MEANS_UUID && type->meaning != MEANS_UUID) ||
+                    (type_is_dated(type) &&
+                     is_out_of_reach(literal_beside(planner, values[i], type), type));
     if (is_mixed) {
         for (int i = 1; i < count; i++)
             values[i] = bind_comparison(planner, FUNCTION_EQUAL, values[0], values[i]);

@@ -60,6 +60,7 @@ const struct macro macros[] = {
     {"_checked_uuid(s)", "_made(_as_uuid(s), s, 'The string ''{}'' is not a UUID. Use try_cast to "
                          "get null for such rows.')"},
     {"_uuid_or_same(s)", "coalesce(_as_uuid(s), s)"},
+    {"_uuid_bytes(u)", "unhex(replace(u, '-', ''))"},
     {"_as_json(s)", "if(json_valid(s), s, null)"},
     {"_checked_json(s)", "_if_json(s, s)"},
     {"_dashed(d)", "substr(d, 1, 8) || '-' || substr(d, 9, 4) || '-' || substr(d, 13, 4) || '-' || "
@@ -342,7 +343,8 @@ const struct macro macros[] = {
     {"date_add(t, i)", "t + i"},
     {"era(t)", "(year(t) > 0)::int64"},
     {"yearweek(t)", "isoyear(t) * 100 + if(isoyear(t) > 0, week(t), -week(t))"},
-    {"julian(t timestamp)", "(t::date - date 'epoch') + 2440588 + epoch_us(t::time) / 864e8"},
+    {"julian(t timestamp)", "(t::date - date 'epoch') + 2440588 + _day_us(t) / 864e8"},
+    {"_day_us(t)", "epoch_us(try_cast(t as time))"},
     {"timezone_hour(t)", "timezone(t) // 3600"},
     {"timezone_minute(t)", "timezone(t) // 60 % 60"},
     {"dayname(d date)", "['Sunday', 'Monday', 'Tuesday', 'Wednesday', 'Thursday', 'Friday', "
@@ -365,8 +367,7 @@ const struct macro macros[] = {
      "timezone(name, make_timestamp(y, m, d, h, minutes, s))"},
     {"age(t)", "age(current_date(), t)"},
     {"age(a timestamp, b timestamp)",
-     "if(a >= b, _age(a, b, epoch_us(a::time) - epoch_us(b::time)), -_age(b, a, epoch_us(b::time) "
-     "- epoch_us(a::time)))"},
+     "if(a >= b, _age(a, b, _day_us(a) - _day_us(b)), -_age(b, a, _day_us(b) - _day_us(a)))"},
     // Each field borrows from the one before it, and a month is as long as that of `b`.
     {"_age(a, b, us)", "_age(date_diff('month', b, a), day(a) - day(b) - (us < 0)::int32, us + "
                        "if(us < 0, 86400000000, 0), b)"},

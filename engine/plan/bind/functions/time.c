@@ -227,6 +227,9 @@ static const struct expr *time_bucket(const struct call *call) {
     const struct expr *bucket =
         term_call(planner, FUNCTION_TIME_BUCKET, 0, moments[0]->type, 3 + count, arguments);
     if (offset.days) bucket = bind_shifted(planner, bucket, offset, false);
+    if (moments[1] && (!moments[1]->is_constant || planner->plan->has_infinite_literal))
+        bucket = EXPAND(call, "bucket, origin", "if(isfinite(origin), bucket, null)", bucket,
+                        moments[1]);
     return is_date ? coerce_to(planner, bucket, TYPE_DATE) : bucket;
 }
 
