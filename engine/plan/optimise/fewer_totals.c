@@ -8,18 +8,12 @@
 // One sum of a moved value costs no more than the sum and the count that would replace it.
 enum { FEWEST_MOVED_SUMS = 2 };
 
-// Whether the key is a column whose equal values cannot be told apart, as 0.0 and -0.0 can.
-static bool is_plain_key(const struct expr *key) {
-    return key->kind == EXPR_COLUMN && !type_is_float(key->type) && !type_is_nested(key->type) &&
-           key->type->kind != TYPE_INTERVAL;
-}
-
 static void derive_keys(struct planner *planner, struct step *grouping, struct step *after) {
     struct column_map grouped = {0};
     struct columns plain = {0};
     for (int i = 0; i < grouping->definition_count; i++) {
         struct definition key = grouping->definitions[i];
-        if (!is_plain_key(key.expr)) continue;
+        if (key.expr->kind != EXPR_COLUMN || has_equal_forms(key.expr->type)) continue;
         ARENA_PUSH(planner->arena, plain.ids, plain.count) = key.expr->column;
         column_map_set(planner, &grouped, key.expr->column, key.column);
     }

@@ -25,11 +25,6 @@ struct finer_grouping {
     bool is_pivot;
 };
 
-// Whether equal values of the type can be told apart, as 0.0 and -0.0 can.
-static bool has_equal_forms(const struct type *type) {
-    return type_is_float(type) || type_is_nested(type) || type->kind == TYPE_INTERVAL;
-}
-
 // What a filter's part compares with a constant, or NULL. A cast to text is left for the groups,
 // if it keeps different values apart.
 static const struct expr *key_tested_by(const struct expr *test) {
@@ -68,6 +63,10 @@ static int place_of(struct exprs keys, const struct expr *key) {
     return place;
 }
 
+static void add_once(struct planner *planner, struct exprs *keys, const struct expr *key) {
+    if (place_of(*keys, key) == keys->count) EXPRS_PUSH(planner, keys, key);
+}
+
 static void note_risk(void *is_risky, const struct expr **slot) {
     *(bool *)is_risky |= (*slot)->may_fail || (*slot)->is_volatile;
 }
@@ -101,7 +100,7 @@ static struct exprs pivot_keys(struct planner *planner, struct step *grouping) {
         filtered_count += tests.count > 0;
         for (int k = 0; k < tests.count; k++) {
             const struct expr *key = key_tested_by(tests.items[k]);
-            if (key && place_of(keys, key) == keys.count) EXPRS_PUSH(planner, &keys, key);
+            if (key) add_once(planner, &keys, key);
             if (!key || keys.count > grouping->definition_count + MOST_FILTER_KEYS)
                 return (struct exprs){0};
         }
@@ -139,8 +138,7 @@ static bool add_sources(struct planner *planner, struct label_search *search,
     if (++search->part_count > MOST_LABEL_PARTS) return false;
     bool is_made = part->kind == EXPR_CALL && part->type->kind == TYPE_STRING;
     if (!is_made && !part->may_fail && part->kind != EXPR_LAMBDA && !has_equal_forms(part->type)) {
-        if (place_of(search->sources, part) == search->sources.count)
-            EXPRS_PUSH(planner, &search->sources, part);
+        add_once(planner, &search->sources, part);
         return !is_in_branch || is_cheap(search, part);
     }
     if (part->kind != EXPR_CALL) return false;
@@ -171,10 +169,8 @@ static struct exprs label_keys(struct planner *planner, const struct step *group
         if (key->is_volatile) return (struct exprs){0};
         struct exprs sources = sources_of(planner, key);
         has_label |= sources.count > 0;
-        if (!sources.count) EXPRS_PUSH(planner, &sources, key);
-        for (int k = 0; k < sources.count; k++)
-            if (place_of(keys, sources.items[k]) == keys.count)
-                EXPRS_PUSH(planner, &keys, sources.items[k]);
+        if (!sources.count) add_once(planner, &keys, key);
+        for (int k = 0; k < sources.count; k++) add_once(planner, &keys, sources.items[k]);
     }
     return has_label ? keys : (struct exprs){0};
 }

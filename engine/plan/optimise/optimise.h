@@ -48,6 +48,11 @@ struct step *grouping_without_projections(struct planner *planner, const struct 
 // Whether parts of it may be computed before a join.
 bool early_grouping_takes(const struct aggregate *aggregate);
 
+// Whether equal values of the type can be told apart, as 0.0 and -0.0 can.
+static inline bool has_equal_forms(const struct type *type) {
+    return type_is_float(type) || type_is_nested(type) || type->kind == TYPE_INTERVAL;
+}
+
 // As step_order, and it numbers the steps. What SHARED steps read is then an empty projection,
 // which stays where they all point while a pass changes what is under it.
 struct steps optimise_anchored_order(struct planner *planner);
