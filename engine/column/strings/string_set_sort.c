@@ -71,9 +71,7 @@ static bool choose_bounds(struct string_sorting *sorting, struct scratch *scratc
 }
 
 static bool reaches(str string, const struct range_bound *bound) {
-    const str other = bound->string;
-    const i64 order = memcmp(string.data, other.data, (size_t)LESSER(string.length, other.length));
-    return 2 * order + (string.length >= other.length) > 0;
+    return text_compare(string, bound->string) >= 0;
 }
 
 // The strings go down the tree together, since each step of one waits for its last.
