@@ -10,6 +10,13 @@ enum { VECTOR_BYTES = 64 };
 
 INLINE u64 first_lanes(i64 count) { return _bzhi_u64(~0UL, (u32)LESSER(count, VECTOR_BYTES)); }
 
+static const u8 ones_then_zeros[2 * VECTOR_BYTES] = {[0 ... VECTOR_BYTES - 1] = 0xFF};
+
+// A vector's worth of bytes, of which the first `count` are all ones and the rest zeros.
+INLINE const u8 *leading_ones(i64 count) {
+    return ones_then_zeros + VECTOR_BYTES - LESSER(count, VECTOR_BYTES);
+}
+
 // Each load takes the first `count` bytes, or as many as fit, and `data` may be anything if that is
 // none. After them come zeros, but for load_loosely, which may give any bytes there.
 #ifdef __AVX512BW__
@@ -53,8 +60,6 @@ struct byte_vector {
     byte_register parts[2];
 };
 
-static const u8 ones_then_zeros[2 * VECTOR_BYTES] = {[0 ... VECTOR_BYTES - 1] = 0xFF};
-
 // The compiler must not reason about loads that pass the ends of what this points into.
 INLINE const u8 *hidden(const u8 *data) {
     __asm__("" : "+r"(data));
@@ -76,10 +81,6 @@ INLINE const u8 *readable(const u8 *data, i64 count, i64 size_bytes, u8 *spare) 
     }
 #endif
     return hidden(data);
-}
-
-INLINE const u8 *leading_ones(i64 count) {
-    return ones_then_zeros + VECTOR_BYTES - LESSER(count, VECTOR_BYTES);
 }
 
 INLINE __m128i load_16(const u8 *data, i64 count) {

@@ -34,8 +34,7 @@ static bool format_exacts(struct tile tile, const struct instruction *instructio
     u8 *room = scratch_take(worker, (i64)tile.rows * NUMBER_ROOM_BYTES);
     if (!room) return false;
     const u32 point = DIGITS - (u32)scale, end = DIGITS + (scale > 0);
-    u8 ones[sizeof(__m256i)];
-    const __m256i is_whole = load_32(memset(ones, 0xFF, sizeof ones), point);
+    const __m256i is_whole = _mm256_loadu_si256((const void *)leading_ones(point));
     for (u64 row = 0; row < tile.rows; row++, room += NUMBER_ROOM_BYTES) {
         const i64 value = (i64)operand0[row];
         const __m256i digits = digits_of(value < 0 ? -(u64)value : (u64)value),
