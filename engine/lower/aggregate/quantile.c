@@ -1,9 +1,8 @@
 #include "engine/lower/aggregate/quantile.h"
 
 #include "engine/lower/expr/infinite.h"
-#include "engine/plan/algebra/quantile_place.h"
-
 #include "engine/lower/window/rank_index.h"
+#include "engine/plan/algebra/quantile_place.h"
 
 enum {
     FEWEST_BUCKETED_ROWS = 1 << 16, // fewer are sorted sooner than they are read again

@@ -31,7 +31,6 @@ static const struct expr *note(struct planner *planner, struct reading reading,
     return reading.literal;
 }
 
-// *is_compared says whether the constant is in the form for `only_compared`.
 // Whether it is written as an integer, but could only be read as a float.
 static bool is_too_long(struct spelling spelling, const struct type *read) {
     bool is_whole = type_is_float(read) && !spelling.is_parameter;
@@ -40,6 +39,7 @@ static bool is_too_long(struct spelling spelling, const struct type *read) {
     return is_whole;
 }
 
+// *is_compared says whether the constant is in the form for `only_compared`.
 static bool read_spelling(struct arena *arena, struct spelling spelling, int least_scale,
                           struct constant *out, bool *is_compared) {
     struct constant plain = {type_of(TYPE_STRING), {.text = spelling.text}};
