@@ -198,6 +198,39 @@ def test_json_that_differs_little_from_row_to_row(server, seed):
     agree(server, {"j": documents}, calls)
 
 
+@pytest.mark.seeds(2)
+def test_json_with_few_layouts_and_any_atoms(server, seed):
+    random = Random(seed)
+    layouts = [
+        '{"a": _, "l": [_, {"b": _}], "b": _}',
+        '{"a": _, "l": [_, _, []], "%s": {"b": _},}' % ("k" * 70),
+        '{"a": {"b": _}, "%s":_ }' % ("k" * 27),
+        " [_,_]",
+        "_",
+    ]
+    plain = ['"x"', '""', '"%s"' % ("é," * 30), "7", "0", "-12", "0.25", "true", "false", "null"]
+    rare = [r'"\"]"', r'"\u00e9\\"', "1e3", "-0.5E-2", "1" * 18, "0." + "5" * 40, "[]", '{"b": 1}']
+    bad = ["01", "-01", "-", "1.", "1.2.3", "1..2", ".5", "1e", "1-2", "tru", "truee", "", "1 2"]
+    bad += ['"', r'"\x"', '"\t"', '"a""', '"a" ', "0." + "5" * 30 + ".5", "1" * 31 + "."]
+
+    def filled(layout):
+        first, *rest = layout.split("_")
+        kinds = random.choices([plain, rare, bad], [50, 3, 2], k=len(rest))
+        text = first + "".join(random.choice(k) + part for k, part in zip(kinds, rest, strict=True))
+        return random.choices([text, text[: random.randrange(len(text) + 1)], None], [50, 1, 1])[0]
+
+    # The usual layout changes every 1,024 rows.
+    documents = [
+        filled(random.choice([layouts[row // 1024]] * 30 + layouts)) for row in range(5 * 1024)
+    ]
+    answers = [
+        *each("j ->> '{}'", "a;b;$.a.b;$.l[1];$.l[#-1];$.l[1].b;$[1];$"),
+        *["json_keys(j)", "json_array_length(j, 'l')", "j ->> '$.*'"],
+    ]
+    calls = ["json_valid(j)", *(f"case when json_valid(j) then {a} end" for a in answers)]
+    agree(server, {"j": documents}, calls)
+
+
 @pytest.mark.seeds(1)
 def test_strings(server, seed):
     random = Random(seed)

@@ -25,6 +25,11 @@ static void check_loads(const u8 *data, i64 count) {
     assert_padded(stored, VECTOR_BYTES, data, count);
     store_vector(stored, load_loosely(data, count));
     assert_padded(stored, LESSER(count, VECTOR_BYTES), data, count);
+    if (!count || !has_slack(str_of(data, count))) return;
+    for (i64 at = 0; at <= count; at++) {
+        const __m256i rest = load_32_in_slack(data + at, count - at);
+        assert_padded(&rest, LESSER(count - at, (i64)sizeof rest), data + at, count - at);
+    }
 }
 
 // The two pages in the middle can be read, and those around them cannot.

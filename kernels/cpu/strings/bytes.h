@@ -18,7 +18,8 @@ INLINE const u8 *leading_ones(i64 count) {
 }
 
 // Each load takes the first `count` bytes, or as many as fit, and `data` may be anything if that is
-// none. After them come zeros, but for load_loosely, which may give any bytes there.
+// none. After them come zeros, but for load_loosely, which may give any bytes there. So may
+// load_32_in_slack, the quickest, which takes the rest of a string that is not empty and has_slack.
 #ifdef __AVX512BW__
 
 enum { REGISTER_BYTES = 64 };
@@ -42,6 +43,10 @@ INLINE struct byte_vector load_vector(const u8 *data, i64 count) {
 INLINE struct byte_vector load_loosely(const u8 *data, i64 count) {
     return load_vector(data, count);
 }
+
+INLINE bool has_slack(str text) { return (void)text, true; }
+
+INLINE __m256i load_32_in_slack(const u8 *data, i64 count) { return load_32(data, count); }
 
 INLINE u64 equal_lanes(byte_register a, byte_register b) {
     return _mm512_cmpeq_epi8_mask((__m512i)a, (__m512i)b);
@@ -93,6 +98,19 @@ INLINE __m256i load_32(const u8 *data, i64 count) {
     u8 spare[2 * sizeof(__m256i)];
     return _mm256_loadu_si256((const void *)readable(data, count, sizeof(__m256i), spare)) &
            _mm256_loadu_si256((const void *)leading_ones(count));
+}
+
+INLINE bool has_slack(str text) {
+    return ((u64)text.data + (u64)text.length - 1) % LEAST_PAGE_BYTES <
+           LEAST_PAGE_BYTES - sizeof(__m256i);
+}
+
+INLINE __m256i load_32_in_slack(const u8 *data, i64 count) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    return load_32(data, count);
+#else
+    return (void)count, _mm256_loadu_si256((const void *)hidden(data));
+#endif
 }
 
 INLINE struct byte_vector load_whole(const u8 *data) {

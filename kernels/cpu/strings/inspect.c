@@ -4,15 +4,6 @@
 
 enum { SIEVED_PIECES = 4 };
 
-// The rows whose result is still open.
-struct doubts {
-    i32 rows[TILE_ROWS];
-    u32 count;
-};
-
-#define EACH_UNVERIFIED(doubts)                                                                    \
-    for (u32 at = 0, row; at < (doubts).count && (row = (u32)(doubts).rows[at], true); at++)
-
 // Up to eight bytes, padded with zeros.
 INLINE u64 leading_word(str text) {
     fetch_after(text.data);

@@ -1,5 +1,5 @@
-// The CPU's loops for JSON. Vectors find a document's tokens, and the operation itself is called
-// for one that is unusual.
+// The CPU's loops for JSON. Of a document whose layout is not known, vectors find the tokens, and
+// the operation itself is called for one that is unusual.
 #include "kernels/cpu/strings/strings.h"
 
 enum { KIND_BITS = 3, SHAPE_WORDS = 8, KNOWN_SHAPES = 64, MOST_KEYS = 8 };
@@ -56,8 +56,13 @@ struct json_shape {
 // `starts` and `runs` are of what is neither a string, a mark nor a space.
 INLINE bool are_sound_scalars(str json, i64 at, struct byte_vector bytes, u64 starts, u64 runs) {
     u64 digits = bytes_from(bytes, '0', 10);
-    u64 doubtful = (runs & ~digits) | (starts & bytes_equal(bytes, '0')) | (runs & 1UL << 63);
-    for (; starts; starts &= starts - 1) {
+    u64 signs = starts & bytes_equal(bytes, '-') & digits >> 1;
+    u64 points = bytes_equal(bytes, '.') & digits << 1 & digits >> 1;
+    // The sum carries from a point through the digits after it, and so finds a second one.
+    u64 doubtful =
+        runs & (~(digits | signs | points) | (points & (digits + (points << 1))) |
+                ((starts | signs << 1) & bytes_equal(bytes, '0') & digits >> 1) | 1UL << 63);
+    for (; doubtful && starts; starts &= starts - 1) {
         if (!(runs & ~(runs + (starts & -starts)) & doubtful)) continue;
         i32 stop = json_skip_scalar(json, (i32)at + trailing_zeros(starts));
         if (stop < 0) return false;
@@ -115,9 +120,9 @@ INLINE bool is_same_shape(const struct json_shape *a, const struct json_shape *b
 }
 
 // A column's documents mostly share a few shapes, so the grammar is checked once for each.
-static void validate(const str *documents, u32 rows, b8 *results) {
+static void validate(const str *documents, const struct doubts *doubts, b8 *results) {
     struct json_shape known[KNOWN_SHAPES] = {0}, shape = {0};
-    for (u32 row = 0; row < rows; row++) {
+    EACH_UNVERIFIED(*doubts) {
         bool has_shape = read_shape(documents[row], &shape);
         const u64 *first = shape.kinds[0];
         struct json_shape *slot =
@@ -202,27 +207,51 @@ INLINE i32 find_value(str json, const struct key_path *path) {
     return VALUE_ABSENT;
 }
 
-static bool find(const str *documents, u32 rows, str path, str *results) {
+static void find(const str *documents, const struct doubts *doubts, str path, str *results) {
     struct key_path keys;
-    if (!read_key_path(path, &keys)) return false;
-    for (u32 row = 0; row < rows; row++) {
+    const bool has_keys = read_key_path(path, &keys);
+    EACH_UNVERIFIED(*doubts) {
         str json = documents[row];
-        i32 start = find_value(json, &keys);
+        i32 start = has_keys ? find_value(json, &keys) : VALUE_IN_DOUBT;
         results[row] = start == VALUE_IN_DOUBT ? op_json_find(json, path)
                        : start == VALUE_ABSENT
                            ? text_failure()
                            : op_json_find(text_slice(json, start, json.length), keys.rest);
     }
-    return true;
 }
 
-bool OWN_NAME(cpu_run_json)(struct tile tile, const struct instruction *instruction) {
-    BIND_RESULT(u8)
+// A short string without escapes only loses its quotes, and a whole number stays as it is.
+INLINE str text_of(struct worker *worker, str value) {
+    if (!value.length || !is_short(value)) return op_json_text(worker, value);
+    const struct byte_vector bytes = load_loosely(value.data, value.length);
+    const u64 present = first_lanes(value.length);
+    if (*value.data != '"')
+        return present & ~bytes_from(bytes, '0', 10) ? op_json_text(worker, value) : value;
+    return value.length < 2 || present & bytes_equal(bytes, '\\')
+               ? op_json_text(worker, value)
+               : text_slice(value, 1, value.length - 1);
+}
+
+bool OWN_NAME(cpu_run_json)(struct tile tile, const struct instruction *instruction,
+                            struct worker *worker) {
+    BIND_RESULT(str)
     BIND(0, str)
-    BIND(1, str)
     if (!mask0) return false;
-    if (instruction->opcode == OP_json_find)
-        return !mask1 && find(operand0, tile.rows, *operand1, (str *)result);
-    validate(operand0, tile.rows, result);
+    if (instruction->opcode == OP_json_text) {
+        for (u32 row = 0; row < tile.rows; row++) result[row] = text_of(worker, operand0[row]);
+        return true;
+    }
+    if (instruction->opcode != OP_json_is_valid && !is_uniform(instruction, 1)) return false;
+    struct doubts doubts;
+    doubts.count = OWN_NAME(cpu_read_json_layouts)(tile, instruction, worker, doubts.rows);
+    if (instruction->opcode == OP_json_is_valid) {
+        validate(operand0, &doubts, (b8 *)result);
+    } else if (instruction->opcode == OP_json_find) {
+        BIND(1, str)
+        find(operand0, &doubts, *operand1, result);
+    } else {
+        BIND(1, b8)
+        EACH_UNVERIFIED(doubts) result[row] = op_json_members(worker, operand0[row], *operand1);
+    }
     return true;
 }

@@ -6,7 +6,9 @@ bool OWN_NAME(cpu_run_strings)(struct tile tile, const struct instruction *instr
     if (!tile.rows) return false;
     switch (instruction->opcode) {
     case OP_json_is_valid:
-    case OP_json_find: return OWN_NAME(cpu_run_json)(tile, instruction);
+    case OP_json_find:
+    case OP_json_members:
+    case OP_json_text: return OWN_NAME(cpu_run_json)(tile, instruction, worker);
     case OP_parse_moment:
     case OP_parse_exact:
     case OP_parse_real: return OWN_NAME(cpu_parse_strings)(tile, instruction);

@@ -11,16 +11,30 @@
 
 enum { AHEAD_BYTES = 2048, AHEAD_ROWS = 24, LONGEST_PART_BYTES = 8 };
 
+// The rows whose result is still open.
+struct doubts {
+    i32 rows[TILE_ROWS];
+    u32 count;
+};
+
+#define EACH_UNVERIFIED(doubts)                                                                    \
+    for (u32 at = 0, row; at < (doubts).count && (row = (u32)(doubts).rows[at], true); at++)
+
 // Each takes the operations that run.c gives it, and returns false where it has nothing quicker
 // than a row at a time.
 bool OWN_NAME(cpu_inspect_strings)(struct tile tile, const struct instruction *instruction);
-bool OWN_NAME(cpu_run_json)(struct tile tile, const struct instruction *instruction);
+bool OWN_NAME(cpu_run_json)(struct tile tile, const struct instruction *instruction,
+                            struct worker *worker);
 bool OWN_NAME(cpu_parse_strings)(struct tile tile, const struct instruction *instruction);
 bool OWN_NAME(cpu_run_regex)(struct tile tile, const struct instruction *instruction);
 bool OWN_NAME(cpu_search_strings)(struct tile tile, const struct instruction *instruction,
                                   struct worker *worker);
 bool OWN_NAME(cpu_make_strings)(struct tile tile, const struct instruction *instruction,
                                 struct worker *worker);
+// Answers json_is_valid, json_find or json_members, whose second operand is uniform, for documents
+// with a common layout. Lists the other rows, and returns how many they are.
+u32 OWN_NAME(cpu_read_json_layouts)(struct tile tile, const struct instruction *instruction,
+                                    struct worker *worker, i32 *left_rows);
 
 // Strings mostly lie one after another, so this fetches those of later rows.
 INLINE void fetch_after(const u8 *data) {
