@@ -4,6 +4,8 @@
 
 #include "engine/column/type.h"
 
+enum { ARRAY_HEADROOM_BYTES = 2 << 10 };
+
 struct array {
     const struct type *type;
     int64_t length;
@@ -17,6 +19,10 @@ struct array {
     // For the encoder only: if set, `values` are STORAGE_I32 codes into these strings, which have
     // no nulls.
     const struct array *dictionary;
+    // For the encoder only: if set, `values` start ARRAY_HEADROOM_BYTES into this buffer of its
+    // pool. It may make a segment of the buffer in place of copying them, which leaves *holder
+    // empty.
+    struct buffer *holder;
 };
 
 // Rows of an array: those listed, or else `count` from `first`.

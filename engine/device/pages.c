@@ -14,7 +14,6 @@
 
 enum {
     HUGE_PAGE_BYTES = 2 << 20,
-    MAPPED_FROM_BYTES = 256 << 10,
     LEAST_MAPPING_BYTES = 16 * HUGE_PAGE_BYTES,
     MOST_SPARES = 128,
     MOST_SPARE_BYTES = 256 << 20,
@@ -147,6 +146,11 @@ void pages_release(void *data, int64_t size_bytes) {
         munmap(data, released.size_bytes);
     else
         add_spare(released);
+}
+
+void pages_shrink(void *data, int64_t size_bytes, int64_t kept_bytes) {
+    const int64_t start = pages_own_bytes(kept_bytes), end = pages_own_bytes(size_bytes);
+    if (start < end) add_spare((struct extent){(char *)data + start, (size_t)(end - start)});
 }
 
 int64_t pages_total_bytes(void) {

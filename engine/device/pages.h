@@ -3,11 +3,17 @@
 
 #include <stdint.h>
 
-enum { BUFFER_ALIGNMENT_BYTES = 128, OWN_PAGES_FROM_BYTES = 32 << 10 };
+enum {
+    BUFFER_ALIGNMENT_BYTES = 128,
+    OWN_PAGES_FROM_BYTES = 32 << 10,
+    MAPPED_FROM_BYTES = 256 << 10
+};
 
 // Aligned, uninitialised, and on huge pages if it is large. NULL if the system refuses.
 void *pages_allocate(int64_t size_bytes);
 void pages_release(void *data, int64_t size_bytes);
+// Releases all but the first `kept_bytes`, which are at least MAPPED_FROM_BYTES.
+void pages_shrink(void *data, int64_t size_bytes, int64_t kept_bytes);
 // Gives the system what was released and is kept for later.
 void pages_trim(void);
 // Takes a part of a mapped file out of the process's memory. It is read again when it is touched.

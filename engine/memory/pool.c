@@ -190,6 +190,16 @@ void buffer_release(struct buffer *buffer) {
     free(allocation);
 }
 
+void buffer_shrink(struct buffer *buffer, int64_t size_bytes) {
+    struct allocation *allocation = buffer->allocation;
+    assert(allocation->pool->tier == MEMORY_HOST && size_bytes <= buffer->size_bytes);
+    pages_shrink(buffer->data, buffer->size_bytes, size_bytes);
+    pthread_mutex_lock(&allocation->pool->lock);
+    allocation->pool->in_use_bytes -= buffer->size_bytes - size_bytes;
+    allocation->size_bytes = buffer->size_bytes = size_bytes;
+    pthread_mutex_unlock(&allocation->pool->lock);
+}
+
 struct label buffer_label(const struct buffer *buffer) {
     return buffer->allocation->label;
 }

@@ -46,6 +46,8 @@ struct buffer pool_map(struct pool *pool, const void *data, int64_t size_bytes, 
 bool pool_make_room(struct pool *pool, int64_t size_bytes);
 // No queued device work may still use it. An empty buffer is fine.
 void buffer_release(struct buffer *buffer);
+// Gives back the end of a buffer of host memory that no device knows, as pages_shrink does.
+void buffer_shrink(struct buffer *buffer, int64_t size_bytes);
 struct label buffer_label(const struct buffer *buffer);
 // Gives a buffer to another owner. A device's copy of it keeps the label that it was made with.
 void buffer_relabel(struct buffer *buffer, struct label label);

@@ -412,6 +412,53 @@ static void unique_strings_stay_as_they_are(void **state) {
     expect_tree(segments, 3, "nullable(strings(frames(bitpacked 16, plain)), bitpacked 1)");
 }
 
+// Encodes a copy of the array whose values are in a holder. Returns whether that became the
+// segment.
+static bool takes_holder(const struct array *array, i64 size_bytes, i64 spare_bytes) {
+    struct error error = {0};
+    struct buffer holder;
+    assert_int_equal(pool_acquire(host, ARRAY_HEADROOM_BYTES + size_bytes + spare_bytes,
+                                  (struct label){"table t", "x", "reading"}, &holder, &error),
+                     STATUS_OK);
+    const void *start = memset(holder.data, 0xAB, (size_t)holder.size_bytes);
+    struct array held = *array;
+    held.values = memcpy((u8 *)holder.data + ARRAY_HEADROOM_BYTES, array->values, size_bytes);
+    held.holder = &holder;
+    struct vector *vector = encode_part(&held, 1, 0), *copied = round_trip(array, 1);
+    const struct buffer *bytes = &vector->segments->bytes.host;
+    const bool is_taken = !holder.data;
+    assert_int_equal(bytes->data == start, is_taken);
+    assert_string_equal(buffer_label(bytes).kind, test_label.kind);
+    assert_in_range(vector->size_bytes - copied->size_bytes, 0, ARRAY_HEADROOM_BYTES);
+    buffer_release(&holder);
+    vector_release(copied);
+    assert_int_equal(pool_in_use_bytes(host), vector->size_bytes);
+    for (i64 row = 0; row < array->length; row++)
+        check_cells_equal(array->storage, vector_cell(vector, 0, row), array_cell(array, row));
+    vector_release(vector);
+    return is_taken;
+}
+
+static void plain_values_stay_in_their_buffer(void **state) {
+    (void)state;
+    struct array strings = strings_of(40000, 0, 90000000);
+    *(i64 *)strings.offsets = 0;
+    assert_true(takes_holder(&strings, strings.offsets[strings.length], 1 << 20));
+    assert_false(takes_holder(&strings, strings.offsets[strings.length], 1 << 10));
+    add_nulls(&strings, 10);
+    assert_true(takes_holder(&strings, strings.offsets[strings.length], 1 << 20));
+
+    struct array floats = numbers_of(type_of(TYPE_FLOAT64), 50001);
+    FILL(floats, random_word());
+    assert_true(takes_holder(&floats, floats.length * 8, 256));
+    floats.length = 5000;
+    assert_false(takes_holder(&floats, floats.length * 8, 1 << 20));
+
+    struct array packed = numbers_of(type_of(TYPE_INT64), 200000);
+    FILL(packed, random_below(1 << 30));
+    assert_false(takes_holder(&packed, packed.length * 8, 1 << 20));
+}
+
 static void coded_input(void **state) {
     (void)state;
     static const i64 sizes[][2] = {{40, 10}, {40, 40}, {100000, 20}, {30000, 30000}};
@@ -557,6 +604,7 @@ int main(void) {
         COLUMN_TEST(a_small_set_is_merged_with_the_dictionaries_of_long_segments),
         COLUMN_TEST(strings_that_repeat_too_little_are_written_out_again),
         COLUMN_TEST(unique_strings_stay_as_they_are),
+        COLUMN_TEST(plain_values_stay_in_their_buffer),
         COLUMN_TEST(coded_input),
         COLUMN_TEST(an_entry_that_one_row_uses_is_found),
         COLUMN_TEST(nested_parts),

@@ -1,7 +1,9 @@
 #include "engine/column/encode/draft.h"
 
+#include "engine/column/array.h"
+#include "engine/device/pages.h"
+
 enum {
-    BUFFER_ALIGNMENT_BYTES = 128,
     // Up to here an index is small enough to be made finer, so that most searches end at once.
     FEW_POSITIONS = 4096,
     FINE_ENTRIES_PER_POSITION = 4,
@@ -147,6 +149,7 @@ struct draft *draft_nullable(struct scratch *scratch, struct draft *first, struc
 struct layout {
     u8 *bytes;
     i64 node_at, buffer_at;
+    const void *first_data; // of the first buffer
 };
 
 static i64 aligned(i64 size_bytes) {
@@ -243,6 +246,7 @@ static i64 add_node(struct layout *layout, struct draft *draft) {
     if (draft->encoding == ENCODING_PLAIN || draft->encoding == ENCODING_BITPACKED ||
         draft->encoding == ENCODING_STRINGS) {
         i64 data_at = add_buffer(layout, draft->data_bytes);
+        if (!data_at) layout->first_data = draft->data;
         node.field[NODE_DATA] = data_at - draft->skipped_bytes - at;
         if (layout->bytes) draft->place = layout->bytes + data_at;
     }
@@ -252,10 +256,18 @@ static i64 add_node(struct layout *layout, struct draft *draft) {
     if (layout->bytes && draft->fill) draft->fill(draft->context);
     if (draft->positions) add_positions(layout, draft, &node, at);
     if (layout->bytes) {
-        if (draft->data) memcpy(draft->place, draft->data, (size_t)draft->data_bytes);
+        if (draft->data && draft->data != draft->place)
+            memcpy(draft->place, draft->data, (size_t)draft->data_bytes);
         memcpy(layout->bytes + at, &node, sizeof node);
     }
     return at;
+}
+
+static bool fits_around(const struct buffer *holder, const struct layout *sizes) {
+    return holder && sizes->buffer_at >= MAPPED_FROM_BYTES &&
+           sizes->node_at <= ARRAY_HEADROOM_BYTES &&
+           ARRAY_HEADROOM_BYTES + sizes->buffer_at + SEGMENT_PADDING_BYTES <= holder->size_bytes &&
+           sizes->first_data == (const u8 *)holder->data + ARRAY_HEADROOM_BYTES;
 }
 
 bool draft_write(struct scratch *scratch, struct draft *root, struct segment *out) {
@@ -263,10 +275,18 @@ bool draft_write(struct scratch *scratch, struct draft *root, struct segment *ou
     if (!root) return false;
     struct layout sizes = {0};
     add_node(&sizes, root);
-    i64 nodes_bytes = aligned(sizes.node_at), size_bytes = nodes_bytes + sizes.buffer_at;
-    if (pool_acquire(scratch->host, size_bytes + SEGMENT_PADDING_BYTES, scratch->label,
-                     &out->bytes.host, scratch->error) != STATUS_OK)
+    const bool is_in_place = fits_around(scratch->holder, &sizes);
+    const i64 nodes_bytes = is_in_place ? ARRAY_HEADROOM_BYTES : aligned(sizes.node_at);
+    const i64 size_bytes = nodes_bytes + sizes.buffer_at;
+    if (is_in_place) {
+        out->bytes.host = *scratch->holder;
+        *scratch->holder = (struct buffer){0};
+        buffer_shrink(&out->bytes.host, size_bytes + SEGMENT_PADDING_BYTES);
+        buffer_relabel(&out->bytes.host, scratch->label);
+    } else if (pool_acquire(scratch->host, size_bytes + SEGMENT_PADDING_BYTES, scratch->label,
+                            &out->bytes.host, scratch->error) != STATUS_OK) {
         return false;
+    }
     struct layout layout = {.bytes = out->bytes.host.data, .buffer_at = nodes_bytes};
     memset(layout.bytes, 0, (size_t)nodes_bytes);
     memset(layout.bytes + size_bytes, 0, SEGMENT_PADDING_BYTES);

@@ -56,5 +56,6 @@ MUST_CHECK struct draft *draft_cut(struct scratch *scratch, const struct node *n
                                    i64 stop);
 
 // Lays the tree out under the scratch's label. The caller owns *out, and sets its statistics. A
-// NULL root stands for an earlier failure, which is passed on.
+// NULL root stands for an earlier failure, which is passed on. If the tree's first buffer lies in
+// the scratch's holder, the rest may be written around it, and the holder then becomes the segment.
 MUST_CHECK bool draft_write(struct scratch *scratch, struct draft *root, struct segment *out);

@@ -225,6 +225,7 @@ enum status encoder_add(struct encoder *encoder, int64_t segment, const struct a
                         int part, struct error *error) {
     struct scratch scratch = encoder_scratch(encoder, error);
     struct array rows = find_part(column, part);
+    scratch.holder = column->holder;
     return scratch_end(&scratch, add_part(encoder, &scratch, segment, &rows));
 }
 

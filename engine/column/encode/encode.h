@@ -27,7 +27,7 @@ void encoder_resume(struct encoder *encoder, const struct vector *from, int64_t 
 // Releases whatever encoder_finish has not taken. NULL is fine.
 void encoder_close(struct encoder *encoder);
 
-// Makes segment `segment` out of part `part` of `column`, which is only read during the call. Parts
+// Makes segment `segment` out of part `part` of `column`, which is only used during the call. Parts
 // are numbered within column->type (see type_part_count; 0 for a flat one), and only the arrays on
 // the way down to that part are read. Offsets need not start at 0: a list's parts take just the
 // elements that its rows cover. Any thread may call, once for each segment, in any order.

@@ -161,7 +161,11 @@ static void fill_wide(void *context) {
 }
 
 static struct draft *draft_unpacked(struct numbers *numbers) {
-    const i64 length = numbers->source.length;
+    const struct number_source *source = &numbers->source;
+    const i64 length = source->length;
+    if (source->storage == word_storage(source->target) && source->storage != STORAGE_BOOL &&
+        !source->null_count && !source->map && !source->base)
+        return plain_words(numbers, length, source->values);
     numbers->low_plane = numbers->study.too_wide
                              ? draft_plain(numbers->scratch, STORAGE_I128, length, NULL,
                                            numbers->statistics.low, numbers->statistics.high)

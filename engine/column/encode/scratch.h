@@ -10,7 +10,8 @@ struct scratch {
     struct pool *host;
     struct label label;
     struct error *error;
-    struct arena arena; // for bookkeeping
+    struct buffer *holder; // of the array that it encodes (see struct array), or NULL
+    struct arena arena;    // for bookkeeping
     struct buffer *buffers;
     int64_t buffer_count;
     char *next, *end; // what is left of the latest buffer

@@ -11,7 +11,7 @@
 enum {
     NARROW_DECIMAL_DIGITS = 18,
     VALUE_LIMIT_BYTES = 1 << 30,
-    SLACK_BYTES = 64,
+    SLACK_BYTES = 2 * SEGMENT_PADDING_BYTES, // a segment's last buffer is rounded up, and padded
     SPARE_STRINGS = 4096
 };
 
@@ -22,10 +22,18 @@ struct gather_stretch {
     const u8 *valid;      // a byte for each of them, or NULL
 };
 
+static u8 *values_of(const struct collector *collector) {
+    return (u8 *)collector->values.data + ARRAY_HEADROOM_BYTES;
+}
+
+static bool has_room(const struct buffer *buffer, int64_t size_bytes) {
+    return ARRAY_HEADROOM_BYTES + size_bytes + SLACK_BYTES <= buffer->size_bytes;
+}
+
 static enum status reserve(struct gather *gather, struct buffer *buffer, int64_t size_bytes,
                            struct error *error) {
-    size_bytes += SLACK_BYTES;
-    if (size_bytes <= buffer->size_bytes) return STATUS_OK;
+    if (has_room(buffer, size_bytes)) return STATUS_OK;
+    size_bytes += ARRAY_HEADROOM_BYTES + SLACK_BYTES;
     struct buffer grown;
     enum status status = pool_acquire(gather->host, GREATER(size_bytes, buffer->size_bytes * 2),
                                       gather->label, &grown, error);
@@ -85,14 +93,15 @@ static enum status too_large(struct gather *gather, struct error *error) {
 
 // Room for the strings so far and `count` more, which take `size_bytes` together. The rest of a
 // segment is taken to be like them, since growing step by step touches three times the memory.
+// The margin also takes their offsets, if the buffer becomes a segment.
 static enum status reserve_text(struct gather *gather, struct collector *into, int64_t size_bytes,
                                 int64_t count, struct error *error) {
     enum { GUESS_BUDGET_SHARE = 128 };
-    if (size_bytes + SLACK_BYTES <= into->values.size_bytes) return STATUS_OK;
+    if (has_room(&into->values, size_bytes)) return STATUS_OK;
     if (!into->is_coded) {
         int64_t steps = gather->expected_rows / (into->string_count + count + 1) + 1;
         size_bytes =
-            GREATER(size_bytes, LESSER((size_bytes + size_bytes / 16) * steps,
+            GREATER(size_bytes, LESSER((size_bytes + size_bytes / 4) * steps,
                                        pool_limit_bytes(gather->host) / GUESS_BUDGET_SHARE));
     }
     return reserve(gather, &into->values, size_bytes, error);
@@ -116,7 +125,7 @@ static enum status add_strings(struct gather *gather, struct collector *into,
     status = reserve_text(gather, into, offsets[0] + size_bytes, span.count, error);
     if (status != STATUS_OK) return status;
     if (size_bytes)
-        memcpy((u8 *)into->values.data + offsets[0], (const u8 *)span.level->values + first,
+        memcpy(values_of(into) + offsets[0], (const u8 *)span.level->values + first,
                (size_t)size_bytes);
     copy_offsets(span, offsets);
     for (int64_t i = 0; size_bytes > VALUE_LIMIT_BYTES && i < span.count; i++)
@@ -151,7 +160,7 @@ static enum status add_decoded(struct gather *gather, struct collector *into,
     status = reserve_text(gather, into, offsets[span.count], span.count, error);
     for (int64_t i = 0; status == STATUS_OK && i < span.count; i++)
         if (offsets[i + 1] > offsets[i])
-            memcpy((u8 *)into->values.data + offsets[i],
+            memcpy(values_of(into) + offsets[i],
                    (const u8 *)strings->values + offset_at(strings, code_at(span, i)),
                    (size_t)(offsets[i + 1] - offsets[i]));
     into->string_count += span.count;
@@ -168,7 +177,7 @@ static enum status stop_coding(struct gather *gather, struct collector *into, st
     if (status != STATUS_OK) return status;
     struct level strings = {
         .storage = STORAGE_I64,
-        .values = memcpy((u8 *)moved.data + offsets_bytes, into->values.data, (size_t)text_bytes),
+        .values = memcpy((u8 *)moved.data + offsets_bytes, values_of(into), (size_t)text_bytes),
         .offsets = memcpy(moved.data, into->offsets.data, offsets_bytes)};
     struct level codes = {.storage = STORAGE_I32, .values = into->codes.data, .child = &strings};
     into->is_coded = false;
@@ -253,7 +262,7 @@ static enum status add_uuids(struct gather *gather, struct collector *into,
         offsets[i + 1] = offsets[i] + (is_valid ? UUID_TEXT_BYTES : 0);
         if (!is_valid)
             ((u8 *)into->valid.data)[into->length + i] = 0;
-        else if (!uuid_respell(text, (u8 *)into->values.data + offsets[i]))
+        else if (!uuid_respell(text, values_of(into) + offsets[i]))
             return refuse_string(gather, source, text, "a UUID", error);
     }
     into->string_count += span.count;
@@ -281,7 +290,7 @@ static enum status widen(struct gather *gather, struct collector *into, struct e
     enum status status = reserve_rows(gather, into, &into->values, 0, sizeof(i64), error);
     if (status != STATUS_OK) return status;
     for (int64_t row = into->length - 1; row >= 0; row--)
-        ((i64 *)into->values.data)[row] = ((const i32 *)into->values.data)[row];
+        ((i64 *)values_of(into))[row] = ((const i32 *)values_of(into))[row];
     into->storage = STORAGE_I64;
     into->is_narrowed = false;
     return STATUS_OK;
@@ -294,7 +303,7 @@ static enum status add_fixed(struct gather *gather, struct collector *into,
     int row_bytes = storage_bytes(into->storage);
     enum status status = reserve_rows(gather, into, &into->values, span.count, row_bytes, error);
     if (status != STATUS_OK) return status;
-    u8 *out = (u8 *)into->values.data + into->length * row_bytes;
+    u8 *out = values_of(into) + into->length * row_bytes;
     if (level->layout == LAYOUT_BITS) {
         bitmap_to_flags(level->values, span.start, span.count, out);
         return STATUS_OK;
@@ -341,7 +350,9 @@ static enum status add_nulls(struct gather *gather, int depth, int64_t count, st
         int row_bytes = into->is_coded ? 4 : storage_bytes(into->storage);
         status = reserve_rows(gather, into, values, count, row_bytes, error);
         if (status == STATUS_OK)
-            memset((u8 *)values->data + into->length * row_bytes, 0, (size_t)(count * row_bytes));
+            memset((into->is_coded ? (u8 *)values->data : values_of(into)) +
+                       into->length * row_bytes,
+                   0, (size_t)(count * row_bytes));
     }
     into->length += count;
     return status;
@@ -484,7 +495,7 @@ struct array gather_array(struct gather *gather, int depth) {
                          .length = from->length,
                          .valid = from->has_nulls ? from->valid.data : NULL,
                          .storage = from->storage,
-                         .values = from->values.data ? from->values.data : nothing,
+                         .values = from->values.data ? values_of(from) : (const u8 *)nothing,
                          .offsets = from->length ? from->offsets.data : (const i64 *)nothing};
     if (from->is_coded) {
         from->dictionary = made;
@@ -494,6 +505,8 @@ struct array gather_array(struct gather *gather, int depth) {
         made.storage = STORAGE_I32;
         made.offsets = NULL;
         made.dictionary = &from->dictionary;
+    } else if (gather->is_for_encoder) {
+        made.holder = &from->values;
     }
     return made;
 }

@@ -14,7 +14,7 @@ struct collector {
     bool is_narrowed; // 64-bit integers are kept in 32 bits until one does not fit
     int64_t length;
     bool has_nulls;
-    struct buffer valid, values, offsets;
+    struct buffer valid, values, offsets; // `values` starts with ARRAY_HEADROOM_BYTES
     // While every batch of strings has come with a dictionary, `values` and `offsets` hold those.
     bool is_coded;
     struct buffer codes;
@@ -27,7 +27,7 @@ struct collector {
 struct gather {
     struct pool *host;
     struct label label;
-    bool is_for_encoder; // which takes dictionaries and narrow integers
+    bool is_for_encoder; // which takes dictionaries and narrow integers, and may keep `values`
     int64_t expected_rows;
     int depth;
     struct collector collectors[TYPE_DEPTH_LIMIT + 1];

@@ -126,8 +126,13 @@ static bool allocate(struct scratch *scratch, struct json_builder *builder, stru
     builder->values = scratch_take(scratch, type_is_bytes(type) ? builder->size_bytes
                                                                 : length * storage_bytes(storage));
     struct array *children = ARENA_NEW(&scratch->arena, struct array, type->field_count);
-    *array = (struct array){
-        type, length, builder->valid, storage, builder->values, builder->offsets, children, NULL};
+    *array = (struct array){type,
+                            length,
+                            builder->valid,
+                            storage,
+                            builder->values,
+                            builder->offsets,
+                            .children = children};
     builder->length = builder->size_bytes = 0;
     for (int i = 0; builder->values && i < type->field_count; i++) {
         if (type->kind == TYPE_STRUCT) builder->children[i].length = length;
