@@ -105,8 +105,18 @@ static struct sum_use *use_cell(struct accumulators *accumulators, enum cell_kin
 
 static struct counted add_unsigned(struct accumulators *accumulators, reg amount, u64 most,
                                    reg when) {
+    // Amounts this large would often carry, and all of a GPU's carries queue at one address.
+    enum { HALVED_FROM_BITS = 54 };
     const struct pipeline_builder *builder = accumulators->builder;
     u128 total = (u128)most * (u64)builder->row_bound;
+    if (builder->lowering->target.has_warps && most >> HALVED_FROM_BITS && total >> 64) {
+        struct ir *ir = builder->ir;
+        reg lower = ir_low_bits(ir, amount, 32);
+        reg upper = ir_low_bits(ir, ir_shift_right(ir, amount, 32), 32);
+        i64 cell = add_unsigned(accumulators, lower, UINT32_MAX, when).cell;
+        return (struct counted){cell, total,
+                                add_unsigned(accumulators, upper, most >> 32, when).cell};
+    }
     u128 in_block =
         builder->has_loops ? total : LESSER(total, (u128)most << BLOCK_ROWS_LIMIT_SHIFT);
     enum cell_kind kind = in_block >> 64   ? CELL_SUM_CARRIED
@@ -118,7 +128,7 @@ static struct counted add_unsigned(struct accumulators *accumulators, reg amount
                                                    : 4,
                                      amount, when)
                                 ->cell,
-                            total};
+                            .most = total};
 }
 
 struct counted accumulators_count(struct accumulators *accumulators, reg when) {
@@ -128,19 +138,19 @@ struct counted accumulators_count(struct accumulators *accumulators, reg when) {
 struct exact_sum accumulators_add_exact(struct accumulators *accumulators, reg amount, reg when) {
     struct ir *ir = accumulators->builder->ir;
     struct range range = ir_range(ir, amount);
-    struct exact_sum sum = {.key_word_count =
+    struct exact_sum sum = {.limb_count =
                                 ((u128)range.high - (u128)LESSER(range.low, 0)) >> 64 ? 2 : 1};
-    for (int i = 0; i < sum.key_word_count; i++) {
-        reg key_word = sum.key_word_count == 1 ? amount
-                       : i                     ? ir_shift_right(ir, amount, 64)
-                                               : ir_low_bits(ir, amount, 64);
-        range = ir_range(ir, key_word);
+    for (int i = 0; i < sum.limb_count; i++) {
+        reg limb = sum.limb_count == 1 ? amount
+                   : i                 ? ir_shift_right(ir, amount, 64)
+                                       : ir_low_bits(ir, amount, 64);
+        range = ir_range(ir, limb);
         sum.bias[i] = LESSER(range.low, 0);
         u64 most = (u64)(range.high - sum.bias[i]);
         if (sum.bias[i])
-            key_word = most > I64_MAX ? IR(ir, subtract_i64, key_word, ir_argument(ir, sum.bias[i]))
-                                      : ir_subtract(ir, key_word, ir_argument(ir, sum.bias[i]));
-        sum.key_words[i] = add_unsigned(accumulators, key_word, most, when);
+            limb = most > I64_MAX ? IR(ir, subtract_i64, limb, ir_argument(ir, sum.bias[i]))
+                                  : ir_subtract(ir, limb, ir_argument(ir, sum.bias[i]));
+        sum.limbs[i] = add_unsigned(accumulators, limb, most, when);
     }
     return sum;
 }
@@ -200,6 +210,11 @@ reg accumulators_read_count(struct pipeline_builder *builder,
         total = IR(ir, or_i128, IR(ir, shift_left_i128, high, ir_fixed(ir, 64)),
                    IR(ir, i128_of_u64, total));
     }
+    if (counted.upper_cell) {
+        struct counted upper = {counted.upper_cell, .most = counted.most >> 32};
+        reg sum = accumulators_read_count(builder, accumulators, upper, group);
+        total = IR(ir, add_i128, total, ir_shift_left(ir, sum, 32));
+    }
     return ir_assume(ir, total, (struct range){0, (i128)counted.most});
 }
 
@@ -207,8 +222,8 @@ void accumulators_read_exact(struct pipeline_builder *builder,
                              const struct accumulators *accumulators, const struct exact_sum *sum,
                              reg group, reg count, reg halves[2]) {
     struct ir *ir = builder->ir;
-    for (int i = 0; i < sum->key_word_count; i++) {
-        halves[i] = accumulators_read_count(builder, accumulators, sum->key_words[i], group);
+    for (int i = 0; i < sum->limb_count; i++) {
+        halves[i] = accumulators_read_count(builder, accumulators, sum->limbs[i], group);
         if (sum->bias[i])
             halves[i] =
                 ir_add(ir, halves[i], ir_multiply(ir, count, ir_argument(ir, sum->bias[i])));

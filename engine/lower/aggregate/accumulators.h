@@ -22,12 +22,13 @@ struct accumulators {
 struct counted {
     i64 cell;
     u128 most;
+    i64 upper_cell; // or 0. With one, `cell` takes only the low 32 bits of each amount.
 };
 
 // A sum of integers of any sign and width.
 struct exact_sum {
-    int key_word_count;
-    struct counted key_words[2]; // the second is of the bits above 64
+    int limb_count;
+    struct counted limbs[2]; // the second is of the bits above 64
     i128 bias[2];
 };
 

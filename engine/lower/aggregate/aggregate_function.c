@@ -266,7 +266,7 @@ static void add_winners(struct aggregator *aggregator, struct pipeline_builder *
 
 bool aggregator_has_second_pass(const struct aggregator *aggregator) {
     switch (aggregator->aggregate->function) {
-    case AGGREGATE_VAR_SAMP: return !aggregator->squares.key_word_count;
+    case AGGREGATE_VAR_SAMP: return !aggregator->squares.limb_count;
     case AGGREGATE_ARG_MIN:
     case AGGREGATE_ARG_MAX: return !aggregator->picks;
     case AGGREGATE_COMOMENT:
@@ -386,7 +386,7 @@ struct value aggregator_read(const struct aggregator *aggregator, struct pipelin
         value.data = bits_answer(ir, value.type,
                                  accumulators_read(builder, aggregator->accumulators,
                                                    aggregator->cell, STORAGE_I64, group));
-    } else if (aggregator->exact.key_word_count) {
+    } else if (aggregator->exact.limb_count) {
         reg halves[2] = {0};
         accumulators_read_exact(builder, aggregator->accumulators, &aggregator->exact, group, count,
                                 halves);

@@ -82,10 +82,10 @@ void variance_add_deviations(struct aggregator *aggregator, struct pipeline_buil
 static reg exact_deviations(const struct aggregator *aggregator, struct pipeline_builder *builder,
                             reg group, reg count) {
     struct ir *ir = builder->ir;
-    reg sum = accumulators_read_count(builder, aggregator->accumulators,
-                                      aggregator->exact.key_words[0], group),
+    reg sum = accumulators_read_count(builder, aggregator->accumulators, aggregator->exact.limbs[0],
+                                      group),
         squares = accumulators_read_count(builder, aggregator->accumulators,
-                                          aggregator->squares.key_words[0], group);
+                                          aggregator->squares.limbs[0], group);
     reg spread = ir_subtract(ir, ir_multiply(ir, count, squares), ir_multiply(ir, sum, sum));
     f64 unit = (f64)power_of_ten(aggregator_exact_argument(aggregator)->type->scale);
     return IR(ir, divide_f64, spread,

@@ -57,3 +57,22 @@ def test_mixes_of_cells(start_server, effort, tmp_path, seed):
             for options in ({}, small):
                 found = fault(server, plan | {"options": options}, want, ordered=False)
                 assert found is None, (plan, options)
+
+
+def test_sums_that_pass_64_bits(start_server, tmp_path):
+    random, rows = np.random.default_rng(0), 20_000
+    columns = {
+        "few": random.integers(3, size=rows),
+        "many": random.integers(rows // 8, size=rows),
+        "carried": random.integers(2**52, 2**53, size=rows),
+        "signed": random.integers(-(2**63), 2**63, size=rows),
+        "unsigned": random.integers(2**64, size=rows, dtype=np.uint64),
+    }
+    table = pa.table(columns)
+    pq.write_table(table, tmp_path / "t.parquet")
+    server, referee = start_server("--data", tmp_path), Referee({"t": table})
+    amounts = ["carried", "signed", "unsigned", "cast(signed as decimal(30, 0)) * 1000003"]
+    values = [f"sum({amount}) as v{place}" for place, amount in enumerate(amounts)]
+    for keys in ([], ["few"], ["many"]):
+        plan = {"from": "t", "steps": [{"aggregate": values, "by": keys}]}
+        assert fault(server, plan, referee.answer(plan), ordered=False) is None, keys
