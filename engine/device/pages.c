@@ -14,6 +14,8 @@
 
 enum {
     HUGE_PAGE_BYTES = 2 << 20,
+    OWN_PAGES_FROM_BYTES = 8 << 10,
+    PADDING_SHARE = 6,
     LEAST_MAPPING_BYTES = 16 * HUGE_PAGE_BYTES,
     MOST_SPARES = 128,
     MOST_SPARE_BYTES = 256 << 20,
@@ -38,8 +40,11 @@ static size_t round_up(size_t size_bytes, size_t unit_bytes) {
 }
 
 int64_t pages_own_bytes(int64_t size_bytes) {
-    if (size_bytes < OWN_PAGES_FROM_BYTES) return 0;
-    return (int64_t)round_up((size_t)size_bytes, (size_t)getpagesize());
+    int64_t own_bytes = (int64_t)round_up((size_t)size_bytes, (size_t)getpagesize());
+    bool wastes_little = own_bytes - size_bytes <= size_bytes / PADDING_SHARE;
+    return size_bytes >= MAPPED_FROM_BYTES || (size_bytes >= OWN_PAGES_FROM_BYTES && wastes_little)
+               ? own_bytes
+               : 0;
 }
 
 // With the lock held.

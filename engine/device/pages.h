@@ -3,11 +3,7 @@
 
 #include <stdint.h>
 
-enum {
-    BUFFER_ALIGNMENT_BYTES = 128,
-    OWN_PAGES_FROM_BYTES = 32 << 10,
-    MAPPED_FROM_BYTES = 256 << 10
-};
+enum { BUFFER_ALIGNMENT_BYTES = 128, MAPPED_FROM_BYTES = 256 << 10 };
 
 // Aligned, uninitialised, and on huge pages if it is large. NULL if the system refuses.
 void *pages_allocate(int64_t size_bytes);

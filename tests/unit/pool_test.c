@@ -272,7 +272,7 @@ static void plans_share_one_copy_and_never_lose_a_pinned_one(void **state) {
 }
 
 // More than a batch of them, of odd sizes, and one too small to have pages of its own.
-enum { LARGE_ITEMS = BATCHED_UPLOADS + 3, LARGE_BYTES = OWN_PAGES_FROM_BYTES + 777 };
+enum { LARGE_ITEMS = BATCHED_UPLOADS + 3, LARGE_BYTES = 14777 };
 
 static struct {
     struct pool *pool, *host;
