@@ -61,7 +61,10 @@ def _make_resident(subject: Subject, plans: Mapping[str, Plan]) -> None:
         columns = subject.get(f"/tables/{table}")["columns"] if table.lower() in words else []
         used = [each for each in columns if each["name"].lower() in words]
         if flat := next((each["name"] for each in used if "list" not in each["type"]), None):
-            steps: list[Plan] = [{"filter": f"cast(\"{flat}\" as string) = '-'"}]
+            # A dictionary goes to the device only for a plan that reads its text.
+            texts = [flat, *(each["name"] for each in used if each["type"] == "string")]
+            tests = [f"cast(\"{name}\" as string) like '%-?%'" for name in texts]
+            steps: list[Plan] = [{"filter": " and ".join(tests)}]
             steps.append({"select": [f'"{each["name"]}"' for each in used]})
             subject.arrow({"from": table, "steps": steps}, tier="interpreted")
 
