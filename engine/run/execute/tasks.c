@@ -172,14 +172,15 @@ static enum status grow_full_buffer(struct execution *execution, int first, int 
                                     struct error *error) {
     struct full_buffer full;
     memcpy(&full, execution->host_state->culprit, sizeof full);
-    f64 rows_left = (f64)full.rows_left + (f64)execution->unlaunched_rows;
+    int64_t rows_left = (int64_t)full.rows_left + execution->unlaunched_rows;
     for (int number = first; number < end; number++) {
         const struct task *task = &execution->physical->tasks[number];
         for (int i = 0; i < task->made_count; i++) {
             const struct buffer_plan *buffer = &execution->physical->buffers[task->made[i]];
             if ((i64)execution->buffers[task->made[i]].buffer.data != full.buffer) continue;
-            f64 share_done = 1 - rows_left / (f64)GREATER(task_rows(execution, task), 1);
-            if (sizes_grow(&execution->sizes, buffer->capacity, share_done)) return STATUS_OK;
+            int64_t rows = task_rows(execution, task);
+            if (sizes_grow(&execution->sizes, buffer->capacity, rows - rows_left, rows))
+                return STATUS_OK;
             error_set(error, STATUS_LIMIT_EXCEEDED,
                       "This step has more distinct keys than fit the limit of %d slots. Filter "
                       "before it.",

@@ -161,7 +161,17 @@ bool sizes_count(struct sizes *sizes, int number, int64_t counted) {
     return false;
 }
 
-bool sizes_grow(struct sizes *sizes, int number, f64 share_done) {
+// New keys come ever more slowly, so filling early proves little. The estimate has to agree, or
+// else nearly each of millions of rows has to have brought a key.
+static int wanted_growth(const struct capacity *capacity, int64_t room, int64_t done_rows,
+                         int64_t rows) {
+    if (capacity->kind != CAPACITY_SLOTS || done_rows >= rows / 4) return 4;
+    if (done_rows < rows / 5 && capacity->estimate > 8 * room) return 16;
+    if (room < MOST_GUESSED_SLOTS || done_rows > room) return 4;
+    return done_rows < rows / 7 ? 16 : 8;
+}
+
+bool sizes_grow(struct sizes *sizes, int number, int64_t done_rows, int64_t rows) {
     const struct capacity *capacity = &sizes->physical->capacities[number];
     struct size *size = &sizes->of[number];
     if (size->room >= capacity->bound) return false;
@@ -172,13 +182,9 @@ bool sizes_grow(struct sizes *sizes, int number, f64 share_done) {
         return true;
     }
     size->has_grown = true;
-    // New keys come ever more slowly, so filling early proves little unless the estimate agrees.
-    bool is_far_short =
-        capacity->kind == CAPACITY_SLOTS && share_done < 0.2 && capacity->estimate > 8 * size->room;
     int64_t ample_rows = sizes->device_bytes / 4 / GREATER(size->row_bytes, 1);
-    int factor = is_far_short && 16 * size->room <= ample_rows ? 16
-                 : 4 * size->room <= ample_rows                ? 4
-                                                               : 2;
+    int factor = wanted_growth(capacity, size->room, done_rows, rows);
+    while (factor > 2 && factor * size->room > ample_rows) factor /= 2;
     sizes->learned[number] = size->room = LESSER(size->room * factor, capacity->bound);
     return true;
 }

@@ -40,6 +40,6 @@ int64_t sizes_buffer_bytes(struct sizes *sizes, int buffer);
 int64_t sizes_batch_bytes(const struct sizes *sizes);
 // Takes a counter's value. Returns whether the room was enough; if not, it is raised.
 bool sizes_count(struct sizes *sizes, int capacity, int64_t counted);
-// For a capacity that halted a scan, with at most this share of its rows done. False if it can grow
-// no more.
-bool sizes_grow(struct sizes *sizes, int capacity, f64 share_done);
+// For a capacity that halted a scan, with at most `done_rows` of its `rows` done. False if it can
+// grow no more.
+bool sizes_grow(struct sizes *sizes, int capacity, int64_t done_rows, int64_t rows);
