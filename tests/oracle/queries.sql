@@ -255,3 +255,7 @@ select $$['a', "b,c", 'it\'s', null, 'null', x y , '']$$::varchar[], '[[1, NULL]
 with recursive r(n, j, l) as (select 1, json_array(), [json_array()] union all select n + 1, json_array(j), [json_array(l[1])] from r where n < 40) select n, j, j[0], to_json(l) from r
 
 select id, (j -> 'pay') = 60, (j -> 'pay') in (50, 80) from (select id, json_object('pay', pay) as j from emp)
+
+select id, last_value(nullif(pay, 60) ignore nulls) over (order by id), lag(id, 1, abs(boss) respect nulls) over (order by id) from emp
+
+select dept, last_value(max(nullif(pay, 60)) ignore nulls) over (order by dept) from emp group by dept

@@ -181,7 +181,11 @@ static void parse_suffixes(struct parser *parser, struct syntax *call) {
         call->depth = GREATER(call->depth, call->filter->depth + 1);
         lexer_expect(lexer, ")");
     }
-    parse_null_treatment(parser, call);
+    // Unless `over` follows, these words belong to a call around this one: lag(f(x) ignore nulls).
+    struct lexer ahead = *lexer;
+    if (lexer_accept_words(&ahead, "ignore nulls over") ||
+        lexer_accept_words(&ahead, "respect nulls over"))
+        parse_null_treatment(parser, call);
     deepen(parser, call, call->orders);
     if (!lexer_accept(lexer, "over")) return;
     call->over = parse_window(parser);
