@@ -259,3 +259,9 @@ select id, (j -> 'pay') = 60, (j -> 'pay') in (50, 80) from (select id, json_obj
 select id, last_value(nullif(pay, 60) ignore nulls) over (order by id), lag(id, 1, abs(boss) respect nulls) over (order by id) from emp
 
 select dept, last_value(max(nullif(pay, 60)) ignore nulls) over (order by dept) from emp group by dept
+
+select m['a'], tags::varchar, to_json([tags]), tags = ['b'], count(*) from (select map {'a': dept} m, tags from emp) group by m['a'], tags::varchar, to_json([tags]), tags = ['b']
+
+select list_transform(tags, t -> [t || u for u in tags]), count(*) from emp group by list_transform(tags, x->[x||y for y in tags])
+
+select [[t || u for u in tags] for t in tags], [[u || t for u in tags] for t in tags], list_transform([5, 6], (x, i) -> x + 0), list_transform([5, 6], (i, x) -> x + 0) from emp

@@ -188,20 +188,6 @@ const struct expr *term_call(struct planner *planner, enum function function, in
     return intern(planner, &term);
 }
 
-struct made_lambda term_open_lambda(struct planner *planner, const struct expr *list) {
-    column_id column = planner_column(planner, "element", list->type->fields[0].type);
-    planner_column(planner, "index", type_of(TYPE_INT64));
-    // Inside every written lambda, and inside those that were opened before it.
-    int level = MOST_EXPRESSION_DEPTH + column;
-    return (struct made_lambda){term_lambda_parameter(planner, column, level),
-                                term_lambda_parameter(planner, column + 1, level)};
-}
-
-const struct expr *term_close_lambda(struct planner *planner, struct made_lambda lambda,
-                                     const struct expr *body) {
-    return term_lambda(planner, lambda.element->column, term_of(lambda.element)->level, body);
-}
-
 const struct expr *term_field(struct planner *planner, const struct expr *value, int number) {
     return term_call(planner, FUNCTION_FIELD, number, value->type->fields[number].type, 1, &value);
 }

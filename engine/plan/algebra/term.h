@@ -55,10 +55,13 @@ const struct expr *term_column(struct planner *planner, column_id column);
 const struct expr *term_lambda_parameter(struct planner *planner, column_id column, int level);
 const struct expr *term_lambda(struct planner *planner, column_id column, int level,
                                const struct expr *body);
-// A lambda over `list` that nobody wrote: open it, make its body of the parameters, and close it.
+// To make a lambda over `list`, open it, make its body of the parameters, and close it. Closing
+// may give an equal lambda that has other parameters.
 struct made_lambda {
-    const struct expr *element, *index;
+    const struct expr *element, *index, *list;
 };
+struct made_lambda term_open_written_lambda(struct planner *planner, const struct expr *list,
+                                            const char *element, const char *index, int level);
 struct made_lambda term_open_lambda(struct planner *planner, const struct expr *list);
 const struct expr *term_close_lambda(struct planner *planner, struct made_lambda lambda,
                                      const struct expr *body);

@@ -12,16 +12,8 @@
 struct lambda_frame {
     const struct lambda_frame *outer;
     const struct syntax *syntax;
-    column_id column;
+    struct made_lambda made;
     int level;
-};
-
-// Equal lambdas over one list get the same parameters, which lets their bodies merge.
-struct known_lambda {
-    const struct expr *list;
-    str text;
-    int level;
-    column_id column;
 };
 
 const json_t *parameter_find(struct planner *planner, const struct parameter_scope *parameters,
@@ -104,30 +96,9 @@ const struct expr *bind_lambda_parameter(const struct binder *binder, const char
             const char *own = frame->syntax->arguments[i]->name;
             if (strcmp(own, name) == 0 || (!found && strcasecmp(own, name) == 0)) found = i;
         }
-        if (found)
-            return term_lambda_parameter(binder->planner, frame->column + found - 1, frame->level);
+        if (found) return found == 1 ? frame->made.element : frame->made.index;
     }
     return NULL;
-}
-
-static column_id lambda_columns(struct planner *planner, const struct syntax *syntax,
-                                const struct expr *list, int level) {
-    str text = syntax->text;
-    struct candidates candidates = {
-        &planner->lambdas,
-        lookup_hash_bytes((uint64_t)list->number, text.data, (size_t)text.length), 0};
-    for (const struct known_lambda *known; (known = lookup_next(&candidates));)
-        if (known->list == list && known->level == level && known->text.length == text.length &&
-            memcmp(known->text.data, text.data, (size_t)text.length) == 0)
-            return known->column;
-    column_id column =
-        planner_column(planner, syntax->arguments[1]->name, list->type->fields[0].type);
-    planner_column(planner, syntax->count > 2 ? syntax->arguments[2]->name : "",
-                   type_of(TYPE_INT64));
-    struct known_lambda made = {list, text, level, column};
-    lookup_add(planner->arena, &planner->lambdas, candidates.hash,
-               arena_copy(planner->arena, &made, sizeof made));
-    return column;
 }
 
 const struct expr *bind_lambda(const struct binder *binder, const struct syntax *syntax,
@@ -138,15 +109,18 @@ const struct expr *bind_lambda(const struct binder *binder, const struct syntax 
     if (syntax->kind != SYNTAX_LAMBDA)
         planner_fail(planner, STATUS_INVALID_EXPRESSION,
                      "A lambda is needed here, such as x -> x > 0 or (x, i) -> x * i.");
-    struct lambda_frame frame = {binder->lambda, syntax, 0,
-                                 binder->lambda ? binder->lambda->level + 1 : 0};
-    frame.column = lambda_columns(planner, syntax, list, frame.level);
+    int level = binder->lambda ? binder->lambda->level + 1 : 0;
+    struct lambda_frame frame = {
+        binder->lambda, syntax,
+        term_open_written_lambda(planner, list, syntax->arguments[1]->name,
+                                 syntax->count > 2 ? syntax->arguments[2]->name : "", level),
+        level};
     struct binder inner = *binder;
     inner.lambda = &frame;
     const struct expr *body = is_test ? bind_condition(&inner, syntax->arguments[0], "lambda")
                                       : bind_expr(&inner, syntax->arguments[0]);
     planner->position = position;
-    return term_lambda(planner, frame.column, frame.level, body);
+    return term_close_lambda(planner, frame.made, body);
 }
 
 bool bind_is_place(const struct syntax *syntax) {

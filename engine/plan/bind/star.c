@@ -130,7 +130,6 @@ static void apply_pattern(const struct binder *binder, struct syntax *pattern,
         *lambda = *bind_syntax_around(
             planner, NULL, bind_syntax_around(planner, "regexp_matches", name, pattern), name);
         lambda->kind = SYNTAX_LAMBDA;
-        lambda->text = pattern->text;
         pattern = lambda;
     }
     if (pattern->kind == SYNTAX_LAMBDA)

@@ -32,7 +32,6 @@ static bool parse_lambda_parameters(struct parser *parser, struct syntax **names
 struct syntax *parser_lambda(struct parser *parser, struct syntax *body, struct syntax *parameter) {
     struct syntax *lambda = parser_node(parser, SYNTAX_LAMBDA, parameter->position, NULL, body);
     parser_append(parser, lambda, parameter);
-    lambda->text = str_of((const u8 *)body->start, parser->lexer.taken - body->start);
     return lambda;
 }
 
@@ -44,7 +43,6 @@ struct syntax *parse_lambda_or_any(struct parser *parser) {
     struct syntax *lambda =
         parser_node(parser, SYNTAX_LAMBDA, first.position, NULL, parse_any(parser));
     for (int i = 0; i < count; i++) parser_append(parser, lambda, names[i]);
-    lambda->text = str_of((const u8 *)first.start, parser->lexer.taken - first.start);
     return lambda;
 }
 

@@ -20,7 +20,7 @@ enum syntax_kind {
     SYNTAX_CAST, // to the type that `name` spells
     SYNTAX_TRY_CAST,
     SYNTAX_INTERVAL, // the argument counts the unit `name`, or is a text if `name` is NULL
-    SYNTAX_LAMBDA,   // the body, then the parameters as names; `text` is all of it
+    SYNTAX_LAMBDA,   // the body, then the parameters as names
     SYNTAX_STAR,     // `star`
     SYNTAX_PLACE,    // #2: `text` is the place of a column
     // Subqueries, which have a `query`.
