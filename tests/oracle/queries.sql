@@ -265,3 +265,7 @@ select m['a'], tags::varchar, to_json([tags]), tags = ['b'], count(*) from (sele
 select list_transform(tags, t -> [t || u for u in tags]), count(*) from emp group by list_transform(tags, x->[x||y for y in tags])
 
 select [[t || u for u in tags] for t in tags], [[u || t for u in tags] for t in tags], list_transform([5, 6], (x, i) -> x + 0), list_transform([5, 6], (i, x) -> x + 0) from emp
+
+select id, title from emp left join dept on #3 = #7 and #1 > 1
+
+pivot emp on #3 using sum(#4) group by boss

@@ -185,9 +185,13 @@ static const struct expr *bind_subquery_or_key(const struct binder *binder,
 }
 
 static const struct expr *bind_column_at(const struct binder *binder, const struct syntax *place) {
-    struct exprs columns =
-        relation_values(binder->planner, &(struct named_rows){.scope = *binder->scope});
-    return columns.items[bind_place(binder->planner, place, columns.count)];
+    struct planner *planner = binder->planner;
+    // In a join's condition, the left side's names are beside the right side's.
+    struct named_rows all = {0};
+    if (binder->scope->beside) relation_append(planner, &all, binder->scope->beside);
+    relation_append(planner, &all, binder->scope);
+    struct exprs columns = relation_values(planner, &all);
+    return columns.items[bind_place(planner, place, columns.count)];
 }
 
 const struct expr *bind_expr(const struct binder *binder, const struct syntax *syntax) {

@@ -149,18 +149,27 @@ static struct syntax *with_filter(struct planner *planner, const struct syntax *
     return copy;
 }
 
+// A copy of the rows' names, in which use_up can hide some while expressions still see all.
+static struct scope *unused_columns(struct planner *planner, const struct named_rows *rows) {
+    struct named_rows *copy = relation_of(planner, NULL);
+    relation_append(planner, copy, &rows->scope);
+    return &copy->scope;
+}
+
 // Hides the columns that the expression names.
-static void use_up(struct planner *planner, const struct scope *scope,
+static void use_up(const struct binder *binder, const struct scope *unused,
                    const struct syntax *syntax) {
-    struct named *entry = bind_find_column(planner, scope, syntax);
-    for (int i = 0; syntax->kind == SYNTAX_BOUND && i < scope->count; i++)
-        scope->entries[i]->is_hidden |=
-            column_set_has(term_reads(planner, syntax->bound), scope->entries[i]->column);
+    struct named *entry = bind_find_column(binder->planner, unused, syntax);
+    if (syntax->kind == SYNTAX_BOUND || syntax->kind == SYNTAX_PLACE) {
+        struct column_set read = term_reads(binder->planner, bind_expr(binder, syntax));
+        for (int i = 0; i < unused->count; i++)
+            unused->entries[i]->is_hidden |= column_set_has(read, unused->entries[i]->column);
+    }
     if (entry) entry->is_hidden = true;
-    for (int i = 0; !entry && i < syntax->count; i++) use_up(planner, scope, syntax->arguments[i]);
+    for (int i = 0; !entry && i < syntax->count; i++) use_up(binder, unused, syntax->arguments[i]);
     for (int i = 0; i < syntax->orders.count; i++)
-        use_up(planner, scope, syntax->orders.items[i].syntax);
-    if (syntax->filter) use_up(planner, scope, syntax->filter);
+        use_up(binder, unused, syntax->orders.items[i].syntax);
+    if (syntax->filter) use_up(binder, unused, syntax->filter);
 }
 
 static struct items visible_columns(struct planner *planner, const struct scope *scope) {
@@ -182,12 +191,12 @@ struct named_rows *bind_pivot(struct planner *planner, const struct surroundings
     struct items aggregates = star_expand_all(&binder, pivot->aggregates);
     if (!aggregates.count)
         ITEMS_PUSH(planner, aggregates).syntax = bind_syntax_call(planner, "count", NULL, 0);
-    for (int i = 0; i < aggregates.count; i++)
-        use_up(planner, &rows->scope, aggregates.items[i].syntax);
-    for (int i = 0; i < pivot->key_count; i++) use_up(planner, &rows->scope, pivot->keys[i].value);
-    struct query_syntax query = {
-        QUERY_SELECT, from->position, .has_groups = true,
-        .groups = pivot->has_groups ? pivot->groups : visible_columns(planner, &rows->scope)};
+    struct scope *unused = unused_columns(planner, rows);
+    for (int i = 0; i < aggregates.count; i++) use_up(&binder, unused, aggregates.items[i].syntax);
+    for (int i = 0; i < pivot->key_count; i++) use_up(&binder, unused, pivot->keys[i].value);
+    struct query_syntax query = {QUERY_SELECT, from->position, .has_groups = true,
+                                 .groups = pivot->has_groups ? pivot->groups
+                                                             : visible_columns(planner, unused)};
     for (int i = 0; i < query.groups.count; i++)
         ITEMS_PUSH(planner, query.items) = query.groups.items[i];
     for (int64_t i = 0; i < (int64_t)cases.count * aggregates.count; i++) {
@@ -207,6 +216,9 @@ struct named_rows *bind_pivot(struct planner *planner, const struct surroundings
 static const char *first_name(const struct binder *binder, struct syntax *syntax) {
     if (bind_path(binder->planner, syntax))
         return bind_result_name(binder, (struct item){.syntax = syntax});
+    for (int i = 0; syntax->kind == SYNTAX_PLACE && i < binder->scope->count; i++)
+        if (binder->scope->entries[i]->column == bind_expr(binder, syntax)->column)
+            return binder->scope->entries[i]->name;
     const char *name = NULL;
     for (int i = 0; !name && i < syntax->count; i++)
         name = first_name(binder, syntax->arguments[i]);
@@ -214,8 +226,8 @@ static const char *first_name(const struct binder *binder, struct syntax *syntax
 }
 
 // lists[0] receives the name of the row that `item` becomes, and the others its values.
-static void add_unpivoted(const struct binder *binder, struct item item, struct exprs *lists,
-                          int value_count) {
+static void add_unpivoted(const struct binder *binder, const struct scope *unused, struct item item,
+                          struct exprs *lists, int value_count) {
     struct planner *planner = binder->planner;
     struct items parts = parts_of(planner, item.syntax);
     const char *name = NULL;
@@ -235,7 +247,7 @@ static void add_unpivoted(const struct binder *binder, struct item item, struct 
         const struct expr *value = bind_expr(binder, part);
         EXPRS_PUSH(planner, &lists[i + 1], value);
         name = joined_names(planner, name, first_name(binder, part));
-        use_up(planner, binder->scope, part);
+        use_up(binder, unused, part);
     }
     if (!item.name && !name)
         planner_fail(planner, STATUS_INVALID_EXPRESSION,
@@ -251,8 +263,10 @@ struct named_rows *bind_unpivot(struct planner *planner, const struct surroundin
     struct items columns = star_expand_all(&binder, pivot->columns);
     int count = pivot->value_columns.count + 1;
     struct exprs *cells = ARENA_NEW(planner->arena, struct exprs, count), lists = {0}, tests = {0};
+    struct scope *unused = unused_columns(planner, rows);
     for (int i = 0; i < columns.count; i++)
-        add_unpivoted(&binder, columns.items[i], cells, count - 1);
+        add_unpivoted(&binder, unused, columns.items[i], cells, count - 1);
+    rows->scope = *unused;
     planner->position = from->position;
     for (int i = 0; i < count; i++) {
         EXPRS_PUSH(planner, &lists, bind_list_of(planner, cells[i].items, cells[i].count));
