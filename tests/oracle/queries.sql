@@ -269,3 +269,11 @@ select [[t || u for u in tags] for t in tags], [[u || t for u in tags] for t in 
 select id, title from emp left join dept on #3 = #7 and #1 > 1
 
 pivot emp on #3 using sum(#4) group by boss
+
+select id, rank() over (order by columns(['pay', 'boss']) desc), count(columns('dept|boss')) over (partition by columns('dept|boss')) from emp
+
+pivot emp on pay > 60 in (true), boss is null using sum(id) group by dept
+
+from (pivot_longer (pivot_wider emp on dept = 1 using sum(id) group by boss) on columns(* exclude boss))
+
+select j::map(varchar, int[]) from (values ('{"a": [1], "b\"": null}'::json), ('{}'), ('null'), (null)) t(j)

@@ -147,12 +147,33 @@ static void apply_pattern(const struct binder *binder, struct syntax *pattern,
         planner_fail(planner, STATUS_UNKNOWN_COLUMN, "No column's name matches this pattern.");
 }
 
+static const struct syntax *find_star(const struct syntax *syntax);
+
+static const struct syntax *find_star_among(struct items items) {
+    const struct syntax *found = NULL;
+    for (int i = 0; !found && i < items.count; i++) found = find_star(items.items[i].syntax);
+    return found;
+}
+
 static const struct syntax *find_star(const struct syntax *syntax) {
     const struct syntax *found = syntax->star ? syntax : NULL;
     for (int i = 0; !found && i < syntax->count; i++) found = find_star(syntax->arguments[i]);
-    for (int i = 0; !found && i < syntax->orders.count; i++)
-        found = find_star(syntax->orders.items[i].syntax);
+    if (!found) found = find_star_among(syntax->orders);
+    if (!found && syntax->over)
+        found = find_star_among(syntax->over->partition) ?: find_star_among(syntax->over->orders);
     return found || !syntax->filter ? found : find_star(syntax->filter);
+}
+
+static struct syntax *with_value(struct planner *planner, struct syntax *syntax,
+                                 const struct syntax *star, const struct syntax *value);
+
+static struct items each_with_value(struct planner *planner, struct items items,
+                                    const struct syntax *star, const struct syntax *value) {
+    items.items =
+        arena_copy(planner->arena, items.items, sizeof *items.items * (size_t)items.count);
+    for (int i = 0; i < items.count; i++)
+        items.items[i].syntax = with_value(planner, items.items[i].syntax, star, value);
+    return items;
 }
 
 // A copy with `value` in place of the stars, which must all be written alike.
@@ -172,10 +193,12 @@ static struct syntax *with_value(struct planner *planner, struct syntax *syntax,
     copy->arguments = ARENA_NEW(planner->arena, struct syntax *, syntax->count);
     for (int i = 0; i < syntax->count; i++)
         copy->arguments[i] = with_value(planner, syntax->arguments[i], star, value);
-    struct item *orders = copy->orders.items = arena_copy(
-        planner->arena, syntax->orders.items, sizeof *orders * (size_t)syntax->orders.count);
-    for (int i = 0; i < syntax->orders.count; i++)
-        orders[i].syntax = with_value(planner, orders[i].syntax, star, value);
+    copy->orders = each_with_value(planner, syntax->orders, star, value);
+    if (syntax->over) {
+        copy->over = arena_copy(planner->arena, syntax->over, sizeof *syntax->over);
+        copy->over->partition = each_with_value(planner, syntax->over->partition, star, value);
+        copy->over->orders = each_with_value(planner, syntax->over->orders, star, value);
+    }
     if (syntax->filter) copy->filter = with_value(planner, syntax->filter, star, value);
     return copy;
 }

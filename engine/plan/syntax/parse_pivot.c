@@ -10,7 +10,7 @@ static struct items parse_bracketed_items(struct parser *parser, enum item_form 
 
 static void parse_key(struct parser *parser, struct pivot_syntax *pivot) {
     struct lexer *lexer = &parser->lexer;
-    struct pivot_key key = {.value = parse_expression(parser, BINDS_CONCATENATION)};
+    struct pivot_key key = {.value = parse_before_in(parser)};
     if (lexer_accept(lexer, "in")) {
         if (parser_sees_query(parser))
             key.query = parse_subquery(parser, SYNTAX_SCALAR, NULL)->query;
@@ -88,7 +88,7 @@ static void parse_unpivot_clause(struct parser *parser, struct pivot_syntax *piv
 }
 
 struct from_syntax *parse_pivot(struct parser *parser, struct from_syntax *input) {
-    bool is_pivot = token_is(parser->lexer.token, "pivot");
+    bool is_pivot = token_is_among(parser->lexer.token, "pivot pivot_wider ");
     int position = parser->lexer.token.position;
     lexer_advance(&parser->lexer);
     struct from_syntax *node = parser_from_node(parser, is_pivot ? FROM_PIVOT : FROM_UNPIVOT,

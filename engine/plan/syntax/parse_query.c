@@ -115,7 +115,7 @@ static struct query_syntax *parse_term(struct parser *parser) {
     if (token_is(lexer->token, "values")) return parse_values(parser);
     if (token_is_among(lexer->token, "select from ")) return parse_select(parser);
     struct query_syntax *query = query_node(parser, QUERY_SELECT);
-    if (token_is_among(lexer->token, "pivot unpivot "))
+    if (token_is_among(lexer->token, "pivot unpivot pivot_wider pivot_longer "))
         return select_all(parser, query, parse_pivot(parser, NULL));
     if (lexer_accept(lexer, "table")) return select_all(parser, query, parse_from_item(parser));
     if (token_is_among(lexer->token, "describe desc summarize show ")) {
@@ -257,7 +257,8 @@ bool parser_sees_query(const struct parser *parser) {
     while (open <= MOST_EXPRESSION_DEPTH && lexer_accept(&ahead, "(")) open++;
     if (!token_is_among(
             ahead.token,
-            "select from with values table pivot unpivot describe desc summarize show "))
+            "select from with values table pivot unpivot pivot_wider pivot_longer describe desc "
+            "summarize show "))
         return false;
     // Outside queries, some of these words are names of columns.
     struct token next = lexer_peek(&ahead);

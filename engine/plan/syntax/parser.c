@@ -244,8 +244,11 @@ struct syntax *parse_pattern(struct parser *parser, struct syntax *left) {
     return negated_if(parser, is_negated, test);
 }
 
+static struct syntax *parse_operators(struct parser *parser, enum precedence least,
+                                      bool ends_at_in);
+
 static struct syntax *parse_infix(struct parser *parser, struct syntax *left,
-                                  const struct infix *infix) {
+                                  const struct infix *infix, bool ends_at_in) {
     struct lexer *lexer = &parser->lexer, ahead = *lexer;
     lexer_advance(&ahead);
     if (infix->precedence == BINDS_COMPARISON && token_is_among(ahead.token, "any some all ") &&
@@ -258,7 +261,7 @@ static struct syntax *parse_infix(struct parser *parser, struct syntax *left,
     // A run of `and` or of `or` is one node, so that its length is no depth.
     do {
         lexer_advance(lexer);
-        parser_append(parser, call, parse_expression(parser, infix->precedence + 1));
+        parser_append(parser, call, parse_operators(parser, infix->precedence + 1, ends_at_in));
     } while (infix->precedence <= BINDS_AND && token_is(lexer->token, infix->spelling));
     if (infix->precedence == BINDS_COMPARISON) collate(parser, call);
     if (strcmp(infix->spelling, "<@") == 0) {
@@ -311,7 +314,9 @@ static const struct infix *next_infix(const struct parser *parser) {
     return NULL;
 }
 
-struct syntax *parse_expression(struct parser *parser, enum precedence least) {
+// With `ends_at_in`, the word `in` after an operand is no operator.
+static struct syntax *parse_operators(struct parser *parser, enum precedence least,
+                                      bool ends_at_in) {
     // An operator's right side is a level down only if it nests further, which its node counts.
     int level = least == BINDS_OR || least == BINDS_NOT || least == BINDS_SIGN;
     parser_check_depth(parser, parser->depth);
@@ -320,12 +325,13 @@ struct syntax *parse_expression(struct parser *parser, enum precedence least) {
     struct syntax *left = parser_span(parser, parse_prefixed(parser), start);
     bool compared = false;
     for (const struct infix *infix; (infix = next_infix(parser)) && infix->precedence >= least;) {
+        if (ends_at_in && token_is(parser->lexer.token, "in")) break;
         if (compared && infix->precedence == BINDS_COMPARISON)
             lexer_fail(&parser->lexer, "\"and\" or \"or\" between two comparisons (conditions are "
                                        "joined with the words and, or and not)");
         compared = infix->precedence == BINDS_COMPARISON;
         if (infix->name)
-            left = parse_infix(parser, left, infix);
+            left = parse_infix(parser, left, infix, ends_at_in);
         else if (infix->precedence == BINDS_ZONE)
             left = parse_zone(parser, left);
         else
@@ -334,4 +340,12 @@ struct syntax *parse_expression(struct parser *parser, enum precedence least) {
     }
     parser->depth -= level;
     return left;
+}
+
+struct syntax *parse_expression(struct parser *parser, enum precedence least) {
+    return parse_operators(parser, least, false);
+}
+
+struct syntax *parse_before_in(struct parser *parser) {
+    return parse_operators(parser, BINDS_IS, true);
 }

@@ -54,6 +54,8 @@ const char *parse_type(struct parser *parser);
 
 // Takes operators that bind at least this tightly.
 struct syntax *parse_expression(struct parser *parser, enum precedence least);
+// A value or a comparison, which the word `in` ends.
+struct syntax *parse_before_in(struct parser *parser);
 struct syntax *parse_any(struct parser *parser);
 // `[not] between`, `in`, `like` or the like, after its left side.
 struct syntax *parse_pattern(struct parser *parser, struct syntax *left);

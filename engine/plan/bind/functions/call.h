@@ -92,6 +92,8 @@ const struct expr *bind_required(struct planner *planner, const struct expr *val
                                  const char *message);
 const struct expr *bind_truncated(struct planner *planner, const struct expr *number);
 const struct expr *bind_field(struct planner *planner, const struct expr *value, const char *name);
+// Whether a list has structs of `key` and `value`, as a file's map does.
+bool bind_is_map(const struct type *list);
 // A list as it is, and a null as one.
 const struct expr *bind_as_list(struct planner *planner, const struct expr *value,
                                 const char *what);

@@ -128,6 +128,9 @@ static const struct expr *converted(const struct call *call, const struct expr *
         return EXPAND(call, "j", "_known_json(nullif(_json_tidy(j), 'null'))", json);
     if (!type_is_nested(type))
         return coerce_cast(planner, EXPAND(call, "j", "_json_text(j)", json), type, is_lenient);
+    if (type->kind == TYPE_LIST && bind_is_map(type))
+        json = EXPAND(call, "j",
+                      "if(starts_with(j, '{'), _json_pairs(j, _json_members(j, true)), j)", json);
     const struct expr *value;
     if (type->kind == TYPE_LIST) {
         const struct expr *members = EXPAND(call, "j", "_json_members(j, false)", json);

@@ -48,8 +48,7 @@ static const struct expr *with_keys(struct planner *planner, const struct expr *
     return bind_transformed(planner, list, lambda, body);
 }
 
-// As a file's map is.
-static bool is_map(const struct type *list) {
+bool bind_is_map(const struct type *list) {
     const struct type *entry = list->fields[0].type;
     return entry->kind == TYPE_STRUCT && entry->field_count == 2 &&
            strcmp(entry->fields[0].name, "key") == 0 && strcmp(entry->fields[1].name, "value") == 0;
@@ -69,7 +68,7 @@ const struct expr *bind_field(struct planner *planner, const struct expr *value,
                 ? arena_print(planner->arena,
                               " If it holds JSON, write j ->> '%.200s', or cast it to json.", name)
             : type->kind != TYPE_LIST ? ""
-            : is_map(type)
+            : bind_is_map(type)
                 ? arena_print(planner->arena, " To look a key up, write m['%.200s'].", name)
                 : arena_print(
                       planner->arena,
@@ -132,7 +131,7 @@ static bool is_written_as_list(const struct syntax *value) {
 // Maps have no type of their own. So an integer in brackets is a key wherever the keys are numbers,
 // unless the value is written as a list.
 static bool takes_key(const struct call *call, const struct type *list) {
-    if (!is_map(list)) return false;
+    if (!bind_is_map(list)) return false;
     // A null, such as a view's parameter that has no value yet, stands for a key too.
     if (!type_is_whole(call->arguments[1]->type)) return true;
     return call->signature->option && !is_written_as_list(call->syntax->arguments[0]) &&

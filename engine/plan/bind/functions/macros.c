@@ -159,6 +159,9 @@ const struct macro macros[] = {
      "case when t in ('[', ']', '{', '}', ',', ':') then t when lower(t) = 'null' then 'null' when "
      "strlen(t) > 1 and t[1] in ('''', '\"') and t[-1] = t[1] then "
      "_json_quote(regexp_replace(t[2:-2], '(?s)\\\\(.)', '\\1', 'g')) else _json_quote(t) end"},
+    {"_json_pairs(j, keys)",
+     "'[' || coalesce(array_to_string(list_transform(_json_members(j, false), (v, i) -> "
+     "'{\"key\":' || keys[i] || ',\"value\":' || v || '}'), ','), '') || ']'"},
     {"_json_each(j string)", "_json_each(j, '$')"},
     {"_json_each(j string, p string)", "_json_entries(json_extract(j, p), json_keys(j, p), "
                                        "if(starts_with(p, '$'), p, '$.\"' || p || '\"'))"},

@@ -112,7 +112,8 @@ static void bind_results(struct select_state *select) {
         binder.aliases = &winners;
         binder.prefers_aliases = true;
     }
-    select->qualify = bind_clause(&binder, query->qualify, "qualify");
+    // `partition by columns(*)` would not mean all the columns at once, so it is refused here.
+    if (query->qualify) select->qualify = bind_condition(&binder, query->qualify, "qualify");
     // In `order by`, a column that some key is made of is that column.
     struct binder orders = binder;
     struct scope order_winners;
