@@ -101,6 +101,7 @@ def test_long_intervals_among_short_ones(server, rows):
         "({})::ubigint + 10000000000000000000::ubigint",
         "({})::decimal(38, 20)",
         "({} || ' days')::interval",
+        "(timestamp '2024-01-01' + to_seconds({}))::varchar",
     ],
 )
 def test_range_joins_of_wide_and_parsed_values_make_few_pairs(server, side, value):

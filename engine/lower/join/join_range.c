@@ -19,6 +19,7 @@ struct inequality {
     const struct expr *open;     // one of the two, if the inequality holds where that is null
     const struct linear *linear; // if the sides are its sums; `built` is then just its first term
     int wide_values; // if the built values pass 64 bits: a buffer of them all, in their order
+    const struct relation *texts; // the same if they are strings
 };
 
 struct join_range {
@@ -180,17 +181,16 @@ static struct ordinal ordinal_of_sum(struct pipeline_builder *builder, const str
     return ordinal;
 }
 
-// An integer of up to 128 bits that rises with the side's value, in the scale of both sides.
-static struct ordinal integer_of_side(struct pipeline_builder *builder,
-                                      const struct inequality *bound, bool is_built) {
+// A string as it is. Otherwise an integer of up to 128 bits that rises with the side's value, in
+// the scale of both sides.
+static struct ordinal key_of_side(struct pipeline_builder *builder, const struct inequality *bound,
+                                  bool is_built) {
     struct ir *ir = builder->ir;
     const struct expr *expr = is_built ? bound->built : bound->probing,
                       *other = is_built ? bound->probing : bound->built;
     struct ordinal ordinal = {.is_exact = true};
     struct value value = evaluate_side(builder, expr, &ordinal.is_open);
-    bool is_text = ir_class(ir, value.data) == CLASS_str;
-    reg data = is_text ? IR(ir, str_rank, value.data, ir_fixed(ir, 0)) : ordinal_of(ir, value.data);
-    ordinal.is_exact = !is_text;
+    reg data = ir_class(ir, value.data) == CLASS_str ? value.data : ordinal_of(ir, value.data);
     if (type_is_exact(expr->type) && other->type->scale > expr->type->scale) {
         i128 factor = power_of_ten(other->type->scale - expr->type->scale),
              most = class_range(CLASS_i128).high / factor;
@@ -200,6 +200,30 @@ static struct ordinal integer_of_side(struct pipeline_builder *builder,
     ordinal.data = data;
     ordinal.valid = value.valid;
     return ordinal;
+}
+
+// Zero or the empty string for a row that is null or has failed.
+static reg defined_key(struct ir *ir, struct ordinal side) {
+    reg has_value = side.is_open ? ir_and(ir, side.valid, ir_not(ir, side.is_open)) : side.valid;
+    return ir_select(ir, has_value, side.data, ir_zero(ir, ir_class(ir, side.data)));
+}
+
+// Twice the built strings below it, plus one if it is among them. That compares with each one's as
+// the strings do. A loop cannot read its own variables, so the search is written out.
+static reg rank_among_texts(struct pipeline_builder *builder, const struct join_range *range,
+                            const struct relation *texts, reg text) {
+    struct ir *ir = builder->ir;
+    reg count = rows_counted(builder, range->rows), below = ir_fixed(ir, 0),
+        is_among = ir_bool(ir, false);
+    int64_t most = capacity_bound(builder->lowering, range->rows);
+    for (int64_t stride = 1L << (63 - __builtin_clzll((uint64_t)most)); stride; stride /= 2) {
+        reg place = ir_add(ir, below, ir_fixed(ir, stride - 1)), exists = ir_less(ir, place, count);
+        reg other = value_plain(builder, stored_load(builder, texts->columns, place, exists)).data;
+        is_among = ir_or(ir, is_among, ir_and(ir, exists, ir_equal(ir, other, text)));
+        below = ir_select(ir, ir_and(ir, exists, ir_less(ir, other, text)),
+                          ir_add(ir, below, ir_fixed(ir, stride)), below);
+    }
+    return ir_add(ir, ir_add(ir, below, below), ir_convert(ir, is_among, CLASS_i32));
 }
 
 // The built values below it, plus those up to it. That compares with each one's as the values do.
@@ -218,12 +242,13 @@ static struct ordinal ordinal_of_side(struct pipeline_builder *builder,
     if (bound->linear) return ordinal_of_sum(builder, bound->linear, is_built);
     struct ir *ir = builder->ir;
     const struct expr *expr = is_built ? bound->built : bound->probing;
-    struct ordinal ordinal = integer_of_side(builder, bound, is_built);
-    bool is_text = type_storage(expr->type) == STORAGE_STRING;
-    reg data =
-        bound->wide_values ? rank_among_built(builder, range, bound, ordinal.data) : ordinal.data;
+    struct ordinal ordinal = key_of_side(builder, bound, is_built);
+    reg data = bound->texts
+                   ? rank_among_texts(builder, range, bound->texts, defined_key(ir, ordinal))
+               : bound->wide_values ? rank_among_built(builder, range, bound, ordinal.data)
+                                    : ordinal.data;
     if (bound->is_reversed) data = ir_subtract(ir, ir_fixed(ir, -1), data);
-    if (!is_built && bound->is_strict && !is_text) data = ir_subtract(ir, data, ir_fixed(ir, 1));
+    if (!is_built && bound->is_strict) data = ir_subtract(ir, data, ir_fixed(ir, 1));
     // While the built values are inside, cutting a probing value changes no comparison.
     struct range inner = {ordinals.low + 1, ordinals.high - 1};
     if (is_built && !range_holds(inner, ir_range(ir, data))) ordinal.is_exact = false;
@@ -248,31 +273,37 @@ static struct pipeline_builder *over_places(struct lowering *lowering,
     return builder_over(lowering, range->rows, "rows to join");
 }
 
-// Gives the bound's `wide_values`, or 0 if it needs none. Cut to 64 bits, they would all tie.
-static int sort_wide_values(struct lowering *lowering, const struct step *step,
-                            const struct join_table *table, const struct inequality *bound) {
-    if (bound->linear) return 0;
+// Sets the bound's `wide_values` or `texts`, if it needs either. Cut to 64 bits, its values might
+// all tie.
+static void sort_wide_values(struct lowering *lowering, const struct step *step,
+                             const struct join_table *table, struct inequality *bound) {
+    if (bound->linear) return;
     struct pipeline_builder *builder = over_places(lowering, table->range);
     struct ir *ir = builder->ir;
     relation_bind(builder, table->relation, table->payload, builder->row, 0);
-    struct ordinal side = integer_of_side(builder, bound, true);
-    if (range_holds(class_range(CLASS_i64), ir_range(ir, side.data))) return 0;
-    reg has_value = side.is_open ? ir_and(ir, side.valid, ir_not(ir, side.is_open)) : side.valid;
-    struct sort_field field = {
-        .value = value_of_integer(ir_select(ir, has_value, side.data, ir_fixed(ir, 0)))};
+    struct ordinal side = key_of_side(builder, bound, true);
+    bool is_text = ir_class(ir, side.data) == CLASS_str;
+    if (!is_text && range_holds(class_range(CLASS_i64), ir_range(ir, side.data))) return;
+    reg key = defined_key(ir, side);
+    struct sort_field field = {.value = is_text ? (struct value){bound->built->type, .data = key}
+                                                : value_of_integer(key)};
     struct sorted *sorted = sorted_collect(builder, step, &field, 1, &field.value, 1);
     builder_finish(builder, step, "collect wide bounds");
     sorted_finish(lowering, step, sorted);
 
-    int values = buffer_add(
-        lowering, (struct buffer_plan){step_label(lowering, step, "wide bounds"), "join", step,
-                                       table->range->rows, .row_bytes = sizeof(i128)});
     builder = over_places(lowering, table->range);
     struct value value = stored_load(builder, sorted->relation->columns,
                                      sorted_row(builder, sorted, builder->row), 0);
-    ir_store(builder->ir, STORAGE_I128, buffer_start(builder, values), builder->row, value.data, 0);
+    if (is_text) {
+        bound->texts = relation_collect(builder, step, "wide bounds", &value, 1);
+    } else {
+        bound->wide_values = buffer_add(
+            lowering, (struct buffer_plan){step_label(lowering, step, "wide bounds"), "join", step,
+                                           table->range->rows, .row_bytes = sizeof(i128)});
+        ir_store(builder->ir, STORAGE_I128, buffer_start(builder, bound->wide_values), builder->row,
+                 value.data, 0);
+    }
     builder_finish(builder, step, "order wide bounds");
-    return values;
 }
 
 static bool have_same_built_values(const struct inequality *a, const struct inequality *b) {
@@ -337,10 +368,13 @@ void join_range_index(struct lowering *lowering, const struct step *step,
     struct join_range *range = table->range;
     range->rows = table->relation->capacity;
     struct inequality *bounds = range->bounds;
-    for (int i = 0; i < range->count; i++)
-        bounds[i].wide_values = i && have_same_built_values(&bounds[0], &bounds[1])
-                                    ? bounds[0].wide_values
-                                    : sort_wide_values(lowering, step, table, &bounds[i]);
+    sort_wide_values(lowering, step, table, &bounds[0]);
+    if (range->count == 2 && have_same_built_values(&bounds[0], &bounds[1])) {
+        bounds[1].wide_values = bounds[0].wide_values;
+        bounds[1].texts = bounds[0].texts;
+    } else if (range->count == 2) {
+        sort_wide_values(lowering, step, table, &bounds[1]);
+    }
     sort_rows(lowering, step, table);
     struct pipeline_builder *builder = over_places(lowering, range);
     struct ir *ir = builder->ir;
