@@ -58,9 +58,9 @@ struct type {
 extern const struct type wide_integer;
 #define WIDE_INTEGER_KEY "sluice:integer"
 
-// Strings that hold valid JSON, or a UUID as uuid.h spells it. Only readers and the binder treat
-// them apart: kernels and replies see ordinary strings. Arrow's fields give their full name under
-// this key.
+// Strings that hold valid JSON, or a UUID as uuid.h spells it. Only readers, the binder and the
+// writer of JSON Lines treat them apart: kernels see ordinary strings. Arrow's fields give their
+// full name under this key.
 extern const struct type json_text_type, uuid_text_type;
 #define MEANING_KEY "sluice:text"
 

@@ -187,6 +187,19 @@ def test_replies_have_strings(start_server):
     assert table.to_pylist() == [{"u": A, "j": "[1,2]"}]
 
 
+def test_json_lines_hold_documents_as_they_are(start_server):
+    server = start_server()
+    made = """create table t as select e'{"a b": [1,\n 2, ], "c": ", ]\\\\"",}'::json j,
+      '"x"'::json s, [{k: '1'::json}, null] l, null::json n, '[1]' plain"""
+    run(server, made).ok()
+    body = server.post("/sql?format=jsonl", b"from t").ok().body
+    assert body == (
+        b'{"j":{"a b":[1,2],"c":", ]\\""},"s":"x","l":[{"k":1},null],"n":null,"plain":"[1]"}\n'
+    )
+    server.post("/tables/t", body, {"Content-Type": "application/x-ndjson"}).ok()
+    assert server.post("/sql?format=jsonl", b"from t").body == body * 2
+
+
 def test_tables_of_earlier_versions_keep_their_types(start_server, tmp_path):
     shutil.copytree(ROOT / "tests/store/plain-types", tmp_path / "store")
     server = start_server("--store", tmp_path / "store")

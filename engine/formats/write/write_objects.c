@@ -8,6 +8,7 @@
 struct object_writer {
     struct write_shares shares;
     bool is_array, has_rows;
+    const struct field *columns;
     // What comes before each column's value, such as `,"name":`, and where that starts.
     struct write_buffer keys;
     size_t *key_starts;
@@ -22,7 +23,8 @@ static void format_rows(const struct writer *writer, struct write_buffer *out,
         write_buffer_string(out, "{");
         for (int i = 0; i < objects->shares.column_count; i++) {
             write_buffer_append(out, objects->keys.data + starts[i], starts[i + 1] - starts[i]);
-            write_value(out, &columns[i], row);
+            write_value_as(out, &columns[i], row,
+                           objects->is_array ? NULL : objects->columns[i].type);
         }
         write_buffer_string(out, "}");
         if (!objects->is_array) write_buffer_string(out, "\n");
@@ -33,6 +35,7 @@ static enum status begin(struct writer *writer, const char *name, const struct f
                          int column_count, struct error *error) {
     (void)name;
     struct object_writer *objects = (struct object_writer *)writer;
+    objects->columns = columns;
     objects->shares.column_count = column_count;
     objects->key_starts = heap_allocate(((size_t)column_count + 1) * sizeof(size_t));
     for (int i = 0; i < column_count; i++) {

@@ -1,6 +1,7 @@
 #include "engine/formats/write/write_value.h"
 
 #include "engine/column/infinity.h"
+#include "kernels/text/json.h"
 #include "kernels/text/text_format.h"
 #include "kernels/time/interval_text.h"
 
@@ -131,38 +132,55 @@ static inline int put_fixed(char *to, int quotes, const struct array *array, int
     return format_integer(to, small);
 }
 
-static void write_list(struct write_buffer *out, const struct array *array, int64_t row) {
+// On one line, and without the trailing commas that stricter readers refuse.
+static void write_document(struct write_buffer *out, str json) {
+    for (i32 at = json_skip_spaces(json, 0), next; at < json.length; at = next) {
+        i32 stop = GREATER(json.data[at] == '"' ? json_skip_string(json, at) : 0, at + 1);
+        next = json_skip_spaces(json, stop);
+        u32 after = json_byte(json, next);
+        if (json.data[at] != ',' || (after != ']' && after != '}'))
+            write_buffer_append(out, json.data + at, (size_t)(stop - at));
+    }
+}
+
+static void write_list(struct write_buffer *out, const struct array *array, int64_t row,
+                       const struct type *declared) {
     put(out, '[');
     for (int64_t i = array->offsets[row]; i < array->offsets[row + 1] && !out->failure; i++) {
         if (i > array->offsets[row]) put(out, ',');
-        write_value(out, array->children, i);
+        write_value_as(out, array->children, i, declared ? declared->fields[0].type : NULL);
     }
     put(out, ']');
 }
 
-static void write_struct(struct write_buffer *out, const struct array *array, int64_t row) {
+static void write_struct(struct write_buffer *out, const struct array *array, int64_t row,
+                         const struct type *declared) {
     put(out, '{');
     for (int i = 0; i < array->type->field_count; i++) {
         if (i) put(out, ',');
         write_value_string(out, array->type->fields[i].name);
         put(out, ':');
-        write_value(out, &array->children[i], row);
+        write_value_as(out, &array->children[i], row, declared ? declared->fields[i].type : NULL);
     }
     put(out, '}');
 }
 
-void write_value(struct write_buffer *out, const struct array *array, int64_t row) {
+void write_value_as(struct write_buffer *out, const struct array *array, int64_t row,
+                    const struct type *declared) {
     enum type_kind kind = array->type->kind;
     if (array_is_null(array, row)) {
         write_buffer_string(out, "null");
     } else if (kind == TYPE_STRING || kind == TYPE_BINARY) {
         int64_t start = array->offsets[row], size_bytes = array->offsets[row + 1] - start;
         const u8 *data = size_bytes ? (const u8 *)array->values + start : NULL;
-        write_quoted(out, data, size_bytes, kind == TYPE_STRING ? escape : base64);
+        if (declared && declared->meaning == MEANS_JSON)
+            write_document(out, str_of(data, size_bytes));
+        else
+            write_quoted(out, data, size_bytes, kind == TYPE_STRING ? escape : base64);
     } else if (kind == TYPE_LIST) {
-        write_list(out, array, row);
+        write_list(out, array, row, declared);
     } else if (kind == TYPE_STRUCT) {
-        write_struct(out, array, row);
+        write_struct(out, array, row, declared);
     } else {
         char *to = write_buffer_reserve(out, NUMBER_BYTES);
         if (to) out->size_bytes += put_fixed(to, 1, array, row);
