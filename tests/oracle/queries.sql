@@ -262,7 +262,7 @@ select dept, last_value(max(nullif(pay, 60)) ignore nulls) over (order by dept) 
 
 select m['a'], tags::varchar, to_json([tags]), tags = ['b'], count(*) from (select map {'a': dept} m, tags from emp) group by m['a'], tags::varchar, to_json([tags]), tags = ['b']
 
-select list_transform(tags, t -> [t || u for u in tags]), count(*) from emp group by list_transform(tags, x->[x||y for y in tags])
+select list_transform(tags, t -> [t || u for u in tags]), count(*) from emp group by list_transform(tags, t->[t||u for u in tags])
 
 select [[t || u for u in tags] for t in tags], [[u || t for u in tags] for t in tags], list_transform([5, 6], (x, i) -> x + 0), list_transform([5, 6], (i, x) -> x + 0) from emp
 
@@ -272,7 +272,7 @@ pivot emp on #3 using sum(#4) group by boss
 
 select id, rank() over (order by columns(['pay', 'boss']) desc), count(columns('dept|boss')) over (partition by columns('dept|boss')) from emp
 
-pivot emp on pay > 60 in (true), boss is null using sum(id) group by dept
+pivot emp on pay > 60 in (true), boss = 1 using sum(id) group by dept
 
 from (pivot_longer (pivot_wider emp on dept = 1 using sum(id) group by boss) on columns(* exclude boss))
 

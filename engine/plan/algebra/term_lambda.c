@@ -17,10 +17,9 @@ struct lambda_pair {
     const struct lambda_pair *outer;
 };
 
-static bool reads_parameter(const struct expr *expr) { return term_of(expr)->level != INT_MAX; }
-
 static uint64_t hash_without_parameters(const struct expr *expr, int *visits_left) {
-    if (!reads_parameter(expr)) return lookup_mix(1, (uint64_t)expr->number);
+    if (term_of(expr)->level == INT_MAX && expr->kind != EXPR_LAMBDA)
+        return lookup_mix(1, (uint64_t)expr->number);
     uint64_t hash = expr->function;
     for (int i = 0; i < expr->argument_count && --*visits_left > 0; i++)
         hash = lookup_mix(hash, hash_without_parameters(expr->arguments[i], visits_left));
