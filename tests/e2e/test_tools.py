@@ -160,6 +160,23 @@ def test_text_does_not_depend_on_how_many_rows_are_sent(connection, count):
     assert connection.execute("from u").fetchall() == want * count
 
 
+def test_infinities_become_the_ends_of_pythons_times(db, connection):
+    text = """select d, t, l, t::timestamptz::timestamp(us, Asia/Tokyo) from (values
+        (date 'infinity', timestamp 'infinity', [{at: timestamp '-infinity'}, null]),
+        (date '-infinity', null, null)) v(d, t, l)"""
+    last = dt.datetime.max
+    instant = (last - dt.timedelta(days=1)).replace(tzinfo=dt.UTC)
+    want = [
+        (dt.date.max, last, [{"at": dt.datetime.min}, None], instant),
+        (dt.date.min, None, None, None),
+    ]
+    assert connection.cursor().execute(text).fetchall() == want
+    query = db.sql(text)
+    assert query.to_polars().rows() == want
+    assert query.to_pandas().d.tolist() == [dt.date.max, dt.date.min]
+    assert "9999-12-31" in query._repr_html_()
+
+
 def test_intervals_become_durations(connection):
     text = """values (interval '1 month -2 days 3 seconds'), (null),
                      (timestamp '2024-01-01' - timestamp '2024-01-01 06:00')"""

@@ -1,6 +1,7 @@
 """Other libraries' frames as Arrow tables, and back. A library is imported only once it is used."""
 
 import contextlib
+import datetime
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -55,16 +56,56 @@ def wide_integers(table: pa.Table) -> list[int]:
     ]
 
 
-def with_durations(table: pa.Table) -> pa.Table:
-    """Python, pandas and Polars have no calendar intervals. As in DuckDB, a month is 30 days."""
+def with_python_times(table: pa.Table) -> pa.Table:
+    """Python, pandas and Polars have no infinite dates, and no calendar intervals."""
     for place, field in enumerate(table.schema):
         if pa.types.is_interval(field.type):
             chunks = [_durations(chunk) for chunk in table[place].chunks]
             table = table.set_column(place, field.name, pa.chunked_array(chunks, pa.duration("us")))
+        elif _may_be_infinite(field.type):
+            chunks = [_finite(chunk) for chunk in table[place].chunks]
+            table = table.set_column(place, field, pa.chunked_array(chunks, field.type))
     return table
 
 
+def _may_be_infinite(kind: pa.DataType) -> bool:
+    """In nanoseconds, the infinities are the ends of pandas' own range."""
+    if pa.types.is_timestamp(kind):
+        return bool(kind.unit != "ns")
+    inner = (kind.field(place).type for place in range(kind.num_fields))
+    return kind == pa.date32() or any(map(_may_be_infinite, inner))
+
+
+def _finite(array: pa.Array) -> pa.Array:
+    """As in DuckDB's client, an infinity becomes the greatest or least value that Python has."""
+    import pyarrow.compute as pc
+
+    kind = array.type
+    if not _may_be_infinite(kind):
+        return array
+    if pa.types.is_struct(kind):
+        fields = [_finite(array.field(place)) for place in range(kind.num_fields)]
+        return pa.StructArray.from_arrays(fields, fields=list(kind), mask=array.is_null())
+    if kind.num_fields:
+        own, elements = array.buffers()[:2], [_finite(array.values)]
+        return pa.Array.from_buffers(kind, len(array), own, offset=array.offset, children=elements)
+    is_date = kind == pa.date32()
+    ticks, infinity = (
+        array.view(pa.int32() if is_date else pa.int64()),
+        2 ** (kind.bit_width - 1) - 1,
+    )
+    found = pc.min_max(ticks).as_py().values()
+    ends = datetime.date if is_date else datetime.datetime
+    # An instant must have a local time in its zone too.
+    margin = datetime.timedelta(days=bool(getattr(kind, "tz", None)))
+    for tick, end in ((infinity, ends.max - margin), (-infinity, ends.min + margin)):
+        if tick in found:
+            array = pc.if_else(pc.equal(ticks, tick), pa.scalar(end, kind), array)
+    return array
+
+
 def _durations(intervals: pa.Array) -> pa.Array:
+    """As in DuckDB, a month is 30 days."""
     import pyarrow.compute as pc
 
     def part(kind: pa.DataType, place: int) -> pa.Array:
@@ -87,7 +128,7 @@ def to_polars(table: pa.Table) -> Any:
     import polars
 
     wide = polars.nth(wide_integers(table))
-    return polars.DataFrame(with_durations(table)).with_columns(wide.cast(polars.Int128))
+    return polars.DataFrame(with_python_times(table)).with_columns(wide.cast(polars.Int128))
 
 
 def _for_upload(table: pa.Table) -> pa.Table:
@@ -215,7 +256,7 @@ def to_pandas(table: pa.Table) -> Any:
             else None,
             integer_object_nulls=True,
         )
-        for place, column in enumerate(with_durations(table).columns)
+        for place, column in enumerate(with_python_times(table).columns)
     }
     for place in wide_integers(table):
         columns[place] = pandas.Series(

@@ -4,6 +4,8 @@ from html import escape
 
 import pyarrow as pa
 
+from sluice.frames import with_python_times
+
 SHOWN_ROWS = 10
 SHOWN_CHARACTERS = 100
 
@@ -16,7 +18,7 @@ def preview_html(table: pa.Table) -> str:
     )
     rows = "".join(
         f"<tr>{''.join(map(_cell, row))}</tr>"
-        for row in zip(*table[:SHOWN_ROWS].columns, strict=True)
+        for row in zip(*with_python_times(table[:SHOWN_ROWS]).columns, strict=True)
     )
     count = len(table)
     note = (

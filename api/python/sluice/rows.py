@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from sluice.frames import wide_integers, with_durations
+from sluice.frames import wide_integers, with_python_times
 
 BATCH_ROWS = 1 << 14
 FEW_ROWS = 100
@@ -25,7 +25,7 @@ def rows_of(table: pa.Table) -> Iterator[tuple[Any, ...]]:
             columns[place] = [None if value is None else int(value) for value in columns[place]]
         return zip(*columns, strict=True)
 
-    return itertools.chain.from_iterable(map(rows, with_durations(table).to_batches(BATCH_ROWS)))
+    return itertools.chain.from_iterable(map(rows, with_python_times(table).to_batches(BATCH_ROWS)))
 
 
 def _values(array: pa.Array) -> Any:
