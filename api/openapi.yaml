@@ -104,7 +104,7 @@ paths:
     post:
       operationId: splitPlan
       summary: Split a plan over servers that each hold a shard of some tables
-      description: Runs nothing. An error's pointer is into `plan`.
+      description: Runs only the parts that decide what the plan is. An error's pointer is into `plan`.
       requestBody:
         required: true
         content:

@@ -158,6 +158,7 @@ struct plan {
     struct plan_dependencies *dependencies;
     const struct watch *watch;
     const struct part_runner *runner; // set by the caller of plan_build, or NULL
+    const json_t *sharded;            // while it is being split: those tables' names, as keys
     struct pool *host;                // which the arena counts against, if any
     const char *owner;
     struct buffer charge;

@@ -46,7 +46,6 @@ static enum status build(struct query *query, bool has_fingerprint, struct error
     struct plan *plan = &prepared->plan;
     prepared->request = json_incref(query->request);
     if (has_fingerprint) plan->fingerprint = fingerprint_copy(&query->fingerprint, &plan->arena);
-    query->part_runner = (struct part_runner){part_run, query};
     plan->runner = &query->part_runner;
     plan->trial_rows = query->trial_rows;
     enum status status = plan_build(query->engine->catalog, query->request,
@@ -67,14 +66,22 @@ static void open_space(struct query *query) {
                                         .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
-enum status query_open(struct query *query, struct engine *engine, json_t *request,
-                       struct client client, bool uses_cache, struct error *error) {
+enum status query_open_unplanned(struct query *query, struct engine *engine, json_t *request,
+                                 struct client client, struct plan_options *options,
+                                 struct error *error) {
     query->engine = engine;
     query->request = json_incref(request);
+    query->part_runner = (struct part_runner){part_run, query};
+    enum status status = enter(query, client, options, error);
+    if (status == STATUS_OK) open_space(query);
+    return status;
+}
+
+enum status query_open(struct query *query, struct engine *engine, json_t *request,
+                       struct client client, bool uses_cache, struct error *error) {
     struct plan_options options;
-    enum status status = enter(query, client, &options, error);
+    enum status status = query_open_unplanned(query, engine, request, client, &options, error);
     if (status != STATUS_OK) return status;
-    open_space(query);
     uses_cache &=
         options.plan_cache && fingerprint_read(request, &query->arena, &query->fingerprint);
     if (uses_cache)

@@ -29,6 +29,10 @@ struct watch query_watch(const struct plan_options *options, struct client clien
 // query_close is owed even after a failure.
 MUST_CHECK enum status query_open(struct query *query, struct engine *engine, json_t *request,
                                   struct client client, bool uses_cache, struct error *error);
+// The same without a plan, for a caller that builds its own with the query's `part_runner`.
+MUST_CHECK enum status query_open_unplanned(struct query *query, struct engine *engine,
+                                            json_t *request, struct client client,
+                                            struct plan_options *options, struct error *error);
 void query_close(struct query *query);
 // Readies an open query for query_open again. It keeps its id, its deadline and any cancellation.
 void query_reset(struct query *query);

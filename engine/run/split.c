@@ -29,8 +29,11 @@ enum status engine_split(struct engine *engine, json_t *request, struct client c
                          "no other key but \"shards\": their number, from 1 to %d.",
                          MOST_SHARDS);
     struct plan_options options;
-    enum status status = plan_read_options(plan, &options, error);
-    if (status != STATUS_OK) return status;
-    struct watch watch = query_watch(&options, client);
-    return plan_split(engine->catalog, plan, sharded, (int)shard_count, &watch, out, error);
+    struct query query = {0};
+    enum status status = query_open_unplanned(&query, engine, plan, client, &options, error);
+    if (status == STATUS_OK)
+        status = plan_split(engine->catalog, plan, sharded, (int)shard_count, &query.watch,
+                            &query.part_runner, out, error);
+    query_close(&query);
+    return status;
 }

@@ -213,10 +213,20 @@ static void write_merge(struct splitter *splitter) {
     }
 }
 
+// A recursion's rows are in a table that no written plan can name.
+static bool reads_recursion(struct planner *planner) {
+    struct steps steps = step_order(planner);
+    for (int i = 0; i < steps.count; i++) {
+        const struct table *table = steps.items[i]->table;
+        if (table && table_is_inline(table) && !table_inline_columns(table)) return true;
+    }
+    return false;
+}
+
 static void split(struct planner *planner, const json_t *request) {
     struct splitter *splitter = (struct splitter *)planner;
     const struct plan *plan = planner->plan;
-    const json_t *sharded = find_sharded(splitter);
+    const json_t *sharded = splitter->plan.sharded = find_sharded(splitter);
     bind_only(planner, request);
     splitter->reply = writer_keep(&splitter->writer,
                                   json_pack("{sos[]snsnsO}", "tables",
@@ -225,9 +235,14 @@ static void split(struct planner *planner, const json_t *request) {
     for (int i = 0; plan->outputs->name && i < plan->output_count; i++)
         writer_take_name(&splitter->writer, plan->outputs[i].name);
     plan_finish(planner);
+    bool has_recursion = reads_recursion(planner);
     splitter->exchanges =
         shards_place(planner, splitter->shard_count, !json_object_get(request, "sql"));
     if (!splitter->exchanges.count) return;
+    if (has_recursion)
+        planner_fail(planner, STATUS_CANNOT_SPLIT,
+                     "A recursion cannot run in a query on sharded rows. Run it by itself, and "
+                     "copy its result to the cluster.");
     splitter->is_staged = ARENA_NEW(planner->arena, bool, splitter->exchanges.count);
     try_together(splitter);
     json_t *stages = write_stages(splitter);
@@ -242,9 +257,10 @@ static void split(struct planner *planner, const json_t *request) {
 }
 
 enum status plan_split(struct catalog *catalog, json_t *request, const json_t *sharded,
-                       int shard_count, const struct watch *watch, json_t **out,
-                       struct error *error) {
-    struct plan plan = {.watch = watch, .host = catalog_host(catalog), .owner = "cache"};
+                       int shard_count, const struct watch *watch, const struct part_runner *runner,
+                       json_t **out, struct error *error) {
+    struct plan plan = {
+        .watch = watch, .runner = runner, .host = catalog_host(catalog), .owner = "cache"};
     struct splitter splitter = {
         {.plan = &splitter.plan, .catalog = catalog, .owner = plan.owner, .error = error},
         {&splitter.planner, json_array(), json_object(), .find_outside = find_exchange},

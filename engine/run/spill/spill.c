@@ -36,7 +36,7 @@ struct spill *spill_open(struct query *query) {
         .planner = {.plan = &spill->plan, .arena = &spill->plan.arena, .walk = query->plan->walk},
         .device_bytes = pool_limit_bytes(query->engine->device_pool)};
     // Its expressions will remember things that lie in the spill's arena.
-    query->prepared->is_spent = true;
+    if (query->prepared) query->prepared->is_spent = true;
     return spill;
 }
 

@@ -419,10 +419,37 @@ def test_only_what_is_needed_leaves_a_shard(served, plan, rows, columns):
     assert split["shard"]["options"] == {}
 
 
+RECURSION = "with recursive r(i) as (select 0 union all {}) select count(*) from {}"
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select id from big order by id limit 2 * 3 offset 1 + 1",
+        "select id from big order by id limit (select count(*) from small)",
+        "select sum(id * r) from big, range(2 + 1) t(r)",
+        "select count(*) from (from big using sample 7 rows)",
+        "select max(columns('^(id|n)$')) from big",
+        "pivot big on k in (select k from small where k is not null order by k) using sum(id) group by n order by n",
+        RECURSION.format("select i + 1 from r where i < 5", "r, small"),
+    ],
+)
+def test_parts_that_run_while_a_query_is_planned(served, sql):
+    assert not fault(served, {"sql": sql}, SHARDED, ordered=True)
+
+
 @pytest.mark.parametrize(
     ("plan", "pointer", "words"),
     [
         ({"sql": "select rowid from big"}, "/sql", "rowid"),
+        ({"sql": "from small limit (select count(*) from big)"}, "/sql", '"big"'),
+        ({"sql": "pivot big on k using count(*) group by n"}, "/sql", '"big"'),
+        ({"sql": RECURSION.format("select id from big, r where id = i + 1", "r")}, "/sql", '"big"'),
+        (
+            {"sql": RECURSION.format("select i + 1 from r where i < 5", "r, big")},
+            "/sql",
+            "recursion",
+        ),
         (
             {
                 "with": {"small": {"from": "small", "steps": [{"limit": 1}]}, "totals": TOTALS},
