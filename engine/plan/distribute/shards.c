@@ -317,8 +317,10 @@ static struct placed_step place_scan(struct planner *planner, struct step *scan)
                                 .rows = scan->estimated_rows};
 }
 
-static void note_volatile(void *is_volatile, const struct expr **slot) {
-    *(bool *)is_volatile |= (*slot)->is_volatile;
+// Its readers may run in different stages, each of which would draw other random values.
+static struct placed_step draw_once(struct placer *placer, struct placed_step rows) {
+    return send(placer, rows, rows.placement == PLACED_SHARDED ? TO_ONE : TO_ALL,
+                (struct exprs){0});
 }
 
 static struct placed_step place(struct placer *placer, struct step *step,
@@ -380,14 +382,22 @@ struct exchanges shards_place(struct planner *planner, int shard_count, bool kee
     const enum order_need *needs =
         find_needs(planner, keeps_window_order ? ORDER_SEEN : ORDER_OF_TIES);
     struct placed_step *all = ARENA_NEW(planner->arena, struct placed_step, plan->step_count);
+    bool *is_drawn = ARENA_NEW(planner->arena, bool, plan->step_count); // it or a step under it
+    bool reads_shard = false;
+    for (int i = 0; i < plan->step_count; i++) reads_shard |= plan->steps[i]->is_shard;
     for (int i = 0; i < plan->step_count; i++) {
-        bool is_volatile = false;
+        struct step *step = plan->steps[i];
         planner_poll(planner);
-        planner->pointer = plan->steps[i]->pointer;
-        all[i] = place(&placer, plan->steps[i], all, needs[i]);
+        planner->pointer = step->pointer;
+        if (reads_shard && step->kind == STEP_SHARED && is_drawn[step->input->number]) {
+            all[step->input->number] = draw_once(&placer, all[step->input->number]);
+            is_drawn[step->input->number] = false;
+        }
+        all[i] = place(&placer, step, all, needs[i]);
         // Each server would work out other values.
-        step_visit_exprs(plan->steps[i], note_volatile, &is_volatile);
-        if (is_volatile) all[i].placement = GREATER(all[i].placement, PLACED_MERGED);
+        if (step_is_volatile(step)) all[i].placement = GREATER(all[i].placement, PLACED_MERGED);
+        is_drawn[i] = step_is_volatile(step) || (step->input && is_drawn[step->input->number]) ||
+                      (step->other && is_drawn[step->other->number]);
     }
     for (int i = 0; i < plan->output_count; i++)
         plan->outputs[i].step = gather(&placer, all[plan->outputs[i].step->number]).step;

@@ -419,6 +419,21 @@ def test_only_what_is_needed_leaves_a_shard(served, plan, rows, columns):
     assert split["shard"]["options"] == {}
 
 
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "select id, random() r from big",
+        "select id, id r from big using sample 50%",
+        "select n id, random() r from small",
+    ],
+)
+def test_an_entry_with_random_values_runs_once(served, entry):
+    sql = f"""with t as ({entry}) select (select count(*) from t) = count(*) and bool_and(a.r = b.r)
+      from t a join big using (id) join t b using (id)"""
+    (found,) = run_split(served, {"sql": sql}, SHARDED)
+    assert found[0].to_pylist() == [True]
+
+
 RECURSION = "with recursive r(i) as (select 0 union all {}) select count(*) from {}"
 
 
