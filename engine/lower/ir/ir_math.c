@@ -152,10 +152,22 @@ static reg between(struct ir *ir, reg above, reg below) {
     return IR(ir, inside, ir_view(ir, value, any), start, count);
 }
 
+// Whether `a` is an `and` that holds only where `b` does, as far as a glance shows.
+static bool implies(const struct ir *ir, op_id a, op_id b, int depth) {
+    const struct operation *whole = &ir->ops[a], *part = &ir->ops[b];
+    if (a == b || !depth || whole->opcode != OP_and_b8) return a == b;
+    if (part->opcode == OP_and_b8 && implies(ir, a, part->operands[0], depth - 1) &&
+        implies(ir, a, part->operands[1], depth - 1))
+        return true;
+    return implies(ir, whole->operands[0], b, depth - 1) ||
+           implies(ir, whole->operands[1], b, depth - 1);
+}
+
 reg ir_and(struct ir *ir, reg a, reg b) {
+    enum { GLANCED_DEPTH = 3 };
     if (!a || ir_is_fixed_at(ir, b, 0)) return b;
     if (!b || ir_is_fixed_at(ir, b, 1) || ir_is_fixed_at(ir, a, 0) ||
-        ir->views[a].op == ir->views[b].op)
+        implies(ir, ir->views[a].op, ir->views[b].op, GLANCED_DEPTH))
         return a;
     if (ir_is_fixed_at(ir, a, 1)) return b;
     reg both = between(ir, a, b) ?: between(ir, b, a);
