@@ -133,6 +133,7 @@ struct pipeline_builder *builder_new(struct lowering *lowering, const char *sour
     builder->lowering = lowering;
     builder->ir = ir_open(lowering->arena, &lowering->physical->checks,
                           &lowering->physical->formulas, lowering->error);
+    builder->ir->is_for_cpu = !lowering->target.has_warps;
     builder->pipeline = ARENA_NEW(lowering->arena, struct pipeline, 1);
     builder->pipeline->source = source;
     builder->pipeline->memo = ARENA_NEW(lowering->arena, struct pipeline_memo, 1);

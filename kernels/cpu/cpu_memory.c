@@ -210,7 +210,17 @@ INLINE void number_scattered_patches(const u64 *entries, const u32 *rows, u32 co
     }
 }
 
-// Consecutive rows visit only the patches.
+// Consecutive rows from `first`, a multiple of 32, visit only the patches.
+#define EACH_PATCHED(marks, first)                                                                 \
+    for (u32 start = 0; start < tile.rows; start += 64)                                            \
+        for (u64 bits = marks_from(marks, (first) + start, tile.rows - start), row;                \
+             bits && (row = start + (u64)trailing_zeros(bits), true); bits &= bits - 1)
+
+INLINE u64 marks_from(i64 marks, u32 first, u32 count) {
+    const u64 *entries = (const u64 *)marks + first / 32;
+    return (u32)entries[0] | (count > 32 ? entries[1] << 32 : 0);
+}
+
 INLINE bool number_patches(struct tile tile, const struct instruction *instruction) {
     BIND_RESULT(i32)
     BIND(0, i64)
@@ -221,16 +231,22 @@ INLINE bool number_patches(struct tile tile, const struct instruction *instructi
         number_scattered_patches((const u64 *)marks, (const u32 *)operand1, tile.rows, result);
         return true;
     }
-    const u64 *entries = (const u64 *)marks + *operand1 / 32;
     RUN_FAST(i32, -1)
-    for (u32 row = 0; row < tile.rows; row += 64) {
-        u64 bits = (u32)entries[row / 32];
-        if (row + 32 < tile.rows) bits |= entries[row / 32 + 1] << 32;
-        for (; bits; bits &= bits - 1) {
-            i32 patched = (i32)row + trailing_zeros(bits);
-            result[patched] = op_patch_number(marks, *operand1 + patched);
-        }
-    }
+    EACH_PATCHED(marks, (u32)*operand1) result[row] = op_patch_number(marks, *operand1 + (i32)row);
+    return true;
+}
+
+INLINE bool patch_reals(struct tile tile, const struct instruction *instruction) {
+    BIND_RESULT(f64)
+    BIND(0, i64)
+    BIND(1, i64)
+    BIND(2, i32)
+    BIND(3, f64)
+    if (mask0 || mask1 || !mask2) return false;
+    if (*operand2 % 32 || !cpu_are_consecutive(operand2, tile.rows)) return false;
+    RUN_FAST(f64, IN(3))
+    const f64 *patches = (const f64 *)*operand1 + (((const u64 *)*operand0)[*operand2 / 32] >> 32);
+    EACH_PATCHED(*operand0, (u32)*operand2) result[row] = *patches++;
     return true;
 }
 
@@ -275,6 +291,7 @@ VECTORISED bool cpu_run_memory(struct tile tile, const struct instruction *instr
                !is_uniform(instruction, 2) && unpack_tile(tile, instruction);
     case OP_search_i32: return search_in_order(tile, instruction);
     case OP_patch_number: return number_patches(tile, instruction);
+    case OP_patched_f64: return patch_reals(tile, instruction);
     case OP_set_bit: return set_bits(tile, instruction);
     case OP_test_bit: return test_bits(tile, instruction);
     default: return false;

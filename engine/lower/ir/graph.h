@@ -92,6 +92,7 @@ struct ir {
     struct formulas *formulas;
     const struct ir_scope *catching; // whose failures go into `caught`, or NULL
     reg caught;
+    bool is_for_cpu;
 };
 
 // Leaves room to add offsets in 64 bits.

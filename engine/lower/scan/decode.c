@@ -1,5 +1,7 @@
 #include "engine/lower/scan/decode.h"
 
+#include "engine/lower/ir/graph.h"
+
 // One place of a tree, for one row.
 struct place {
     struct ir *ir;
@@ -208,12 +210,22 @@ static bool may_be_null(const struct shape *shape) {
     return false;
 }
 
+static bool are_plain_reals(const struct shape *shape) {
+    return !shape->other && node_encoding(&shape->node) == ENCODING_PLAIN &&
+           node_storage(&shape->node) == STORAGE_F64;
+}
+
 static struct value decode_patched(struct place place) {
     struct ir *ir = place.ir;
     const struct shape *patches = place.shape->second;
     struct value value = decode_child(place, NODE_FIRST, place.row, CLASS_i128);
     struct range numbers = {0, place.shape->most[NODE_COUNT] - 1};
     reg number, is_patched;
+    if (place.shape->least[NODE_A] && ir->is_for_cpu && !value.valid && are_plain_reals(patches)) {
+        struct place list = {ir, patches, .node = follow(place, NODE_SECOND)};
+        return (struct value){.data = IR(ir, patched_f64, follow(place, NODE_A),
+                                         follow(list, NODE_DATA), place.row, value.data)};
+    }
     if (place.shape->least[NODE_A]) {
         number = IR(ir, patch_number, follow(place, NODE_A), place.row);
         is_patched = ir_less(ir, ir_fixed(ir, -1), number);
