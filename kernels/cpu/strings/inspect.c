@@ -199,9 +199,6 @@ static bool hash(struct tile tile, const struct instruction *instruction) {
 }
 
 // The rest see a short string as one vector, and its places as the bits of a word.
-INLINE u64 character_starts(str text) {
-    return first_lanes(text.length) & ~bytes_from(load_short(text), 0x80, 0x40);
-}
 
 // AMD's CPUs before Zen 3 deposit bits one by one.
 INLINE bool has_slow_deposit(void) {
@@ -266,12 +263,25 @@ INLINE str take_part(str text, str separator, i64 skipped) {
                   place_after(matches, skipped, text.length) - start);
 }
 
+INLINE str take_last_part(str text, str separator) {
+    const u64 ends = matches_in(text, separator) << (separator.length - 1);
+    const i64 start = VECTOR_BYTES - (i64)_lzcnt_u64(ends);
+    return str_of((const u8 *)((u64)text.data + start), text.length - start);
+}
+
 static bool cut(struct tile tile, const struct instruction *instruction) {
     BIND_RESULT(str)
     BIND(0, str)
     BIND(2, i64)
     const i64 last = *operand2, most = LESSER(last, VECTOR_BYTES);
-    if (!mask0 || mask2 || last < 1 || has_slow_deposit()) return false;
+    if (!mask0 || mask2) return false;
+    if (instruction->opcode == OP_split_part && last == -1 && has_simple_part(tile, instruction)) {
+        BIND(1, str)
+        const str separator = *operand1;
+        EACH_TEXT(take_last_part(text, separator), op_split_part(text, separator, last))
+        return true;
+    }
+    if (last < 1 || has_slow_deposit()) return false;
     if (instruction->opcode == OP_substring) {
         BIND(1, i64)
         const i64 start = *operand1;

@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-enum { NUMBER_ROOM_BYTES = 32, TWO_BYTE_CODES = 0x800 };
+enum { NUMBER_ROOM_BYTES = 32, TWO_BYTE_CODES = 0x800, WIDEST_PADDED = 1024 };
 
 // The 24 digits of a number as bytes from 0 to 9, and then 8 zeros. Each step halves the parts.
 INLINE __m256i digits_of(u64 number) {
@@ -87,6 +87,77 @@ static bool concatenate(struct tile tile, const struct instruction *instruction,
         } else {
             result[row] = op_concatenate(worker, a, b);
         }
+    }
+    return true;
+}
+
+// A short string, over and over.
+struct filling {
+    struct byte_vector bytes;
+    i64 step_bytes; // of the whole copies among them
+};
+
+static struct filling filling_of(str text) {
+    u8 bytes[VECTOR_BYTES];
+    for (i64 i = 0; i < VECTOR_BYTES; i++) bytes[i] = text.data[i % text.length];
+    return (struct filling){load_vector(bytes, VECTOR_BYTES),
+                            VECTOR_BYTES / text.length * text.length};
+}
+
+// Writes whole vectors, and returns where `size_bytes` end.
+INLINE u8 *fill(u8 *to, const struct filling *filling, i64 size_bytes) {
+    i64 at = 0;
+    do store_vector(to + at, filling->bytes);
+    while ((at += filling->step_bytes) < size_bytes);
+    return to + size_bytes;
+}
+
+static bool repeat(struct tile tile, const struct instruction *instruction, struct worker *worker) {
+    BIND_RESULT(str)
+    BIND(0, str)
+    BIND(1, i64)
+    const str text = *operand0;
+    if (mask0 || !mask1) return false;
+    i64 most = 0;
+    for (u32 row = 0; row < tile.rows; row++) most = GREATER(most, operand1[row]);
+    // Each result is the start of the longest.
+    const str longest = op_repeat(worker, text, most);
+    if (most > LONGEST_STRING_BYTES || longest.length != most * text.length) return false;
+    for (u32 row = 0; row < tile.rows; row++)
+        result[row] = str_of(longest.data, GREATER(operand1[row], 0) * text.length);
+    return true;
+}
+
+// For short strings that one character fills.
+static bool pad(struct tile tile, const struct instruction *instruction, struct worker *worker) {
+    BIND_RESULT(str)
+    BIND(0, str)
+    BIND(1, i64)
+    BIND(2, str)
+    BIND(3, b8)
+    const str character = *operand2;
+    if (!mask0 || mask2 || mask3 || count_characters(character) != 1 || !is_short(character))
+        return false;
+    i64 lacking[TILE_ROWS], size_bytes = short_bytes(operand0, mask0, tile.rows);
+    for (u32 row = 0; row < tile.rows; row++) {
+        lacking[row] = is_short(operand0[row]) && (u64)AT(1, row) <= WIDEST_PADDED
+                           ? AT(1, row) - count_ones(character_starts(operand0[row]))
+                           : -1;
+        size_bytes += GREATER(lacking[row], 0) * character.length;
+    }
+    u8 *room = scratch_take(worker, size_bytes + VECTOR_BYTES);
+    if (!room) return false;
+    const struct filling filling = filling_of(character);
+    for (u32 row = 0; row < tile.rows; row++) {
+        const str text = operand0[row];
+        if (lacking[row] < 0) {
+            result[row] = op_pad(worker, text, AT(1, row), character, *operand3);
+            continue;
+        }
+        const i64 filled_bytes = lacking[row] * character.length;
+        result[row] = str_of(room, text.length + filled_bytes);
+        room = *operand3 ? copy_short(fill(room, &filling, filled_bytes), text)
+                         : fill(copy_short(room, text), &filling, filled_bytes);
     }
     return true;
 }
@@ -197,6 +268,8 @@ bool OWN_NAME(cpu_make_strings)(struct tile tile, const struct instruction *inst
     switch (instruction->opcode) {
     case OP_format_exact: return format_exacts(tile, instruction, worker);
     case OP_concatenate: return concatenate(tile, instruction, worker);
+    case OP_repeat: return repeat(tile, instruction, worker);
+    case OP_pad: return pad(tile, instruction, worker);
     case OP_split_at_text: return split(tile, instruction, worker);
     default: return change_case(tile, instruction, worker);
     }

@@ -16,6 +16,10 @@ bool OWN_NAME(cpu_run_strings)(struct tile tile, const struct instruction *instr
     case OP_regex_group: return OWN_NAME(cpu_run_regex)(tile, instruction);
     case OP_insert_str:
     case OP_find_str: return OWN_NAME(cpu_search_strings)(tile, instruction, worker);
+    case OP_to_hex:
+    case OP_to_base64: return OWN_NAME(cpu_encode_strings)(tile, instruction, worker);
+    case OP_repeat:
+    case OP_pad:
     case OP_format_exact:
     case OP_concatenate:
     case OP_split_at_text:

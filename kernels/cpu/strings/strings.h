@@ -29,6 +29,8 @@ bool OWN_NAME(cpu_parse_strings)(struct tile tile, const struct instruction *ins
 bool OWN_NAME(cpu_run_regex)(struct tile tile, const struct instruction *instruction);
 bool OWN_NAME(cpu_search_strings)(struct tile tile, const struct instruction *instruction,
                                   struct worker *worker);
+bool OWN_NAME(cpu_encode_strings)(struct tile tile, const struct instruction *instruction,
+                                  struct worker *worker);
 bool OWN_NAME(cpu_make_strings)(struct tile tile, const struct instruction *instruction,
                                 struct worker *worker);
 // Answers json_is_valid, json_find or json_members, whose second operand is uniform, for documents
@@ -52,6 +54,11 @@ INLINE bool is_short(str text) { return text.length < VECTOR_BYTES; }
 INLINE struct byte_vector load_short(str text) {
     fetch_after(text.data);
     return load_loosely(text.data, text.length);
+}
+
+// Of a short string, a bit for each byte that starts a character.
+INLINE u64 character_starts(str text) {
+    return first_lanes(text.length) & ~bytes_from(load_short(text), 0x80, 0x40);
 }
 
 // `a` is short. Strings of different lengths are not read.
