@@ -2,11 +2,15 @@
 //
 //   aggregate sum(x + 1), sum(x + 2)          derive s + 1 * n, s + 2 * n, k - 1
 //             by k, k - 1                =>     aggregate sum(x) as s, count(x) as n by k
+//
+// A key that picks one of some constant strings is grouped by that string's number.
 #include "engine/plan/bind/coerce.h"
 #include "engine/plan/optimise/optimise.h"
+#include "kernels/text/text_order.h"
 
 // One sum of a moved value costs no more than the sum and the count that would replace it.
 enum { FEWEST_MOVED_SUMS = 2 };
+enum { MOST_LABEL_PARTS = 128 };
 
 static void derive_keys(struct planner *planner, struct step *grouping, struct step *after) {
     struct column_map grouped = {0};
@@ -30,6 +34,77 @@ static void derive_keys(struct planner *planner, struct step *grouping, struct s
             grouping->definitions[kept++] = key;
     }
     grouping->definition_count = kept;
+}
+
+// Whether the value of a `case`, a list or an index into one comes from this argument.
+static bool is_picked(const struct expr *call, int argument) {
+    if (expr_is_call(call, FUNCTION_CASE))
+        return argument % 2 || argument + 1 == call->argument_count;
+    return expr_is_call(call, FUNCTION_LIST) ||
+           (expr_is_call(call, FUNCTION_LIST_INDEX) && !argument);
+}
+
+static bool is_label(const struct expr *expr, int *part_count) {
+    if (++*part_count > MOST_LABEL_PARTS || expr->kind != EXPR_CALL)
+        return expr->kind == EXPR_LITERAL && *part_count <= MOST_LABEL_PARTS;
+    for (int i = 0; i < expr->argument_count; i++)
+        if (is_picked(expr, i) && !is_label(expr->arguments[i], part_count)) return false;
+    return expr_is_call(expr, FUNCTION_CASE) || expr_is_call(expr, FUNCTION_LIST_INDEX) ||
+           expr_is_call(expr, FUNCTION_LIST);
+}
+
+// The label with numbers for its strings, which it adds to `texts` unless they are there.
+static const struct expr *numbered(struct planner *planner, const struct expr *label,
+                                   struct exprs *texts) {
+    const struct type *type = type_of(TYPE_INT32);
+    if (label->kind == EXPR_LITERAL) {
+        expr_settle(label);
+        if (label->literal.is_null) return term_null(planner, type);
+        int place = 0;
+        while (place < texts->count &&
+               !text_equal(texts->items[place]->literal.text, label->literal.text))
+            place++;
+        if (place == texts->count) EXPRS_PUSH(planner, texts, label);
+        return term_integer(planner, TYPE_INT32, place + 1);
+    }
+    struct exprs arguments = {0};
+    for (int i = 0; i < label->argument_count; i++) {
+        const struct expr *argument = label->arguments[i];
+        if (is_picked(label, i)) argument = numbered(planner, argument, texts);
+        EXPRS_PUSH(planner, &arguments, argument);
+    }
+    if (expr_is_call(label, FUNCTION_LIST)) type = type_list(planner->arena, type);
+    return term_call(planner, label->function, label->option, type, arguments.count,
+                     arguments.items);
+}
+
+// What a column stands for, if one of the projections from `step` down makes it.
+static const struct expr *as_defined(const struct step *step, const struct expr *expr) {
+    for (; step->kind == STEP_PROJECT; step = step->input)
+        for (int i = step->definition_count - 1; i >= 0 && expr->kind == EXPR_COLUMN; i--)
+            if (step->definitions[i].column == expr->column) expr = step->definitions[i].expr;
+    return expr;
+}
+
+static void number_labels(struct planner *planner, struct step *grouping, struct step *after) {
+    for (int i = 0; i < grouping->definition_count; i++) {
+        struct definition *key = &grouping->definitions[i];
+        const struct type *type = key->expr->type;
+        if (type->kind != TYPE_STRING) continue;
+        const struct expr *label = as_defined(grouping->input, key->expr);
+        if (label->is_constant || label->is_volatile || !is_label(label, &(int){0})) continue;
+        struct exprs texts = {0};
+        const struct expr *number = numbered(planner, label, &texts);
+        if (!texts.count) continue;
+        column_id column = algebra_column_like(planner, key->column);
+        planner->plan->columns[column].type = number->type;
+        const struct expr *all = term_call(
+            planner, FUNCTION_LIST, 0, type_list(planner->arena, type), texts.count, texts.items);
+        algebra_define_as(planner, after, key->column,
+                          TERM_CALL(planner, FUNCTION_LIST_INDEX, type, all,
+                                    coerce_to(planner, term_column(planner, column), TYPE_INT64)));
+        *key = (struct definition){column, number};
+    }
 }
 
 // The `x` of sum(x + 1) or sum(1 - x) over integers, or NULL.
@@ -110,21 +185,30 @@ static void derive_sums(struct planner *planner, struct step *grouping, struct s
     }
 }
 
+// Puts the definitions of `after` in the grouping's place, and returns where the grouping then is.
+static struct step *followed_by(struct planner *planner, struct step *grouping,
+                                const struct step *after) {
+    if (!after->definition_count) return grouping;
+    struct step *moved = algebra_move(planner, grouping);
+    grouping->definitions = after->definitions;
+    grouping->definition_count = after->definition_count;
+    return moved;
+}
+
 bool optimise_totals(struct planner *planner) {
     struct steps steps = step_order(planner);
     bool has_changed = false;
     for (int i = 0; i < steps.count; i++) {
-        struct step *step = steps.items[i], after = {0};
+        struct step *step = steps.items[i], after = {0}, labels = {0};
         if (step->kind != STEP_AGGREGATE) continue;
         planner_poll(planner);
         planner->pointer = step->pointer;
         derive_keys(planner, step, &after);
         derive_sums(planner, step, &after);
-        if (!after.definition_count) continue;
-        algebra_move(planner, step);
-        step->definitions = after.definitions;
-        step->definition_count = after.definition_count;
-        has_changed = true;
+        // A derived key may read a label.
+        number_labels(planner, step, &labels);
+        struct step *grouping = followed_by(planner, followed_by(planner, step, &after), &labels);
+        has_changed |= grouping != step;
     }
     return has_changed;
 }

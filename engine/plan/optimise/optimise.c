@@ -25,6 +25,7 @@ enum pass {
     PASS_FILTERS,
     PASS_LIMITS,
     PASS_EMPTY,
+    PASS_SET_JOINS,
     PASS_SIMPLIFY,
     PASS_KEY_FILTERS,
     PASS_EARLY_GROUPING,
@@ -54,6 +55,7 @@ static const struct {
     [PASS_FILTERS] = {"filters", HAS(FILTER) | HAS(JOIN), false},
     [PASS_LIMITS] = {"limits", HAS(LIMIT) | HAS(WINDOW), false},
     [PASS_EMPTY] = {"empty", HAS(FILTER) | HAS(LIMIT) | HAS(JOIN), true},
+    [PASS_SET_JOINS] = {"set joins", HAS(UNION), true},
     [PASS_SIMPLIFY] = {"simplify", HAS(JOIN), true},
     [PASS_KEY_FILTERS] = {"key filters", HAS(JOIN), true},
     [PASS_EARLY_GROUPING] = {"early grouping", HAS(JOIN), true},
@@ -92,6 +94,7 @@ static bool apply(struct planner *planner, enum pass pass) {
     case PASS_FILTERS: optimise_filters(planner); break;
     case PASS_LIMITS: optimise_limits(planner); break;
     case PASS_EMPTY: return optimise_empty(planner);
+    case PASS_SET_JOINS: return optimise_set_joins(planner);
     case PASS_SIMPLIFY: return optimise_simplify(planner);
     case PASS_KEY_FILTERS: return optimise_key_filters(planner);
     case PASS_EARLY_GROUPING: return optimise_early_grouping(planner);
@@ -124,6 +127,7 @@ static bool run(struct pass_progress *progress, enum pass pass) {
     bool is_merge = pass == PASS_MERGE_GROUPINGS || pass == PASS_MERGE_JOINS;
     progress->is_pruned &= !has_changed && !is_merge;
     if (is_merge && has_changed) progress->kinds |= HAS(SHARED);
+    if (pass == PASS_SET_JOINS && has_changed) progress->kinds |= HAS(JOIN);
     if (progress->verifies) plan_verify(progress->planner, passes[pass].name);
     if (is_merge && has_changed) run(progress, PASS_SHARING);
     return has_changed;
@@ -143,6 +147,7 @@ static void run_all(struct pass_progress *progress) {
     run(progress, PASS_RANGES);
     run(progress, PASS_FILTERS);
     run(progress, PASS_LIMITS);
+    if (run(progress, PASS_SET_JOINS)) run(progress, PASS_FILTERS);
     bool is_simpler = run(progress, PASS_EMPTY);
     is_simpler |= run(progress, PASS_SIMPLIFY);
     is_simpler |= run(progress, PASS_SHARING);

@@ -31,6 +31,7 @@ void optimise_row_groups(struct planner *planner);
 void optimise_ranges(struct planner *planner);
 bool optimise_merge(struct planner *planner, bool merges_joins);
 bool optimise_empty(struct planner *planner);
+bool optimise_set_joins(struct planner *planner);
 bool optimise_simplify(struct planner *planner);
 bool optimise_key_filters(struct planner *planner);
 bool optimise_early_grouping(struct planner *planner);

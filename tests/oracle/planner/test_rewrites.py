@@ -55,6 +55,32 @@ REWRITES = {
             "(shop - 9) * 0.0::double as z",
         }.items()
     },
+    **{
+        f"numbers for the labels of {name}": (
+            f"select {keys}, median(price) m, count(distinct item) n from (select *, "
+            "case when day < 9 then 'new' when day < 99 then '' when day < 199 then null "
+            "when shop = 3 then 'new' else 'old' end as age from sale) group by all",
+            r"aggregate (?![^;]*'(a|new|Monday)')[^;]*; derive [^;]*'(a|new|Monday)'",
+        )
+        for name, keys in {
+            "a derived column": "age, upper(age) as u, shop",
+            "a list": "['a', null, 'b', 'a'][shop - 9] as k",
+            "days": "if(shop > 2, dayname(date '2024-01-01' + day::int), 'Monday') as k",
+        }.items()
+    },
+    **{
+        f"{operation} of distinct strings": (
+            f"select 'n' || nullif(day * item, 7) as s, shop % 2 as k from sale {operation} "
+            "select nullif(name, 'n9'), kind % 3 from item",
+            rf"join [^;]*\({kind}",
+        )
+        for operation, kind in {"intersect": "semi", "except": "anti"}.items()
+    },
+    "counts by side that are no intersect": (
+        "select s from (select name as s, false as side from item union all "
+        "select 'n' || day, day > 9 from sale) group by s having count(*) filter (side) = 0",
+        r"^(?!.*join)",
+    ),
     "value in the other side's list": (
         "select count(*) as n, sum(id) as s from item join (select [shop, day, shop, null] as l "
         "from sale where item = 7) on id = any(l)",
@@ -191,6 +217,13 @@ def test_a_cached_plan_merges_only_what_is_equal(server):
     sql = f"select count(*) from ({TOTALS}) join ({TOTALS}) using (item, total) where item = 0"
     for days in [(200, 200), (200, 300), (300, 300), (310, 200), (200, 200), (250, 250)]:
         assert server.rows({"sql": sql.format(*days)}) == [[int(days[0] == days[1])]], days
+
+
+def test_a_cached_plan_tells_labels_apart(server):
+    sql = "select if(id < 5, '{}', '{}') as k, median(id) from shop group by k order by k"
+    assert server.rows({"sql": sql.format("a", "b")}) == [["a", 2], ["b", 12]]
+    assert server.rows({"sql": sql.format("c", "c")}) == [["c", 9.5]]
+    assert server.rows({"sql": sql.format("e", "d")}) == [["d", 12], ["e", 2]]
 
 
 def test_a_cached_plan_folds_only_what_still_holds(server):

@@ -154,6 +154,9 @@ static f64 most_distinct(struct estimator *estimator, const struct expr *call) {
                    (30 * term_of(call->arguments[1])->rough + term_of(call->arguments[2])->rough +
                     term_of(call->arguments[3])->rough / 864e8) +
                2;
+    case FUNCTION_LIST_INDEX:
+        return term_is_constant_list(call->arguments[0]) ? (f64)call->arguments[0]->argument_count
+                                                         : NAN;
     case FUNCTION_CASE:
         for (int i = 1; i < call->argument_count; i += 2)
             results += statistics_of(estimator, call->arguments[i]).distinct;
