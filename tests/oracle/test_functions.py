@@ -4,10 +4,12 @@ import json
 import statistics
 from random import Random
 
+import duckdb
 import pyarrow as pa
 import pytest
 
 from oracle.calls import agree, each, plan_of, value
+from oracle.compare import difference
 
 LETTERS = "aaabbc1 .\nBé東𐐀"
 
@@ -251,12 +253,15 @@ def test_strings(server, seed):
         *each("{}(s, n, t || 'x')", "lpad;rpad"),
         *each("decode({})", "unhex(hex(s));unbin(bin(s));from_base64(to_base64(encode(s)))"),
         "repeat(t, n)",
+        *each("repeat('{}', n)", "é;abc"),
+        *each("{}(s, n * {}, '{}')", "lpad;rpad", "1;4;40", " ;東"),
+        *each("split_part(s, '{}', -1)", "a;ab;aa;é"),
         "strip_accents(s || 'Åñ-ǖйø한')",
         "length_grapheme(s || '🇩🇪🇫🇷🤦🏼')",
         *each("{}_grapheme(t || 'e\u0301x', n % 9 - 4)", "left;right;substring"),
         "substring_grapheme(t || 'e\u0301x', n % 3, n % 7 - 2)",
         *each("parse_{}(replace(s, 'a', '/'))", "path;dirname;dirpath;filename"),
-        "parse_filename(replace(s, 'a', '/'), true)",
+        *each("parse_filename(replace(replace(s, 'c', '/'), 'B', '{}'), true)", "\\;."),
         "bar(n, 0, 30, 7.5)",
         "translate(s, 'aé 東', t)",
         "concat_ws(t, s, null, n)",
@@ -393,6 +398,38 @@ def test_aggregates_made_of_others(server, seed):
         "fill(n::double) over (partition by k % 7 order by k)",
     ]
     agree(server, columns, calls)
+
+
+@pytest.mark.parametrize("rows", [0, 40, 30_000])
+@pytest.mark.parametrize("key", ["0", "i % 7", "i % 50 * 1000003", "'k' || i % 3"])
+def test_aggregates_of_frequencies_and_distances(server, rows, key):
+    """Many rows count few values by direct index, and otherwise by hash."""
+    values = ["nullif(i * i % 23, 4)", "i * i % 1009 * 0.25", "(i * i % 13)::double / 4"]
+    calls = [
+        *each("round({}({})::double, 9)", "entropy;mad", values),
+        *each("round(entropy({}), 9)", "'s' || i % 5;[i % 4];distinct i % 6;to_hours(i % 3)"),
+        "round(entropy(i % 9) filter (i % 7 = 1), 9)",
+        "mode(least(i, 30))",
+        "mad(timestamp '2024-01-01' + to_seconds(i * i % 99))::varchar",
+        "sum(i)::bigint",
+    ]
+    calls = ", ".join(f"{call} as c{place}" for place, call in enumerate(calls))
+    grouping = "" if key == "0" else "group by k"
+    sql = f"select {key} as k, {calls} from range({rows}) t(i) {grouping}"
+    wanted = duckdb.connect(config={"threads": 1}).execute(sql).to_arrow_table()
+    assert difference(server.arrow({"sql": sql}), wanted, ordered=False) is None
+
+
+def test_the_median_distance_puts_what_is_not_finite_last(server):
+    lists = [
+        "1, 2, 4, 'inf', 'nan'",
+        "'-inf', 1, 2, 8, null",
+        "'inf', 'inf', 'inf', 1",
+        "7",
+        "null",
+    ]
+    calls = ", ".join(f"list_mad([{values}]::double[])::varchar" for values in lists)
+    assert server.rows({"sql": f"select {calls}"}) == [["3.0", "3.5", "nan", "0.0", None]]
 
 
 def test_counting_a_long_list_takes_no_quadratic_time(server):

@@ -6,8 +6,8 @@
 
 struct accumulators {
     struct states_plan *plan;
-    // In a shared builder: where its groups start, and which cells of those before it it has
-    // reused.
+    // If it is not its pipeline's first: where its groups start, and which cells of those before it
+    // it has reused.
     int64_t first_group;
     int earlier_cell_count;
     bool *is_reused;
@@ -32,7 +32,7 @@ struct exact_sum {
     i128 bias[2];
 };
 
-// A pipeline has one, or in a shared builder several with fixed capacities.
+// A pipeline has one, or several with fixed capacities.
 // `groups` is a capacity, which `group` is below on every row.
 struct accumulators *accumulators_open(struct pipeline_builder *builder, const struct step *step,
                                        int groups, reg group);

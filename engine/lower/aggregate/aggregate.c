@@ -1,4 +1,5 @@
 // Groups rows. The groups are never compacted: the next pipeline runs over the table's slots.
+#include "engine/lower/aggregate/frequencies.h"
 #include "engine/lower/aggregate/ordered.h"
 #include "engine/lower/aggregate/quantile.h"
 #include "engine/lower/aggregate/variance.h"
@@ -159,6 +160,8 @@ void aggregate_finish(struct lowering *lowering, const struct step *step,
                 read_again(lowering, step, runtime_filters, 0, &group);
             quantile_add_pass(&aggregation->aggregators[i], builder, group);
         }
+        if (step->aggregates[i].function == AGGREGATE_ENTROPY)
+            entropy_add_pass(&aggregation->aggregators[i], lowering);
         if (step->aggregates[i].function == AGGREGATE_MODE) {
             reg group;
             struct pipeline_builder *builder =

@@ -1,6 +1,7 @@
 #include "engine/lower/aggregate/aggregate_function.h"
 
 #include "engine/lower/aggregate/comoment.h"
+#include "engine/lower/aggregate/frequencies.h"
 #include "engine/lower/aggregate/ordered.h"
 #include "engine/lower/aggregate/quantile.h"
 #include "engine/lower/aggregate/variance.h"
@@ -156,7 +157,8 @@ void aggregator_add(struct aggregator *aggregator, struct pipeline_builder *buil
     case AGGREGATE_QUANTILE:
     case AGGREGATE_QUANTILE_DISC: quantile_add(aggregator, builder, group); break;
     case AGGREGATE_COMOMENT: comoment_add(aggregator, builder); break;
-    case AGGREGATE_MODE: mode_add(aggregator, builder, group, argument); break;
+    case AGGREGATE_ENTROPY:
+    case AGGREGATE_MODE: frequencies_add(aggregator, builder, group, argument); break;
     case AGGREGATE_FIRST:
     case AGGREGATE_LAST: first_add(aggregator, builder); break;
     case AGGREGATE_LIST: list_add(aggregator, builder, group, argument); break;
@@ -378,7 +380,10 @@ struct value aggregator_read(const struct aggregator *aggregator, struct pipelin
         return extreme;
     }
     if (aggregate->function == AGGREGATE_VAR_SAMP) return variance_read(aggregator, builder, group);
-    if (aggregate->function == AGGREGATE_PRODUCT) {
+    if (aggregate->function == AGGREGATE_ENTROPY) {
+        value.data = accumulators_read(builder, aggregator->deviations, aggregator->cell,
+                                       STORAGE_F64, group);
+    } else if (aggregate->function == AGGREGATE_PRODUCT) {
         value.data =
             accumulators_read_product(builder, aggregator->accumulators, aggregator->cell, group);
     } else if (aggregate->function == AGGREGATE_BIT_OR ||

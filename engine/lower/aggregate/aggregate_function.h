@@ -24,12 +24,13 @@ struct aggregator {
     bool is_raised; // its cell holds the key word plus one, so that zero is none
     int best_texts; // a buffer, in place of `cell`
     // The second pass: that of moments, and that which finds each group's best row.
-    struct accumulators *deviations; // or those that hold the best priority, in `cell`
+    struct accumulators
+        *deviations; // or those that hold the best priority or the entropy, in `cell`
     i64 deviation_cell;
     struct relation *winners;
     int has_winner; // a buffer
     struct comoment *comoment;
-    struct frequencies *frequencies; // a mode's
+    struct frequencies *frequencies; // a mode's or an entropy's
     struct buckets *buckets;         // a quantile's, if it has few groups
     const struct aggregator *leader; // an earlier quantile of the same values, which sorts them
     // What no cell can hold is picked from rows sorted by group.

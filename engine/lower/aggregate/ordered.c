@@ -1,11 +1,7 @@
 #include "engine/lower/aggregate/ordered.h"
 
+#include "engine/lower/aggregate/frequencies.h"
 #include "engine/lower/list/nested.h"
-
-struct frequencies {
-    struct key_table *values; // by group and value
-    int counts;               // a buffer, by slot
-};
 
 // The keys of the call, and then the rows' own order.
 struct aggregate_ordering {
@@ -33,21 +29,9 @@ static void add_keys(struct aggregate_ordering *ordering, const struct aggregate
 static struct aggregate_ordering ordering_of(const struct aggregator *aggregator,
                                              struct pipeline_builder *builder, reg group) {
     struct aggregate_ordering ordering = {0};
-    const struct frequencies *frequencies = aggregator->frequencies;
-    if (frequencies) {
-        struct value keys[] = {
-            value_of_integer(group),
-            aggregator_comparable(builder->ir,
-                                  evaluate(builder, NULL, aggregator->aggregate->argument))};
-        keys[1].valid = 0;
-        reg found, slot = key_table_find(builder, frequencies->values, keys, &found);
-        reg count =
-            ir_load(builder->ir, STORAGE_I32, buffer_start(builder, frequencies->counts), slot);
-        count = ir_assume(builder->ir, IR(builder->ir, i64_of_u32, count),
-                          (struct range){0, LESSER(builder->row_bound, (int64_t)UINT32_MAX)});
-        ordering.fields[ordering.count++] =
-            (struct sort_field){value_of_integer(count), .descending = true};
-    }
+    if (aggregator->frequencies)
+        ordering.fields[ordering.count++] = (struct sort_field){
+            value_of_integer(frequency_of_row(aggregator, builder, group)), .descending = true};
     add_keys(&ordering, aggregator->aggregate, builder);
     return ordering;
 }
@@ -86,23 +70,6 @@ void first_add_winners(struct aggregator *aggregator, struct pipeline_builder *b
     builder->is_dense = false;
     builder->estimated_rows = LESSER(builder->estimated_rows, grouping_estimate(aggregator->step));
     aggregator_collect_picks(aggregator, builder, group, ordering.fields, ordering.count, value);
-}
-
-void mode_add(struct aggregator *aggregator, struct pipeline_builder *builder, reg group,
-              struct value value) {
-    struct lowering *lowering = builder->lowering;
-    const struct step *step = aggregator->step;
-    struct value keys[] = {value_of_integer(group), aggregator_comparable(builder->ir, value)};
-    struct key_table *values = key_table_new(builder, keys, COUNT_OF(keys));
-    key_table_hash(builder, step, values,
-                   GREATER(grouping_estimate(step), builder->estimated_rows / 16), 0);
-    int counts = buffer_add(
-        lowering, (struct buffer_plan){step_label(lowering, step, "counts of values"), "totals",
-                                       step, values->slots, sizeof(u32), .is_zeroed = true});
-    IR(builder->ir, count_up, buffer_start(builder, counts),
-       key_table_insert(builder, values, keys, NULL), ir_acting(builder->ir, 0));
-    aggregator->frequencies = ARENA_NEW(lowering->arena, struct frequencies, 1);
-    *aggregator->frequencies = (struct frequencies){values, counts};
 }
 
 void mode_add_pass(struct aggregator *aggregator, struct pipeline_builder *builder, reg group) {

@@ -12,8 +12,6 @@ void first_add(struct aggregator *aggregator, struct pipeline_builder *builder);
 // The second pass of those and of a mode.
 void first_add_winners(struct aggregator *aggregator, struct pipeline_builder *builder, reg group);
 
-void mode_add(struct aggregator *aggregator, struct pipeline_builder *builder, reg group,
-              struct value value);
 // Ends the builder, which reads the input again.
 void mode_add_pass(struct aggregator *aggregator, struct pipeline_builder *builder, reg group);
 

@@ -22,7 +22,8 @@ enum aggregate_function {
     // Of float64 x, y and perhaps a weight: the sum of weight * (x - mean)^power * (y - mean).
     // Covariances, regressions, skewness and kurtosis are made from it.
     AGGREGATE_COMOMENT,
-    AGGREGATE_MODE, // of equally frequent values, the one that comes first
+    AGGREGATE_ENTROPY, // in bits; only in a grouping
+    AGGREGATE_MODE,    // of equally frequent values, the one that comes first
     // These three go by `orders`, then by the order of the input, and take nulls too.
     AGGREGATE_FIRST,
     AGGREGATE_LAST,

@@ -77,7 +77,8 @@ static struct aggregate start(const struct call *call) {
     }
     // Lowering tells plain intervals apart by their lengths, but sees only the keys of nested ones.
     bool tells_apart = aggregate.distinct ? !aggregate_traits(aggregate.function)->ignores_repeats
-                                          : aggregate.function == AGGREGATE_MODE;
+                                          : aggregate.function == AGGREGATE_MODE ||
+                                                aggregate.function == AGGREGATE_ENTROPY;
     if (call->count && tells_apart && type_is_nested(call->arguments[0]->type))
         call->arguments[0] = coerce_canonical(planner, call->arguments[0]);
     if (call->count) aggregate.argument = call->arguments[0];
@@ -397,6 +398,18 @@ static const struct expr *most_frequent(const struct call *call) {
     return EXPAND(call, "l", "list_mode(l)", finish_list(call, aggregate));
 }
 
+static const struct expr *entropy(const struct call *call) {
+    struct aggregate aggregate = start(call);
+    if (!call->syntax->over)
+        return EXPAND(call, "e", "coalesce(e, 0)", finish(call, aggregate, type_of(TYPE_FLOAT64)));
+    skip_nulls(call->planner, &aggregate, aggregate.argument);
+    aggregate.orders[0] = (struct sort_order){
+        .expr = coerce_to_key(call->planner, coerce_comparable(call->planner, aggregate.argument))};
+    aggregate.order_count = 1;
+    return EXPAND(call, "l", "coalesce(_entropy(_runs(l), len(l)), 0)",
+                  finish_list(call, aggregate));
+}
+
 static const struct expr *spread(const struct call *call) {
     struct planner *planner = call->planner;
     struct aggregate aggregate = start(call);
@@ -603,6 +616,7 @@ const struct signature aggregate_signatures[] = {
     AGGREGATE("quantile_disc", quantile, 2, AGGREGATE_QUANTILE_DISC, 0),
     AGGREGATE("approx_quantile", quantile, 2, AGGREGATE_QUANTILE_DISC, 0),
     {"reservoir_quantile", quantile, 2, 3, AGGREGATE_QUANTILE_DISC, 0, ALL_UNBOUND},
+    AGGREGATE("entropy", entropy, 1, AGGREGATE_ENTROPY, 0),
     AGGREGATE("mode", most_frequent, 1, AGGREGATE_MODE, 0),
     AGGREGATE("first", end_value, 1, AGGREGATE_FIRST, 0),
     AGGREGATE("arbitrary", end_value, 1, AGGREGATE_FIRST, 0),

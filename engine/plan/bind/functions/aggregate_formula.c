@@ -41,9 +41,8 @@
 #define HISTOGRAM "if(count(y) > 0, " COUNTS ", null)"
 #define COLLECTIONS(X)                                                                             \
     X(histogram, 1, HISTOGRAM)                                                                     \
-    X(entropy, 1, "coalesce(_entropy(" COUNTS ", count(y)), 0)")                                   \
     X(approx_top_k, 2, "if(count(y) > 0, _most_frequent(" COUNTS ", x), null)")                    \
-    X(mad, 1, "_deviation(list(y), median(y))")                                                    \
+    X(mad, 1, "_deviation(list(y order by y))")                                                    \
     X(json_group_array, 1, "('[' || string_agg(coalesce(to_json(y), 'null')) || ']')::json")       \
     X(json_group_object, 2,                                                                        \
       "('{' || string_agg(_json_quote(y::string) || ':' || coalesce(to_json(x), 'null')) || "      \

@@ -310,11 +310,9 @@ static const struct expr *extreme(const struct call *call) {
 }
 
 // Of two values in the middle, numbers and times give their mean, and the rest the lesser.
-static const struct expr *median(const struct call *call) {
+static const struct expr *middle_of(const struct call *call, const struct expr *low,
+                                    const struct expr *high) {
     struct planner *planner = call->planner;
-    const struct expr *list = EXPAND(call, "l", "list_sort(_not_null(l))", list_at(call, 0)),
-                      *low = EXPAND(call, "l", "l[(len(l) + 1) // 2]", list),
-                      *high = EXPAND(call, "l", "l[len(l) // 2 + 1]", list);
     const struct type *type = low->type;
     if (type->kind == TYPE_DECIMAL && !type->is_wide_integer)
         return coerce_cast(planner,
@@ -331,16 +329,28 @@ static const struct expr *median(const struct call *call) {
     return EXPAND(call, "a, b, m", "coalesce(m, if(isinf(b), b, a))", low, high, middle);
 }
 
-// The median distance of a list's elements from a value.
+#define LOW_MIDDLE "(len(l) + 1) // 2"
+#define HIGH_MIDDLE "len(l) // 2 + 1"
+
+static const struct expr *median_of_sorted(const struct call *call, const struct expr *list) {
+    return middle_of(call, EXPAND(call, "l", "l[" LOW_MIDDLE "]", list),
+                     EXPAND(call, "l", "l[" HIGH_MIDDLE "]", list));
+}
+
+static const struct expr *median(const struct call *call) {
+    return median_of_sorted(call, EXPAND(call, "l", "list_sort(_not_null(l))", list_at(call, 0)));
+}
+
+// The median distance from the median, of a sorted list without nulls.
 static const struct expr *deviation(const struct call *call) {
-    const struct expr *middle = call->arguments[1];
+    const struct expr *list = call->arguments[0], *middle = median_of_sorted(call, list);
     if (type_is_dated(middle->type) || middle->type->kind == TYPE_TIME)
         return EXPAND(
             call, "l, m",
             "_distance(list_median(list_transform(l, e -> abs(date_diff('us', m, e))))::int64)",
-            call->arguments[0], middle);
-    return EXPAND(call, "l, m", "list_median(list_transform(l, e -> abs(e - m)))",
-                  call->arguments[0], middle);
+            list, middle);
+    return middle_of(call, EXPAND(call, "l, m", "_reach(l, m, " LOW_MIDDLE ")", list, middle),
+                     EXPAND(call, "l, m", "_reach(l, m, " HIGH_MIDDLE ")", list, middle));
 }
 
 static const struct expr *truth(const struct call *call) {
@@ -483,7 +493,7 @@ const struct signature list_signatures[] = {
     {"list_sum", total, 1, 1, .function = FUNCTION_LIST_SUM},
     {"list_avg", total, 1, 1, .function = FUNCTION_LIST_AVG},
     {"list_median", median, 1, .most = 1},
-    {"_deviation", deviation, 2, .most = 2},
+    {"_deviation", deviation, 1, .most = 1},
     {"list_min", extreme, 1, 1, .function = FUNCTION_LIST_MIN},
     {"list_max", extreme, 1, 1, .function = FUNCTION_LIST_MAX},
     {"list_argmin", extreme, 1, 1, FUNCTION_LIST_ARGMIN, .option = true},

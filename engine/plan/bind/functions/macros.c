@@ -101,9 +101,10 @@ const struct macro macros[] = {
      "if(s ~ '(?s)[/\\\\].*', s[1], regexp_extract(s, '^([^/\\\\]*)[/\\\\]', 1))"},
     {"parse_dirpath(s string)",
      "if(s in ('/', '\\'), s, regexp_extract(s, '(?s)^(.*)[/\\\\]', 1))"},
-    {"parse_filename(s string)", "regexp_extract(s, '[^/\\\\]*$')"},
-    {"parse_filename(s, trims bool)",
-     "if(trims, regexp_replace(parse_filename(s), '\\.[^.]*$', ''), parse_filename(s))"},
+    {"parse_filename(s string)", "split_part(split_part(s, '/', -1), '\\', -1)"},
+    {"parse_filename(s, trims bool)", "if(trims, _stem(parse_filename(s)), parse_filename(s))"},
+    {"_stem(name)",
+     "if(contains(name, '.'), left(name, -1 - length(split_part(name, '.', -1))), name)"},
     {"like_escape(s, p, e)", "s like p escape e"},
     {"not_like_escape(s, p, e)", "s not like p escape e"},
     {"ilike_escape(s, p, e)", "s ilike p escape e"},
@@ -247,7 +248,10 @@ const struct macro macros[] = {
      "l[_mode(places, _starts(list_transform(places, p -> l[p])), len(places))]"},
     {"_mode(places, starts, n)", "list_min(list_transform(starts, (s, k) -> (s - coalesce(starts[k "
                                  "+ 1], n + 1)) * 4294967296 + places[s])) & 4294967295"},
-    {"list_mad(l list)", "_deviation(l, list_median(l))"},
+    {"list_mad(l list)", "_deviation(list_sort(_not_null(l)))"},
+    // Of a sorted list: how far from `m` its `k` nearest elements reach. Those are neighbours.
+    {"_reach(l, m, k)",
+     "list_min(list_transform(l[k:], (e, i) -> greatest(abs(e - m), abs(l[i] - m))))"},
     {"list_product(l list)",
      "_product(list_sum(list_transform(l, e -> log2(abs(e)))), list_count_if(l, e -> signbit(e)), "
      "list_all(_not_null(l), e -> e = floor(e)))"},
