@@ -53,7 +53,7 @@ test-threads:
 	TSAN_OPTIONS=suppressions=$(abspath tests/threads.supp) \
 		$(pytest) --sluice=build/thread/sluice --backend=cpu tests/e2e/test_memory.py \
 		--deselect tests/e2e/test_memory.py::test_the_process_stays_near_its_budgets \
-		tests/oracle/kernels/test_group_states.py \
+		tests/oracle/kernels/test_group_states.py tests/e2e/test_provisional.py \
 		tests/e2e/test_appends.py::test_plans_that_race_with_appends_see_whole_versions
 
 test-browser: setup-browser $(BUILD)/sluice

@@ -49,8 +49,8 @@ enum status catalog_open(const struct catalog_options *options, struct catalog *
 
 void catalog_close(struct catalog *catalog) {
     if (!catalog) return;
-    pool_set_reclaimer(catalog->column_cache.host, NULL, NULL);
     column_cache_flush(&catalog->column_cache);
+    pool_set_reclaimer(catalog->column_cache.host, NULL, NULL);
     registry_close(&catalog->stored);
     registry_close(&catalog->schemas);
     registry_close(&catalog->data.registry);

@@ -35,6 +35,7 @@ struct load {
     const struct watch *watch;
     struct arena arena;
     const int *parts;
+    int count;
     struct loaded *out;
     bool is_overflowing;
     struct pool *device;         // to which segments are copied as they come, or NULL
@@ -170,12 +171,12 @@ static int cheapest_leaf(const struct table_state *table, int part) {
 }
 
 // In rising order, the parts of one path follow each other, each below the one before.
-static void plan_readings(struct load *load, int count) {
+static void plan_readings(struct load *load) {
     const struct table_state *table = load->table;
-    for (int first = 0, end; first < count; first = end) {
+    for (int first = 0, end; first < load->count; first = end) {
         int64_t from = load->makers[first].first_segment;
         for (end = first + 1;
-             end < count && load->parts[end] < table->parts[load->parts[end - 1]].end; end++)
+             end < load->count && load->parts[end] < table->parts[load->parts[end - 1]].end; end++)
             from = LESSER(from, load->makers[end].first_segment);
         if (from < table->table.segment_count)
             ARENA_PUSH(&load->arena, load->readings, load->reading_count) = (struct column_reading){
@@ -201,6 +202,19 @@ static enum status find_encoded(const struct load *load, struct part *part, stru
     return status;
 }
 
+// What one part's strings may take while they wait for their dictionary. A GPU would have to be
+// sent them, and a small dictionary is built in a moment.
+static int64_t provisional_limit_bytes(const struct load *load, const struct part *part) {
+    enum { PROVISIONAL_FROM_ROWS = 1 << 18, BUDGET_SHARE = 8 };
+    const struct table_state *table = load->table;
+    const struct column_cache *column_cache = table->column_cache;
+    if (!part->may_be_provisional || !table->lineage || !column_cache->device_is_host ||
+        table->table.rows < PROVISIONAL_FROM_ROWS)
+        return 0;
+    return LESSER(pool_available_bytes(column_cache->host), column_cache->device_bytes) /
+           BUDGET_SHARE / load->count;
+}
+
 static enum status begin(void *context, int64_t index, struct error *error) {
     struct load *load = context;
     struct table_state *table = load->table;
@@ -216,7 +230,10 @@ static enum status begin(void *context, int64_t index, struct error *error) {
     maker->encoder = column_cache_encoder(table->column_cache, part_label(part, "column"),
                                           table->table.segment_count);
     if (table->lineage) encoder_keep_notes(maker->encoder);
-    if (start.vector) encoder_resume(maker->encoder, start.vector, start.segment_count);
+    if (start.vector)
+        encoder_resume(maker->encoder, start.vector, start.segment_count);
+    else
+        encoder_postpone_dictionary(maker->encoder, provisional_limit_bytes(load, part));
     head_start_release(&start);
     return STATUS_OK;
 }
@@ -230,14 +247,15 @@ static enum status finish(void *context, int64_t index, struct error *error) {
                           &load->out[index].vector, error);
 }
 
-static enum status attempt(struct load load, int count, struct error *error) {
+static enum status attempt(struct load load, struct error *error) {
+    const int count = load.count;
     struct workers *workers = load.table->column_cache->workers;
     load.makers = ARENA_NEW(&load.arena, struct vector_maker, count);
     for (int i = 0; i < count; i++) load.out[i] = (struct loaded){0};
 
     enum status status = workers_run(workers, count, begin, &load, error);
     if (status != STATUS_OK) goto done;
-    plan_readings(&load, count);
+    plan_readings(&load);
     status = read_all(&load, error);
     // Vectors are finished while their objects are checked, unless that puts them in the cache.
     if (status == STATUS_OK && !load.is_overflowing)
@@ -256,15 +274,17 @@ done:
 }
 
 // One plan may come to hold all loaded columns, so they must not take the memory that it works in.
-static void leave_working_room(const struct load *load, int count) {
+static void leave_working_room(const struct load *load) {
     struct column_cache *column_cache = load->table->column_cache;
     int64_t limit_bytes = pool_limit_bytes(column_cache->host);
     int64_t room_bytes = GREATER(limit_bytes / 4, LESSER(limit_bytes / 2, AMPLE_ROOM_BYTES));
     int64_t excess_bytes = pool_in_use_bytes(column_cache->host) + room_bytes - limit_bytes;
     excess_bytes -= column_cache_reclaim(column_cache, excess_bytes);
-    for (int i = 0; i < count && excess_bytes > 0; i++) {
-        if (load->out[i].vector->size_bytes < limit_bytes / WORTH_MOVING_SHARE) continue;
-        excess_bytes -= load->out[i].vector->size_bytes;
+    for (int i = 0; i < load->count && excess_bytes > 0; i++) {
+        const struct vector *vector = load->out[i].vector;
+        if (vector->is_provisional || vector->size_bytes < limit_bytes / WORTH_MOVING_SHARE)
+            continue;
+        excess_bytes -= vector->size_bytes;
         overflow_move(&load->table->parts[load->parts[i]], &load->out[i]);
     }
 }
@@ -272,17 +292,17 @@ static void leave_working_room(const struct load *load, int count) {
 static enum status load_together(struct table_state *table, const int *parts, int count,
                                  const struct watch *watch, struct loaded *out,
                                  struct error *error) {
-    struct load load = {.table = table, .watch = watch, .parts = parts, .out = out};
+    struct load load = {.table = table, .watch = watch, .parts = parts, .count = count, .out = out};
     if (table->table.rows >= PREFETCHED_FROM_ROWS) load.device = table->column_cache->device;
-    enum status status = attempt(load, count, error);
+    enum status status = attempt(load, error);
     if (!table->lineage) return status;
-    if (status == STATUS_OK) leave_working_room(&load, count);
+    if (status == STATUS_OK) leave_working_room(&load);
     if (status != STATUS_OUT_OF_MEMORY) return status;
 
     struct error second = {0};
     load.is_overflowing = true;
     load.device = NULL;
-    status = attempt(load, count, &second);
+    status = attempt(load, &second);
     if (status == STATUS_DISK_FULL || status == STATUS_INTERNAL) {
         report_add_tried(error, "to keep the columns on disk: %s", second.detail);
         error_release(&second);

@@ -23,6 +23,12 @@ struct table {
 MUST_CHECK enum status table_hold(struct table *table, const int *parts, int count,
                                   const struct watch *watch, struct vector **vectors,
                                   struct error *error);
+// The same for a plan that only filters by the parts that are flagged in `is_filtered`, by their
+// number. A dictionary would cost it more than it saves, so it may get a provisional vector, which
+// it has to release too. The dictionary is then built after table_unhold, or by the next hold.
+MUST_CHECK enum status table_hold_filtered(struct table *table, const int *parts, int count,
+                                           const bool *is_filtered, const struct watch *watch,
+                                           struct vector **vectors, struct error *error);
 void table_unhold(struct table *table, const int *parts, int count);
 
 // Of all its columns, `rowid` too.

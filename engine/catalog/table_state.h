@@ -39,10 +39,12 @@ struct part {
 
     // Under the column cache's lock.
     struct loaded loaded;
-    struct head_start inherited; // from a version that is gone, until it is loaded
+    struct head_start inherited; // provisional, or from a version that is gone; until it is loaded
     int holds;
     bool is_loading, is_unsaved;
-    TAILQ_ENTRY(part) idle_link, unsaved_link;
+    bool may_be_provisional; // for the thread that is loading it
+    bool is_unfinished;
+    TAILQ_ENTRY(part) idle_link, unsaved_link, unfinished_link;
 };
 
 struct table_state {
@@ -96,11 +98,12 @@ struct column_cache {
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    struct parts idle;    // loaded and not held, least recently used first
-    struct parts unsaved; // loaded and not yet in the cache
+    struct parts idle;       // loaded and not held, least recently used first
+    struct parts unsaved;    // loaded and not yet in the cache
+    struct parts unfinished; // provisional, each with a reference to its table
     struct part *saving;
     pthread_t saver;
-    bool has_saver, is_closing;
+    bool has_saver, is_finishing, is_closing;
 };
 
 // column_cache.c. All tables are released before it closes.

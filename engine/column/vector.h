@@ -60,6 +60,8 @@ struct vector {
     // stand for.
     bool is_compressed;
     struct symbols symbols;
+    // Its strings deserve a dictionary, which an encoder that resumes from it builds.
+    bool is_provisional;
     struct statistics statistics;
     int64_t length, size_bytes;
     int64_t distinct_estimate;

@@ -101,6 +101,8 @@ void plan_use_once(struct plan *plan);
 void plan_keep_entry(struct plan *plan, const char *name, struct catalog_entry entry);
 // After plan_let_go. False if a name now means something else, or a column has been loaded again.
 bool plan_take_again(struct plan *plan, struct catalog *catalog, struct arena *arena);
+// Says, before the part is loaded, that the plan only filters by it.
+void plan_note_filtered(struct plan *plan, struct table *table, int part);
 // plan_vector for several parts, which are loaded together.
 MUST_CHECK enum status plan_load(struct plan *plan, struct table *table, const int *parts,
                                  int count, struct error *error);

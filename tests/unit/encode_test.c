@@ -29,16 +29,20 @@ static void add_nulls(struct array *array, int percent) {
     array->valid = valid;
 }
 
-static struct vector *encode_part(const struct array *segments, i64 count, int part) {
+static struct vector *add_and_finish(struct encoder *encoder, const struct array *segments,
+                                     i64 count, int part) {
     struct error error = {0};
     struct vector *vector;
-    struct encoder *encoder = encoder_open(host, test_label, count);
     for (i64 i = count; i-- > 0;)
         assert_int_equal(encoder_add(encoder, i, &segments[i], part, &error), STATUS_OK);
     assert_int_equal(encoder_finish(encoder, workers, NULL, &vector, &error), STATUS_OK);
     encoder_close(encoder);
     check_segments(vector);
     return vector;
+}
+
+static struct vector *encode_part(const struct array *segments, i64 count, int part) {
+    return add_and_finish(encoder_open(host, test_label, count), segments, count, part);
 }
 
 static struct cell array_cell(const struct array *array, i64 row) {
@@ -459,6 +463,51 @@ static void plain_values_stay_in_their_buffer(void **state) {
     assert_false(takes_holder(&packed, packed.length * 8, 1 << 20));
 }
 
+static struct vector *encode_postponing(const struct array *segments, i64 count, i64 limit_bytes) {
+    struct encoder *encoder = encoder_open(host, test_label, count);
+    encoder_keep_notes(encoder);
+    encoder_postpone_dictionary(encoder, limit_bytes);
+    return add_and_finish(encoder, segments, count, 0);
+}
+
+static void a_postponed_dictionary_is_built_on_resuming(void **state) {
+    (void)state;
+    struct array segments[] = {strings_of(40000, 0, 9000), strings_of(40000, 0, 9000),
+                               strings_of(7, 20000, 3)};
+    const i64 count = COUNT_OF(segments);
+    add_nulls(&segments[1], 10);
+    struct vector *provisional = encode_postponing(segments, count, 1 << 24);
+    assert_true(provisional->is_provisional && !provisional->dictionary);
+    struct encoder *encoder = encoder_open(host, test_label, count);
+    encoder_resume(encoder, provisional, count);
+    struct vector *resumed = add_and_finish(encoder, NULL, 0, 0);
+    struct vector *usual = encode_postponing(segments, count, 1 << 16);
+    assert_false(resumed->is_provisional || usual->is_provisional);
+    assert_int_equal(resumed->size_bytes, usual->size_bytes);
+    for (i64 i = 0; i < count; i++)
+        for (i64 row = 0; row < segments[i].length; row++) {
+            const struct cell cell = array_cell(&segments[i], row);
+            check_cells_equal(STORAGE_STRING, vector_cell(provisional, i, row), cell);
+            check_cells_equal(STORAGE_STRING, vector_cell(resumed, i, row), cell);
+        }
+    vector_release(provisional);
+    vector_release(resumed);
+    vector_release(usual);
+}
+
+static void only_many_repeated_strings_are_postponed(void **state) {
+    (void)state;
+    const struct array cases[][2] = {{strings_of(40000, 0, 50), strings_of(40000, 0, 50)},
+                                     {strings_of(40000, 0, 9000), strings_of(400000, 0, 50)},
+                                     {strings_of(40000, 0, 900000), strings_of(40000, 0, 900000)}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct vector *vector = encode_postponing(cases[i], 2, 1 << 28);
+        assert_false(vector->is_provisional);
+        assert_int_equal(vector->dictionary != NULL, i < 2);
+        vector_release(vector);
+    }
+}
+
 static void coded_input(void **state) {
     (void)state;
     static const i64 sizes[][2] = {{40, 10}, {40, 40}, {100000, 20}, {30000, 30000}};
@@ -605,6 +654,8 @@ int main(void) {
         COLUMN_TEST(strings_that_repeat_too_little_are_written_out_again),
         COLUMN_TEST(unique_strings_stay_as_they_are),
         COLUMN_TEST(plain_values_stay_in_their_buffer),
+        COLUMN_TEST(a_postponed_dictionary_is_built_on_resuming),
+        COLUMN_TEST(only_many_repeated_strings_are_postponed),
         COLUMN_TEST(coded_input),
         COLUMN_TEST(an_entry_that_one_row_uses_is_found),
         COLUMN_TEST(nested_parts),

@@ -1,5 +1,5 @@
 // Who holds which vector: loading each once, dropping those that nobody uses when memory is short,
-// and writing new ones to the cache in the background.
+// and, in the background, finishing provisional ones and writing new ones to the cache.
 #include "engine/catalog/table_state.h"
 
 #include "engine/column/encode/encode.h"
@@ -80,12 +80,36 @@ static void unlist(struct column_cache *column_cache, struct part *part) {
     mark_saved(column_cache, part);
 }
 
+// Called, and returns, with the lock held. A failure is left for the next plan to meet.
+static void finish_vector(struct column_cache *column_cache, struct part *part) {
+    struct table *table = &part->table->table;
+    const int number = (int)(part - part->table->parts);
+    const bool is_wanted = part->inherited.vector && !table_is_retired(table);
+    struct vector *vector;
+    struct error ignored = {0};
+    TAILQ_REMOVE(&column_cache->unfinished, part, unfinished_link);
+    part->is_unfinished = false;
+    column_cache->is_finishing = true;
+    pthread_mutex_unlock(&column_cache->lock);
+    if (is_wanted && table_hold(table, &number, 1, NULL, &vector, &ignored) == STATUS_OK)
+        table_unhold(table, &number, 1);
+    error_release(&ignored);
+    table_release(table);
+    pthread_mutex_lock(&column_cache->lock);
+    column_cache->is_finishing = false;
+    pthread_cond_broadcast(&column_cache->changed);
+}
+
 static void *save_vectors(void *argument) {
     struct column_cache *column_cache = argument;
     // Requests come before saving. On Linux this changes the calling thread alone.
     setpriority(PRIO_PROCESS, (id_t)gettid(), getpriority(PRIO_PROCESS, 0) + 5);
     pthread_mutex_lock(&column_cache->lock);
     while (!column_cache->is_closing) {
+        if (!TAILQ_EMPTY(&column_cache->unfinished)) {
+            finish_vector(column_cache, TAILQ_FIRST(&column_cache->unfinished));
+            continue;
+        }
         struct part *part = column_cache->saving = TAILQ_FIRST(&column_cache->unsaved);
         if (!part) {
             pthread_cond_wait(&column_cache->changed, &column_cache->lock);
@@ -111,13 +135,15 @@ void column_cache_open(struct column_cache *column_cache) {
                       workers_count(column_cache->workers));
     TAILQ_INIT(&column_cache->idle);
     TAILQ_INIT(&column_cache->unsaved);
+    TAILQ_INIT(&column_cache->unfinished);
     column_cache->has_saver = column_cache->cache && !pthread_create(&column_cache->saver, NULL,
                                                                      save_vectors, column_cache);
 }
 
 void column_cache_flush(struct column_cache *column_cache) {
     pthread_mutex_lock(&column_cache->lock);
-    while (column_cache->saving || !TAILQ_EMPTY(&column_cache->unsaved))
+    while (column_cache->saving || !TAILQ_EMPTY(&column_cache->unsaved) ||
+           column_cache->is_finishing || !TAILQ_EMPTY(&column_cache->unfinished))
         pthread_cond_wait(&column_cache->changed, &column_cache->lock);
     pthread_mutex_unlock(&column_cache->lock);
 }
@@ -139,7 +165,7 @@ int64_t column_cache_reclaim(void *context, int64_t wanted_bytes) {
     pthread_mutex_lock(&column_cache->lock);
     for (struct part *part;
          freed_bytes < wanted_bytes && (part = TAILQ_FIRST(&column_cache->idle));) {
-        // The saver takes no memory from the pool, so it cannot be waiting for this thread.
+        // Saving takes no memory from the pool, so it cannot be waiting for this thread.
         if (part == column_cache->saving) {
             pthread_cond_wait(&column_cache->changed, &column_cache->lock);
             continue;
@@ -203,6 +229,10 @@ static enum status load_claimed(struct table_state *table, int *claimed, int cou
         struct part *part = &table->parts[claimed[i]];
         part->is_loading = false;
         if (status != STATUS_OK) continue;
+        if (loaded[i].vector->is_provisional) {
+            part->inherited = (struct head_start){loaded[i].vector, table->table.segment_count};
+            continue;
+        }
         part->loaded = loaded[i];
         if (loaded[i].is_cached) lineage_note_saved(part, table->table.segment_count);
         part->is_unsaved = column_cache->has_saver && table->lineage && lineage_wants_saved(part);
@@ -213,19 +243,28 @@ static enum status load_claimed(struct table_state *table, int *claimed, int cou
     return status;
 }
 
-// Loads what nobody else is loading, or else waits a little for them. With the lock held.
+// Loads what nobody else is loading, or else waits a little for them. It sets the `vectors` that
+// come out provisional, since no later call gets those. With the lock held.
 static enum status make_progress(struct table_state *table, const int *parts, int count,
-                                 const struct watch *watch, struct error *error) {
+                                 const bool *is_filtered, const struct watch *watch,
+                                 struct vector **vectors, struct error *error) {
     int *claimed = heap_allocate((size_t)count * sizeof *claimed), claimed_count = 0;
     for (int i = 0; i < count; i++) {
         struct part *part = &table->parts[parts[i]];
-        if (part->loaded.vector || part->is_loading) continue;
+        if (vectors[i] || part->loaded.vector || part->is_loading) continue;
         part->is_loading = true;
+        part->may_be_provisional = is_filtered && is_filtered[parts[i]];
         claimed[claimed_count++] = parts[i];
     }
     enum status status;
     if (claimed_count) {
         status = load_claimed(table, claimed, claimed_count, watch, error);
+        for (int i = 0; status == STATUS_OK && i < count; i++) {
+            const struct part *part = &table->parts[parts[i]];
+            if (!part->loaded.vector &&
+                bsearch(&parts[i], claimed, (size_t)claimed_count, sizeof *claimed, compare_parts))
+                vector_retain(vectors[i] = part->inherited.vector);
+        }
     } else {
         struct timespec until = watch_next_check();
         pthread_cond_timedwait(&table->column_cache->changed, &table->column_cache->lock, &until);
@@ -235,30 +274,54 @@ static enum status make_progress(struct table_state *table, const int *parts, in
     return status;
 }
 
-enum status table_hold(struct table *table, const int *parts, int count, const struct watch *watch,
-                       struct vector **vectors, struct error *error) {
+enum status table_hold_filtered(struct table *table, const int *parts, int count,
+                                const bool *is_filtered, const struct watch *watch,
+                                struct vector **vectors, struct error *error) {
     struct table_state *state = table_state_of(table);
     struct column_cache *column_cache = state->column_cache;
     enum status status = STATUS_OK;
+    for (int i = 0; i < count; i++) vectors[i] = NULL;
     pthread_mutex_lock(&column_cache->lock);
     // Held from the start, so that loading one cannot push another out.
     for (int i = 0; i < count; i++) hold(column_cache, &state->parts[parts[i]]);
     for (int i = 0; status == STATUS_OK && i < count;) {
-        vectors[i] = state->parts[parts[i]].loaded.vector;
+        if (!vectors[i]) vectors[i] = state->parts[parts[i]].loaded.vector;
         if (vectors[i])
             i++;
         else
-            status = make_progress(state, parts + i, count - i, watch, error);
+            status =
+                make_progress(state, parts + i, count - i, is_filtered, watch, vectors + i, error);
     }
-    for (int i = 0; status != STATUS_OK && i < count; i++)
+    for (int i = 0; status != STATUS_OK && i < count; i++) {
+        if (vectors[i] && vectors[i]->is_provisional) vector_release(vectors[i]);
         unhold(column_cache, &state->parts[parts[i]]);
+    }
     pthread_mutex_unlock(&column_cache->lock);
     return status;
+}
+
+enum status table_hold(struct table *table, const int *parts, int count, const struct watch *watch,
+                       struct vector **vectors, struct error *error) {
+    return table_hold_filtered(table, parts, count, NULL, watch, vectors, error);
+}
+
+// With the lock held.
+static void finish_later(struct column_cache *column_cache, struct part *part) {
+    const struct vector *vector = part->inherited.vector;
+    if (!vector || !vector->is_provisional || part->is_unfinished || !column_cache->has_saver)
+        return;
+    part->is_unfinished = true;
+    table_retain(&part->table->table);
+    TAILQ_INSERT_TAIL(&column_cache->unfinished, part, unfinished_link);
+    pthread_cond_broadcast(&column_cache->changed);
 }
 
 void table_unhold(struct table *table, const int *parts, int count) {
     struct table_state *state = table_state_of(table);
     pthread_mutex_lock(&state->column_cache->lock);
-    for (int i = 0; i < count; i++) unhold(state->column_cache, &state->parts[parts[i]]);
+    for (int i = 0; i < count; i++) {
+        unhold(state->column_cache, &state->parts[parts[i]]);
+        finish_later(state->column_cache, &state->parts[parts[i]]);
+    }
     pthread_mutex_unlock(&state->column_cache->lock);
 }

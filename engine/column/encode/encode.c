@@ -34,6 +34,10 @@ void encoder_compress_from(struct encoder *encoder, int64_t size_bytes) {
     encoder->compressed_from_bytes = size_bytes;
 }
 
+void encoder_postpone_dictionary(struct encoder *encoder, int64_t size_bytes) {
+    encoder->postponed_limit_bytes = size_bytes;
+}
+
 void encoder_hurry(struct encoder *encoder) { encoder->is_hurried = true; }
 
 void encoder_close(struct encoder *encoder) {
@@ -128,7 +132,15 @@ static bool put_in_set(struct encoder *encoder, struct scratch *scratch, i64 seg
     return true;
 }
 
-static struct coding coding_of(struct encoder *encoder, enum coding_rule rule) {
+// Strings that come as codes are coded faster than they are written out.
+static bool may_postpone(const struct encoder *encoder, const struct array *strings) {
+    return !strings->dictionary && strings->length &&
+           strings->offsets[strings->length] - strings->offsets[0] <
+               encoder->postponed_limit_bytes / encoder->segment_count;
+}
+
+static struct coding coding_of(struct encoder *encoder, const struct array *strings,
+                               enum coding_rule rule) {
     pthread_mutex_lock(&encoder->lock);
     if (!encoder->set) encoder->set = string_set_open(encoder->host, encoder->label);
     pthread_mutex_unlock(&encoder->lock);
@@ -136,7 +148,8 @@ static struct coding coding_of(struct encoder *encoder, enum coding_rule rule) {
     const bool insists = rule != CODING_IF_REPEATED;
     return (struct coding){insists, encoder->set,
                            insists ? LARGEST_DICTIONARY_BYTES : encoder->dictionary_limit_bytes,
-                           .only_set = rule == CODING_IN_SET};
+                           .only_set = rule == CODING_IN_SET,
+                           .avoids_set = !insists && may_postpone(encoder, strings)};
 }
 
 bool encoder_put_strings(struct encoder *encoder, struct scratch *scratch, i64 segment,
@@ -144,7 +157,7 @@ bool encoder_put_strings(struct encoder *encoder, struct scratch *scratch, i64 s
     struct sketch sketch = {0};
     struct coded_strings coded = {0};
     if (rule != CODING_NEVER &&
-        !strings_code(scratch, strings, coding_of(encoder, rule), &sketch, &coded))
+        !strings_code(scratch, strings, coding_of(encoder, strings, rule), &sketch, &coded))
         return false;
     pthread_mutex_lock(&encoder->lock);
     sketch_merge(&encoder->sketch, &sketch);

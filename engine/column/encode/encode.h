@@ -21,6 +21,9 @@ void encoder_compress_from(struct encoder *encoder, int64_t size_bytes);
 void encoder_hurry(struct encoder *encoder);
 // Gives the vector notes, by which a later encoder can resume from it.
 void encoder_keep_notes(struct encoder *encoder);
+// Leaves a dictionary of many strings to such an encoder, if they take no more than this without
+// one. The vector is then provisional.
+void encoder_postpone_dictionary(struct encoder *encoder, int64_t size_bytes);
 // Takes the first segments from a vector that has notes, in place of encoder_add and before it.
 // They are shared, unless the rows that follow call for another shape or other codes.
 void encoder_resume(struct encoder *encoder, const struct vector *from, int64_t segment_count);

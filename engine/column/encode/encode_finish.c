@@ -179,6 +179,21 @@ static bool deserves_dictionary(const struct encoder *encoder, i64 distinct, i64
            !count_content(encoder, CONTENT_SETTLED) && !encoder->vector->is_compressed;
 }
 
+// Whether most rows have no codes yet, and writing the others out takes little.
+static bool postpones_dictionary(const struct encoder *encoder) {
+    i64 plain_bytes = 0, coded_bytes = 0;
+    for (i64 i = 0; i < encoder->segment_count; i++) {
+        const struct segment *rows = &encoder->vector->segments[i];
+        if (encoder->pieces[i].content == CONTENT_IN_SET) return false;
+        if (encoder->pieces[i].content == CONTENT_STRINGS)
+            plain_bytes += rows->bytes.host.size_bytes;
+        else
+            coded_bytes += rows->length * (i64)encoder->dictionaries[i].strings.statistics.high;
+    }
+    return coded_bytes <= EXPANSION_ALLOWANCE_BYTES && plain_bytes > coded_bytes &&
+           plain_bytes <= encoder->postponed_limit_bytes;
+}
+
 static bool compress_strings(struct finish *finish, struct scratch *scratch, i64 segment) {
     return encoder_compress(finish->encoder, scratch, segment);
 }
@@ -189,6 +204,8 @@ static bool settle_strings(struct finish *finish) {
     i64 rows = 0;
     for (i64 i = 0; i < encoder->segment_count; i++) rows += encoder->vector->segments[i].length;
     bool is_coded = deserves_dictionary(encoder, distinct, rows);
+    encoder->vector->is_provisional = is_coded && postpones_dictionary(encoder);
+    is_coded &= !encoder->vector->is_provisional;
     if (is_coded && !each_segment(finish, code_strings)) return false;
     is_coded &= !count_content(encoder, CONTENT_STRINGS);
     if (count_content(encoder, CONTENT_IN_SET)) {
@@ -205,8 +222,9 @@ static bool settle_strings(struct finish *finish) {
     encoder->vector->distinct_estimate =
         dictionary ? dictionary->strings.length : LESSER(distinct, rows);
     if (dictionary) return true;
-    return each_segment(finish, uncode_strings) &&
-           encoder_choose_symbols(encoder, &finish->scratch) &&
+    if (!each_segment(finish, uncode_strings)) return false;
+    if (encoder->vector->is_provisional) return true;
+    return encoder_choose_symbols(encoder, &finish->scratch) &&
            (!encoder->vector->is_compressed || each_segment(finish, compress_strings));
 }
 

@@ -35,7 +35,7 @@ struct encoder {
     struct label label;
     struct vector *vector;
     struct arena arena;
-    i64 segment_count, dictionary_limit_bytes, compressed_from_bytes;
+    i64 segment_count, dictionary_limit_bytes, compressed_from_bytes, postponed_limit_bytes;
     // One of each for every segment.
     struct encoded_piece *pieces;
     struct study *studies;

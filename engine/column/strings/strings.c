@@ -190,6 +190,8 @@ static bool number_strings(struct numbering *numbering) {
     bool sketched = false, good = strings->length <= I32_MAX;
     for (i64 row = 0; good && (good = number_rows(table, strings, &row, numbers));) {
         if (row == strings->length) break;
+        good = !numbering->coding.avoids_set;
+        if (!good) break;
         if (numbering->coding.set) return number_in_set(numbering, row);
         if (!sketched) sketch_rows(sketch, strings);
         sketched = true;

@@ -76,7 +76,8 @@ struct coding {
     bool insists;           // even if they do not repeat
     struct string_set *set; // or NULL
     i64 set_limit_bytes;
-    bool only_set; // it takes them even if they are few
+    bool only_set;   // it takes them even if they are few
+    bool avoids_set; // many are left as they are
 };
 
 // Adds the strings to the sketch. Codes them if they repeat, unless their dictionary would be too

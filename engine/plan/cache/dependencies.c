@@ -6,6 +6,7 @@ struct held_table {
     struct vector **vectors; // by part; NULL where not loaded
     uint64_t *serials;       // of those, which tell whether the same are loaded later
     int *parts, part_count;  // those that are
+    bool *is_filtered;       // by part, as table_hold_filtered takes it
     bool is_held, are_parts_held, is_owned;
 };
 
@@ -21,7 +22,8 @@ struct plan_dependencies {
     struct lookup by_address;
     struct held_table **tables;
     struct found_name *names;
-    int table_count, name_count;
+    struct vector **provisional; // which it owns
+    int table_count, name_count, provisional_count;
     bool is_used_once;
 };
 
@@ -52,6 +54,7 @@ static struct held_table *keep(struct plan *plan, struct table *table) {
                                 ARENA_NEW(&plan->arena, struct vector *, parts),
                                 ARENA_NEW(&plan->arena, uint64_t, parts),
                                 ARENA_NEW(&plan->arena, int, parts),
+                                .is_filtered = ARENA_NEW(&plan->arena, bool, parts),
                                 .is_held = true,
                                 .are_parts_held = true};
     struct plan_dependencies *dependencies = dependencies_of(plan);
@@ -82,6 +85,11 @@ void plan_keep_entry(struct plan *plan, const char *name, struct catalog_entry e
     if (entry.table) plan_keep_table(plan, entry.table);
 }
 
+void plan_note_filtered(struct plan *plan, struct table *table, int part) {
+    struct held_table *held = find(plan, table);
+    if (held) held->is_filtered[part] = true;
+}
+
 enum status plan_load(struct plan *plan, struct table *table, const int *parts, int count,
                       struct error *error) {
     struct held_table *held = find(plan, table);
@@ -94,11 +102,16 @@ enum status plan_load(struct plan *plan, struct table *table, const int *parts, 
     if (missing_count == 0) return STATUS_OK;
 
     struct vector **vectors = ARENA_NEW(&plan->arena, struct vector *, missing_count);
-    enum status status = table_hold(table, missing, missing_count, plan->watch, vectors, error);
+    enum status status = table_hold_filtered(table, missing, missing_count, held->is_filtered,
+                                             plan->watch, vectors, error);
     if (status != STATUS_OK) return status;
     for (int i = 0; i < missing_count; i++) {
         held->vectors[missing[i]] = vectors[i];
         held->serials[missing[i]] = vectors[i]->serial;
+        if (!vectors[i]->is_provisional) continue;
+        plan_use_once(plan);
+        ARENA_PUSH(&plan->arena, plan->dependencies->provisional,
+                   plan->dependencies->provisional_count) = vectors[i];
     }
     held->part_count += missing_count;
     return STATUS_OK;
@@ -122,6 +135,8 @@ enum status plan_charge(struct plan *plan, struct error *error) {
 
 bool plan_let_go(struct plan *plan) {
     struct plan_dependencies *dependencies = plan->dependencies;
+    while (dependencies && dependencies->provisional_count)
+        vector_release(dependencies->provisional[--dependencies->provisional_count]);
     for (int i = 0; dependencies && i < dependencies->table_count; i++) {
         struct held_table *held = dependencies->tables[i];
         if (held->are_parts_held && held->part_count)

@@ -175,6 +175,20 @@ static void run_shuffled(struct pass_progress *progress) {
     run(progress, PASS_FILTERS);
 }
 
+// The columns that go no further than a filter on their scan. The plan is pruned.
+static void note_filtered_columns(struct planner *planner) {
+    struct plan *plan = planner->plan;
+    for (int i = 0; i < plan->step_count; i++) {
+        const struct step *filter = plan->steps[i], *scan = filter->input;
+        if (filter->kind != STEP_FILTER || scan->kind != STEP_SCAN) continue;
+        struct column_set passed =
+            column_set_of(planner, filter->outputs.ids, filter->outputs.count);
+        for (int k = 0; k < scan->outputs.count; k++)
+            if (!column_set_has(passed, scan->outputs.ids[k]))
+                plan_note_filtered(plan, scan->table, scan->table->first_part[scan->sources[k]]);
+    }
+}
+
 // A cached plan compares later estimates with these, and takes no samples for them.
 static void note_formula_rows(struct planner *planner) {
     struct plan *plan = planner->plan;
@@ -202,6 +216,7 @@ void optimise_plan(struct planner *planner) {
         if (progress.verifies && strcmp(progress.verifies, "shuffle") == 0) run_shuffled(&progress);
     }
     prune(&progress);
+    note_filtered_columns(planner);
     optimise_methods(planner);
     note_formula_rows(planner);
     if (progress.verifies) plan_verify(planner, "methods");
