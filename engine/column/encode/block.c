@@ -65,7 +65,10 @@ BLOCK_LOOP void block_scale(u64 *values, u64 factor, u64 addend) {
     if (addend) EACH_ROW values[i] += addend;
 }
 
-void block_translate(i64 *words, const u32 *map) { EACH_ROW words[i] = map[words[i]]; }
+void block_translate(i64 *words, const u32 *map) {
+#pragma GCC unroll 8
+    EACH_ROW words[i] = map[words[i]];
+}
 
 BLOCK_LOOP int block_count_set(const u8 *flags) {
     u16 count = 0;
