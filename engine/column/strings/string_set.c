@@ -230,6 +230,7 @@ static void look_up(struct string_set_round *round, u32 first, u32 count) {
     for (u32 i = 0; i < count; i++) {
         const u64 last = sizeof(u32) - 1 + (u64)(offsets[i + 1] - offsets[i]);
         __builtin_prefetch(records[i]);
+        __builtin_prefetch((const void *)((u64)records[i] + last / 2));
         __builtin_prefetch((const void *)((u64)records[i] + last));
     }
     u32 *numbers = round->numbers + start, missed_count = round->missed_count;
