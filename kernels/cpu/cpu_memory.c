@@ -240,13 +240,13 @@ INLINE bool patch_reals(struct tile tile, const struct instruction *instruction)
     BIND_RESULT(f64)
     BIND(0, i64)
     BIND(1, i64)
-    BIND(2, i32)
-    BIND(3, f64)
-    if (mask0 || mask1 || !mask2) return false;
-    if (*operand2 % 32 || !cpu_are_consecutive(operand2, tile.rows)) return false;
-    RUN_FAST(f64, IN(3))
-    const f64 *patches = (const f64 *)*operand1 + (((const u64 *)*operand0)[*operand2 / 32] >> 32);
-    EACH_PATCHED(*operand0, (u32)*operand2) result[row] = *patches++;
+    BIND(2, f64)
+    BIND(3, i32)
+    if (mask0 || mask1 || !mask3 || *operand3 % 32 || !is_in_order(tile, instruction, operand3))
+        return false;
+    RUN_FAST(f64, IN(2))
+    const f64 *patches = (const f64 *)*operand1 + (((const u64 *)*operand0)[*operand3 / 32] >> 32);
+    EACH_PATCHED(*operand0, (u32)*operand3) result[row] = *patches++;
     return true;
 }
 

@@ -87,7 +87,7 @@ INLINE i32 op_patch_number(i64 marks, i32 row) {
 }
 
 // The patch at `row`, of these plain ones, or else the value. Only a CPU's programs have it.
-INLINE f64 op_patched_f64(i64 marks, i64 patches, i32 row, f64 value) {
+INLINE f64 op_patched_f64(i64 marks, i64 patches, f64 value, i32 row) {
     i32 number = op_patch_number(marks, row);
     return number < 0 ? value : READ((const f64 *)patches + number);
 }
@@ -157,7 +157,7 @@ INLINE b8 op_fail(struct worker *worker, i32 check, str culprit, b8 when) {
     OP4(FETCH, search_i32, i32, i64, i64, i32, i32)                                                \
     OP4(FETCH, search_i64, i32, i64, i64, i32, i64)                                                \
     OP2(LOAD, patch_number, i32, i64, i32)                                                         \
-    OP4(FETCH, patched_f64, f64, i64, i64, i32, f64)                                               \
+    OP4(FETCH, patched_f64, f64, i64, i64, f64, i32)                                               \
     OP2(LOAD, test_bit, b8, i64, i32)                                                              \
     OP3(EFFECT, set_bit, b8, i64, i32, b8)                                                         \
     OP3(EFFECT, count_up, i32, i64, i32, b8)                                                       \

@@ -224,7 +224,7 @@ static struct value decode_patched(struct place place) {
     if (place.shape->least[NODE_A] && ir->is_for_cpu && !value.valid && are_plain_reals(patches)) {
         struct place list = {ir, patches, .node = follow(place, NODE_SECOND)};
         return (struct value){.data = IR(ir, patched_f64, follow(place, NODE_A),
-                                         follow(list, NODE_DATA), place.row, value.data)};
+                                         follow(list, NODE_DATA), value.data, place.row)};
     }
     if (place.shape->least[NODE_A]) {
         number = IR(ir, patch_number, follow(place, NODE_A), place.row);

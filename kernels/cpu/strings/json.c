@@ -227,7 +227,8 @@ INLINE str text_of(struct worker *worker, str value) {
     const u64 present = first_lanes(value.length);
     if (*value.data != '"')
         return present & ~bytes_from(bytes, '0', 10) ? op_json_text(worker, value) : value;
-    return value.length < 2 || present & bytes_equal(bytes, '\\')
+    return value.length < 2 || value.data[value.length - 1] != '"' ||
+                   present & bytes_equal(bytes, '\\')
                ? op_json_text(worker, value)
                : text_slice(value, 1, value.length - 1);
 }
