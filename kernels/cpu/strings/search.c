@@ -2,25 +2,39 @@
 #include "kernels/cpu/cpu_search.h"
 #include "kernels/cpu/strings/strings.h"
 
-enum { NEAR_ENTRIES = 4 };
+enum { NEAR_ENTRIES = 4, TEXT_AHEAD = 12 };
 
-// The first entry with this hash's state, or else the one that ends a short search.
-INLINE u32 likely_slot(const struct wide_entry *table, i32 shift, i64 hash) {
-    u32 slot = slot_first(shift, hash);
-    for (int step = 0; step < NEAR_ENTRIES; step++, slot = slot_next(shift, slot)) {
-        const u32 state = atomic_acquire_u32(&table[slot].state);
-        if (state <= ENTRY_BUSY) break;
-        if (state != entry_state(hash)) continue;
-        // It is compared as a whole vector, which reaches into the next line.
-        __builtin_prefetch(table[slot].key.as_str.data);
-        __builtin_prefetch((const void *)((u64)table[slot].key.as_str.data + VECTOR_BYTES - 1));
-        break;
+// Gives each row the first entry with its hash's state, or else the one that ends a short search.
+// Each round looks at one entry for every row that is still searching, with no branch on its state.
+INLINE void find_likely(const struct wide_entry *table, i32 shift, const i64 *hashes, u32 rows,
+                        u32 *slots, u32 *states) {
+    u32 searching[TILE_ROWS], count = 0;
+    for (u32 row = 0; row < LESSER(rows, (u32)AHEAD); row++)
+        __builtin_prefetch(table + slot_first(shift, hashes[row]));
+    for (u32 row = 0; row < rows; row++) {
+        __builtin_prefetch(table + slot_first(shift, hashes[LESSER(row + AHEAD, rows - 1)]));
+        const u32 slot = slots[row] = slot_first(shift, hashes[row]);
+        const u32 state = states[row] = atomic_acquire_u32(&table[slot].state);
+        const bool goes_on = (state > ENTRY_BUSY) & (state != entry_state(hashes[row]));
+        __builtin_prefetch(table + slot + goes_on);
+        searching[count] = row;
+        count += goes_on;
     }
-    return slot;
+    for (int step = 1; count && step < NEAR_ENTRIES; step++) {
+        u32 kept = 0;
+        for (u32 at = 0; at < count; at++) {
+            const u32 row = searching[kept] = searching[at];
+            const u32 slot = slots[row] = slot_next(shift, slots[row]);
+            const u32 state = states[row] = atomic_acquire_u32(&table[slot].state);
+            const bool goes_on = (state > ENTRY_BUSY) & (state != entry_state(hashes[row]));
+            __builtin_prefetch(table + slot + goes_on);
+            kept += goes_on;
+        }
+        count = kept;
+    }
 }
 
-// A short string that is in the table already is found without a branch on its length, and its
-// entry's bytes are fetched halfway between the entry and the search.
+// A short string that is in the table already is found without a branch on its length.
 bool OWN_NAME(cpu_search_strings)(struct tile tile, const struct instruction *instruction,
                                   struct worker *worker) {
     BIND_RESULT(i32)
@@ -34,23 +48,32 @@ bool OWN_NAME(cpu_search_strings)(struct tile tile, const struct instruction *in
     const struct wide_entry *table = (const struct wide_entry *)*operand0;
     const i32 shift = *operand1;
     const bool inserts = instruction->opcode == OP_insert_str;
-    u32 slots[TILE_ROWS];
-    for (u32 later = 0; later < tile.rows + AHEAD; later++) {
-        if (later < tile.rows) fetch_entries((i64)table, shift, operand2[later], sizeof *table);
-        if (later - AHEAD / 2 < tile.rows)
-            slots[later - AHEAD / 2] = likely_slot(table, shift, operand2[later - AHEAD / 2]);
-        if (later < AHEAD) continue;
-        const u32 row = later - AHEAD, slot = slots[row];
-        const struct wide_entry *entry = table + slot;
-        const str key = AT(4, row);
-        if (atomic_acquire_u32(&entry->state) == entry_state(operand2[row]) &&
-            entry->previous == AT(3, row) && is_short(key) && is_same_short(key, entry->key.as_str))
-            result[row] = (i32)slot << inserts;
-        else if (inserts)
-            result[row] = op_insert_str(worker, (i64)table, shift, operand2[row], AT(3, row), key,
-                                        AT(5, row));
-        else
-            result[row] = op_find_str((i64)table, shift, operand2[row], AT(3, row), key);
+    u32 slots[TILE_ROWS], states[TILE_ROWS];
+    find_likely(table, shift, operand2, tile.rows, slots, states);
+    _Alignas(64) b8 is_likely[TILE_ROWS], is_open[TILE_ROWS];
+    for (u64 row = 0; row < tile.rows; row++) {
+        is_likely[row] = states[row] == entry_state(operand2[row]);
+        is_open[row] = inserts | (states[row] != 0);
+        result[row] = -1;
     }
+    struct doubts doubts;
+    doubts.count = cpu_select_rows(is_likely, tile.rows, doubts.rows);
+    EACH_UNVERIFIED(doubts) {
+        const u8 *later =
+            table[slots[doubts.rows[LESSER(at + TEXT_AHEAD, doubts.count - 1)]]].key.as_str.data;
+        // It is compared as a whole vector, which reaches into the next line.
+        __builtin_prefetch(later);
+        __builtin_prefetch((const void *)((u64)later + VECTOR_BYTES - 1));
+        const struct wide_entry *entry = table + slots[row];
+        const str key = AT(4, row);
+        is_open[row] = !(entry->previous == AT(3, row) && is_short(key) &&
+                         is_same_short(key, entry->key.as_str));
+        result[row] = (i32)slots[row] << inserts;
+    }
+    doubts.count = cpu_select_rows(is_open, tile.rows, doubts.rows);
+    EACH_UNVERIFIED(doubts)
+    result[row] = inserts ? op_insert_str(worker, (i64)table, shift, operand2[row], AT(3, row),
+                                          AT(4, row), AT(5, row))
+                          : op_find_str((i64)table, shift, operand2[row], AT(3, row), AT(4, row));
     return true;
 }
