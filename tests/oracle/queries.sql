@@ -277,3 +277,9 @@ pivot emp on pay > 60 in (true), boss = 1 using sum(id) group by dept
 from (pivot_longer (pivot_wider emp on dept = 1 using sum(id) group by boss) on columns(* exclude boss))
 
 select j::map(varchar, int[]) from (values ('{"a": [1], "b\"": null}'::json), ('{}'), ('null'), (null)) t(j)
+
+from emp join dept using (dept) pivot (sum(pay) for title in ('ops', 'sales') group by boss)
+
+select name, regexp_matches(name, (select string_agg(upper(title[2]), '|' order by title) from dept)), name ~ array_to_string(['Bo', 'C.'], '|'), regexp_extract(name, (select title from dept where false)) from emp
+
+select printf('%d' || chr(10), id), strftime(date '2024-01-01' + id::int, '%d' || '.%m'), name glob upper('a') || '*' from emp

@@ -96,6 +96,12 @@ static struct from_syntax *parse_aliased(struct parser *parser, struct from_synt
     return alias;
 }
 
+static struct from_syntax *parse_pivots(struct parser *parser, struct from_syntax *rows) {
+    while (token_is_among(parser->lexer.token, "pivot unpivot "))
+        rows = parse_aliased(parser, parse_pivot(parser, rows), NULL);
+    return rows;
+}
+
 struct from_syntax *parse_from_item(struct parser *parser) {
     struct lexer *lexer = &parser->lexer;
     const char *prefix = NULL;
@@ -109,8 +115,7 @@ struct from_syntax *parse_from_item(struct parser *parser) {
         item->name = arena_print(parser_arena(parser), "unnamed_subquery%d", parser->unnamed_count);
     if (item->kind == FROM_QUERY && !item->name) item->name = "unnamed_subquery";
     if (lexer_accept(lexer, "tablesample")) item = parse_sample(parser, item);
-    while (token_is_among(lexer->token, "pivot unpivot "))
-        item = parse_aliased(parser, parse_pivot(parser, item), NULL);
+    item = parse_pivots(parser, item);
     parser_leave(parser);
     return item;
 }
@@ -162,6 +167,7 @@ static struct from_syntax *parse_joins(struct parser *parser, struct from_syntax
             join->on = parse_any(parser);
         else
             lexer_fail(lexer, "\"on\" or \"using\" (for every pair of rows, write \"cross join\")");
+        left = parse_pivots(parser, left);
     }
     return left;
 }

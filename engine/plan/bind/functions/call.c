@@ -18,6 +18,10 @@ static bool has_word(const char *words, const char *word) {
     return false;
 }
 
+bool call_is_among(const struct call *call, const char *names) {
+    return has_word(names, call->name);
+}
+
 static const struct type *type_at(struct planner *planner, const char *word) {
     return type_parse(planner->arena,
                       arena_print(planner->arena, "%.*s", (int)strcspn(word, ",? )"), word));
@@ -190,6 +194,7 @@ const struct expr *bind_call(const struct binder *binder, const struct syntax *s
     for (int i = 0; i < call.count; i++)
         if (!((unsigned)call.signature->unbound >> LESSER(i, 31) & 1))
             call.arguments[i] = call_bind(&call, i);
+    call_work_out_texts(&call);
     return call.signature->bind(&call);
 }
 

@@ -68,6 +68,10 @@ extern const char unsupported_functions[];
 const struct expr *call_argument(const struct call *call, int index, enum type_kind kind);
 // The same for the type that `word` starts with, as the table of functions spells it.
 const struct expr *call_argument_as(const struct call *call, int index, const char *word);
+// `names` are parted by spaces.
+bool call_is_among(const struct call *call, const char *names);
+// Makes a literal of a pattern or a format that is computed without reading a row.
+void call_work_out_texts(const struct call *call);
 // Binds an argument that was left unbound.
 const struct expr *call_bind(const struct call *call, int index);
 // An argument that must be a literal of this kind. NULL if it is null.

@@ -20,7 +20,7 @@ static void refuse_shards(struct planner *planner) {
             json_object_get(planner->plan->sharded, table->name))
             planner_fail(
                 planner, STATUS_CANNOT_SPLIT,
-                "A recursion, a pivot without \"in\", or a limit cannot read the sharded "
+                "A recursion, a pivot without \"in\", a limit or a pattern cannot read the sharded "
                 "table \"%s\". Copy that table, or work out the values in a query of their own.",
                 table->name);
     }
