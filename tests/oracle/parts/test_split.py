@@ -445,7 +445,8 @@ RECURSION = "with recursive r(i) as (select 0 union all {}) select count(*) from
         "select sum(id * r) from big, range(2 + 1) t(r)",
         "select count(*) from (from big using sample 7 rows)",
         "select max(columns('^(id|n)$')) from big",
-        "pivot big on k in (select k from small where k is not null order by k) using sum(id) group by n order by n",
+        "pivot big on k in (select k from small where k is not null order by k) "
+        "using sum(id) group by n order by n",
         RECURSION.format("select i + 1 from r where i < 5", "r, small"),
     ],
 )
