@@ -53,10 +53,16 @@ static bool is_label(const struct expr *expr, int *part_count) {
            expr_is_call(expr, FUNCTION_LIST);
 }
 
+// A part of a label is a string, or lists of them to any depth.
+static const struct type *numbered_type(struct planner *planner, const struct type *type) {
+    if (type->kind != TYPE_LIST) return type_of(TYPE_INT32);
+    return type_list(planner->arena, numbered_type(planner, type->fields[0].type));
+}
+
 // The label with numbers for its strings, which it adds to `texts` unless they are there.
 static const struct expr *numbered(struct planner *planner, const struct expr *label,
                                    struct exprs *texts) {
-    const struct type *type = type_of(TYPE_INT32);
+    const struct type *type = numbered_type(planner, label->type);
     if (label->kind == EXPR_LITERAL) {
         expr_settle(label);
         if (label->literal.is_null) return term_null(planner, type);
@@ -73,7 +79,6 @@ static const struct expr *numbered(struct planner *planner, const struct expr *l
         if (is_picked(label, i)) argument = numbered(planner, argument, texts);
         EXPRS_PUSH(planner, &arguments, argument);
     }
-    if (expr_is_call(label, FUNCTION_LIST)) type = type_list(planner->arena, type);
     return term_call(planner, label->function, label->option, type, arguments.count,
                      arguments.items);
 }

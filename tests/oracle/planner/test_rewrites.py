@@ -65,6 +65,8 @@ REWRITES = {
         for name, keys in {
             "a derived column": "age, upper(age) as u, shop",
             "a list": "['a', null, 'b', 'a'][shop - 9] as k",
+            "a choice of lists": "(case when day < 99 then ['a', 'b'] end)[shop - 9] as k",
+            "lists in a list": "[['a'], null, ['b', 'a']][shop % 5][day % 3] as k",
             "days": "if(shop > 2, dayname(date '2024-01-01' + day::int), 'Monday') as k",
         }.items()
     },
