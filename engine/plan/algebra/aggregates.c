@@ -3,6 +3,8 @@
 #include "engine/plan/algebra/algebra.h"
 #include "engine/plan/bind/coerce.h"
 
+#include <assert.h>
+
 #define REAL type_of(TYPE_FLOAT64)
 #define WHOLE type_of(TYPE_INT64)
 
@@ -323,6 +325,7 @@ static const struct aggregate_traits table[] = {
     [AGGREGATE_QUANTILE] = {"quantile_cont", .holds_rows = true},
     [AGGREGATE_QUANTILE_DISC] = {"quantile_disc", .holds_rows = true},
     [AGGREGATE_COMOMENT] = {"comoment", .split = split_comoment},
+    [AGGREGATE_ENTROPY] = {"entropy", .holds_rows = true},
     [AGGREGATE_MODE] = {"mode", .holds_rows = true, .sees_order = true},
     [AGGREGATE_FIRST] = {"first", split_first, .ignores_repeats = true, .holds_rows = true,
                          .sees_order = true, .takes_nulls = true},
@@ -344,6 +347,7 @@ static const struct aggregate_traits table[] = {
 _Static_assert(COUNT_OF(table) == AGGREGATE_FUNCTIONS, "each function has a row");
 
 const struct aggregate_traits *aggregate_traits(enum aggregate_function function) {
+    assert(table[function].name);
     return &table[function];
 }
 

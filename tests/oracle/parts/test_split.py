@@ -281,6 +281,7 @@ IN_ANY_ORDER |= {
         for how in ("left", "full")
     },
     "own totals": on_big({"join": TOTALS, "using": ["k"]}, {"filter": "price * 20 > total"}),
+    "entropies": grouped("entropy(n)", "entropy(distinct n)"),
     "quantiles": grouped("median(x)", "quantile_cont(price, 0.3)", "list(id)", "mode(n)"),
     "quantile of all": grouped("count(*)", "1 + median(x)", "first(x)", by=()),
     "a NUL": grouped("max(k || '\0')"),
