@@ -381,7 +381,7 @@ struct value aggregator_read(const struct aggregator *aggregator, struct pipelin
     }
     if (aggregate->function == AGGREGATE_VAR_SAMP) return variance_read(aggregator, builder, group);
     if (aggregate->function == AGGREGATE_ENTROPY) {
-        value.data = accumulators_read(builder, aggregator->deviations, aggregator->cell,
+        value.data = accumulators_read(builder, aggregator->second_pass, aggregator->cell,
                                        STORAGE_F64, group);
     } else if (aggregate->function == AGGREGATE_PRODUCT) {
         value.data =

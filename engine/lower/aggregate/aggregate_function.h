@@ -23,9 +23,8 @@ struct aggregator {
     struct key_format extreme;
     bool is_raised; // its cell holds the key word plus one, so that zero is none
     int best_texts; // a buffer, in place of `cell`
-    // The second pass: that of moments, and that which finds each group's best row.
-    struct accumulators
-        *deviations; // or those that hold the best priority or the entropy, in `cell`
+    // It holds the deviations of moments, or in `cell` the best row's priority or the entropy.
+    struct accumulators *second_pass;
     i64 deviation_cell;
     struct relation *winners;
     int has_winner; // a buffer

@@ -42,7 +42,7 @@ void comoment_add_deviations(struct aggregator *aggregator, struct pipeline_buil
     struct comoment *cells = aggregator->comoment;
     struct value values[2] = {{0}};
     aggregator_open_arguments(aggregator, builder, group, &values[0], &values[1]);
-    aggregator->deviations = accumulators;
+    aggregator->second_pass = accumulators;
     reg deviations[2];
     for (int i = 0; i < 2; i++) {
         reg sum = accumulators_read(builder, aggregator->accumulators, cells->sums[i], STORAGE_F64,
@@ -63,7 +63,7 @@ reg comoment_read(const struct aggregator *aggregator, struct pipeline_builder *
                   reg group) {
     struct ir *ir = builder->ir;
     const struct comoment *cells = aggregator->comoment;
-    const struct accumulators *second = aggregator->deviations;
+    const struct accumulators *second = aggregator->second_pass;
     reg products = accumulators_read(builder, second, cells->products, STORAGE_F64, group);
     if (aggregator->aggregate->power > 1) return products;
     // The deviations would sum to zero but for the rounding of the means. Taking that out gives a

@@ -68,9 +68,9 @@ void entropy_add_pass(struct aggregator *aggregator, struct lowering *lowering) 
     builder_commit(builder);
     reg group = key_table_read(builder, values, builder->row)->data;
     reg all = accumulators_read_count(builder, aggregator->accumulators, aggregator->count, group);
-    aggregator->deviations =
+    aggregator->second_pass =
         accumulators_open(builder, aggregator->step, aggregator->accumulators->groups, group);
-    aggregator->cell = accumulators_add_real(aggregator->deviations,
+    aggregator->cell = accumulators_add_real(aggregator->second_pass,
                                              IR(ir, multiply_f64, IR(ir, divide_f64, count, all),
                                                 IR(ir, log2, IR(ir, divide_f64, all, count))),
                                              0);

@@ -39,7 +39,7 @@ static struct aggregate_ordering ordering_of(const struct aggregator *aggregator
 static void raise_priority(struct aggregator *aggregator, struct pipeline_builder *builder,
                            struct accumulators *accumulators, reg group) {
     struct aggregate_ordering ordering = ordering_of(aggregator, builder, group);
-    aggregator->deviations = accumulators;
+    aggregator->second_pass = accumulators;
     aggregator->cell = accumulators_raise(
         accumulators, sort_priority(builder->ir, ordering.fields, ordering.count), 0, NULL);
 }
@@ -61,7 +61,7 @@ void first_add_winners(struct aggregator *aggregator, struct pipeline_builder *b
     aggregator_open_arguments(aggregator, builder, group, &value, &(struct value){0});
     struct aggregate_ordering ordering = ordering_of(aggregator, builder, group);
     reg best =
-        accumulators_read(builder, aggregator->deviations, aggregator->cell, STORAGE_I64, group);
+        accumulators_read(builder, aggregator->second_pass, aggregator->cell, STORAGE_I64, group);
     ir_open_if(ir, ir_equal(ir, sort_priority(ir, ordering.fields, ordering.count), best));
     if (is_told_by_priority(ir, &ordering)) {
         aggregator_write_winner(aggregator, builder, group, value, 0);

@@ -74,7 +74,7 @@ void variance_add_deviations(struct aggregator *aggregator, struct pipeline_buil
     aggregator_open_arguments(aggregator, builder, group, &argument, &order);
     reg deviation =
         IR(ir, subtract_f64, argument.data, aggregator_mean(aggregator, builder, group));
-    aggregator->deviations = accumulators;
+    aggregator->second_pass = accumulators;
     aggregator->deviation_cell =
         accumulators_add_real(accumulators, IR(ir, multiply_f64, deviation, deviation), 0);
 }
@@ -98,10 +98,10 @@ struct value variance_read(const struct aggregator *aggregator, struct pipeline_
     reg count =
             accumulators_read_count(builder, aggregator->accumulators, aggregator->count, group),
         deviations;
-    if (aggregator->deviations) {
+    if (aggregator->second_pass) {
         reg is_doubtful, estimate = estimate_deviations(aggregator, builder, group, &is_doubtful);
         deviations = ir_select(ir, is_doubtful,
-                               accumulators_read(builder, aggregator->deviations,
+                               accumulators_read(builder, aggregator->second_pass,
                                                  aggregator->deviation_cell, STORAGE_F64, group),
                                estimate);
     } else {
