@@ -282,4 +282,4 @@ from emp join dept using (dept) pivot (sum(pay) for title in ('ops', 'sales') gr
 
 select name, regexp_matches(name, (select string_agg(upper(title[2]), '|' order by title) from dept)), name ~ array_to_string(['Bo', 'C.'], '|'), regexp_extract(name, (select title from dept where false)) from emp
 
-select printf('%d' || chr(10), id), strftime(date '2024-01-01' + id::int, '%d' || '.%m'), name glob upper('a') || '*' from emp
+select printf('%d' || chr(10), id), strftime(date '2024-01-01' + id::int, '%d' || '.%m'), strftime('%d' || '.%m', date '2024-01-01' + id::int), name glob upper('a') || '*' from emp

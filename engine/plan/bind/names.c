@@ -109,8 +109,8 @@ static void refuse_outer_column(const struct binder *binder, const struct syntax
         if (bind_find_column(binder->planner, at->correlation->outer->scope, syntax))
             planner_fail(binder->planner, STATUS_INVALID_EXPRESSION,
                          "A column of an outer query is not supported in a pivot without \"in\", "
-                         "in a limit, or among the tables whose columns a recursion reads. Join "
-                         "its table inside instead.");
+                         "in a limit, a pattern or a format, or among the tables whose columns a "
+                         "recursion reads. Join its table inside instead.");
 }
 
 const struct expr *bind_outer_row(const struct binder *binder, const char *table) {

@@ -14,7 +14,7 @@ static const struct compiled_argument {
      "string_split_regex str_split_regex regexp_split_to_array",
      1, true},
     {"strftime strptime try_strptime glob", 1, false},
-    {"printf format", 0, false},
+    {"printf format strftime", 0, false}, // the format of strftime may come first too
 };
 
 // A part that runs by itself knows none of this query's names or expressions.
