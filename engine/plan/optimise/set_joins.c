@@ -2,10 +2,9 @@
 // string fewer times and keeps only one side's. Other values are grouped sooner than they are
 // joined.
 //
-//   filter least(m, n) > 0                                  aggregate by a.s
-//     aggregate count(*) filter (not side) as m,      =>      join (semi) on a.s is not distinct
-//     from b.s
-//               count(*) filter (side) as n by s                a, b
+//   filter least(m, n) > 0                              aggregate by a.s
+//     aggregate count(*) filter (not side) as m,   =>     join (semi) on a.s = b.s, nulls too
+//               count(*) filter (side) as n by s            a, b
 //       union
 //         a, with false as side
 //         b, with true as side

@@ -91,6 +91,22 @@ static bool concatenate(struct tile tile, const struct instruction *instruction,
     return true;
 }
 
+static bool repeat(struct tile tile, const struct instruction *instruction, struct worker *worker) {
+    BIND_RESULT(str)
+    BIND(0, str)
+    BIND(1, i64)
+    const str text = *operand0;
+    if (mask0 || !mask1) return false;
+    i64 most = 0;
+    for (u32 row = 0; row < tile.rows; row++) most = GREATER(most, operand1[row]);
+    // Each result is the start of the longest.
+    const str longest = op_repeat(worker, text, most);
+    if (most > LONGEST_STRING_BYTES || longest.length != most * text.length) return false;
+    for (u32 row = 0; row < tile.rows; row++)
+        result[row] = str_of(longest.data, GREATER(operand1[row], 0) * text.length);
+    return true;
+}
+
 // A short string, over and over.
 struct filling {
     struct byte_vector bytes;
@@ -110,22 +126,6 @@ INLINE u8 *fill(u8 *to, const struct filling *filling, i64 size_bytes) {
     do store_vector(to + at, filling->bytes);
     while ((at += filling->step_bytes) < size_bytes);
     return to + size_bytes;
-}
-
-static bool repeat(struct tile tile, const struct instruction *instruction, struct worker *worker) {
-    BIND_RESULT(str)
-    BIND(0, str)
-    BIND(1, i64)
-    const str text = *operand0;
-    if (mask0 || !mask1) return false;
-    i64 most = 0;
-    for (u32 row = 0; row < tile.rows; row++) most = GREATER(most, operand1[row]);
-    // Each result is the start of the longest.
-    const str longest = op_repeat(worker, text, most);
-    if (most > LONGEST_STRING_BYTES || longest.length != most * text.length) return false;
-    for (u32 row = 0; row < tile.rows; row++)
-        result[row] = str_of(longest.data, GREATER(operand1[row], 0) * text.length);
-    return true;
 }
 
 // For short strings that one character fills.
