@@ -430,6 +430,15 @@ def test_the_median_distance_puts_what_is_not_finite_last(server):
     ]
     calls = ", ".join(f"list_mad([{values}]::double[])::varchar" for values in lists)
     assert server.rows({"sql": f"select {calls}"}) == [["3.0", "3.5", "nan", "0.0", None]]
+    days = each("date '{}'", "2024-01-01;2024-01-02;2024-01-05;infinity;-infinity")
+    calls = f"list_mad([{', '.join(days)}])::varchar, list_mad([{days[-1]}])"
+    assert server.rows({"sql": f"select {calls}"}) == [["3 days", None]]
+
+
+@pytest.mark.parametrize("call", ["mad('a')", "mad(interval 1 day)", "list_mad([true])"])
+def test_the_median_distance_names_the_types_that_it_takes(server, call):
+    problem = server.plan({"sql": f"select {call}"}).problem(400, "type_mismatch")
+    assert problem["detail"].startswith('"mad" needs numbers, dates or times')
 
 
 def test_counting_a_long_list_takes_no_quadratic_time(server):

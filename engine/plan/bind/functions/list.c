@@ -344,11 +344,16 @@ static const struct expr *median(const struct call *call) {
 // The median distance from the median, of a sorted list without nulls.
 static const struct expr *deviation(const struct call *call) {
     const struct expr *list = call->arguments[0], *middle = median_of_sorted(call, list);
+    // An infinite date is the farthest, though date_diff gives null for it.
     if (type_is_dated(middle->type) || middle->type->kind == TYPE_TIME)
-        return EXPAND(
-            call, "l, m",
-            "_distance(list_median(list_transform(l, e -> abs(date_diff('us', m, e))))::int64)",
-            list, middle);
+        return EXPAND(call, "l, m",
+                      "_distance(try_cast(list_median(list_transform(l, e -> "
+                      "coalesce(abs(date_diff('us', m, e)), 'inf'::float64))) as int64))",
+                      list, middle);
+    if (!type_is_number(middle->type) && middle->type->kind != TYPE_NULL)
+        planner_fail(call->planner, STATUS_TYPE_MISMATCH,
+                     "\"mad\" needs numbers, dates or times, not values of type %s.",
+                     coerce_name(call->planner, middle->type));
     return middle_of(call, EXPAND(call, "l, m", "_reach(l, m, " LOW_MIDDLE ")", list, middle),
                      EXPAND(call, "l, m", "_reach(l, m, " HIGH_MIDDLE ")", list, middle));
 }
