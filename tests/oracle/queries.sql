@@ -14,6 +14,8 @@ select dept, count(*) from emp full join dept using (dept) group by 1
 
 select * from emp natural right join dept
 
+select a.id, b.id from emp a full join emp b on a.dept = b.dept and a.pay > 60 and b.boss = 1 and a.id <= b.id
+
 select name, title from emp, dept where emp.dept = dept.dept and main.emp.pay > 60
 
 select name from emp semi join dept on emp.dept = dept.dept and title < 'r'

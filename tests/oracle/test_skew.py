@@ -81,6 +81,15 @@ def test_a_key_that_every_row_has(server, effort, side, how, condition, missing)
     assert server.rows(plan, build_side=side) == [[1 if missing is None else rows]]
 
 
+@pytest.mark.parametrize("how", ["left", "full", "anti"])
+def test_a_condition_on_a_kept_side_spares_its_hot_key(server, effort, how):
+    rows = effort.rows(400_000) + 10
+    side = f"(select i, if(i < 10, i, -1) k from range({rows}) t(i))"
+    sql = f"select count(*) from {side} a {how} join {side} b on a.k = b.k and a.k >= 0"
+    want = {"left": rows, "full": 2 * rows - 10, "anti": rows - 10}[how]
+    assert server.rows({"sql": sql}) == [[want]]
+
+
 def test_extremes(check):
     values = ["min(rs) as a", "max(upper(rs)) filter (where rn > 0) as b", "arg_min(rs, ru) as c"]
     values += ["arg_max(rn, rs) as d", "arg_max(lower(rs), ru) filter (where rn > 250) as e"]

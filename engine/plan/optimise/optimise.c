@@ -39,6 +39,7 @@ enum pass {
     PASS_REPEATS,
     PASS_SHARING,
     PASS_UNIONS,
+    PASS_CONDITION_KEYS,
     PASSES
 };
 
@@ -69,6 +70,7 @@ static const struct {
     [PASS_REPEATS] = {"repeats", HAS(JOIN), true},
     [PASS_SHARING] = {"sharing", HAS(SHARED), false},
     [PASS_UNIONS] = {"unions", HAS(UNION), true},
+    [PASS_CONDITION_KEYS] = {"condition keys", HAS(JOIN), true},
 };
 
 struct pass_progress {
@@ -108,6 +110,7 @@ static bool apply(struct planner *planner, enum pass pass) {
     case PASS_REPEATS: return optimise_repeats(planner);
     case PASS_SHARING: return optimise_sharing(planner);
     case PASS_UNIONS: optimise_unions(planner); break;
+    case PASS_CONDITION_KEYS: return optimise_condition_keys(planner);
     case PASSES: break;
     }
     return true;
@@ -117,9 +120,10 @@ static bool run(struct pass_progress *progress, enum pass pass) {
     if (!(progress->kinds & passes[pass].any_of)) return false;
     bool reorders = pass == PASS_JOIN_ORDER || pass == PASS_EARLY_GROUPING;
     if (reorders && !progress->planner->plan->options.reorder_joins) return false;
-    // These would add joins and groupings across shards. Each shard runs them for itself.
-    if (progress->has_shards && (pass == PASS_KEY_FILTERS || pass == PASS_EARLY_GROUPING ||
-                                 pass == PASS_RUNNING_TOTALS || pass == PASS_FINER_GROUPING))
+    // These would add joins, keys and groupings across shards. Each shard runs them for itself.
+    if (progress->has_shards &&
+        (pass == PASS_KEY_FILTERS || pass == PASS_EARLY_GROUPING || pass == PASS_RUNNING_TOTALS ||
+         pass == PASS_FINER_GROUPING || pass == PASS_CONDITION_KEYS))
         return false;
     if (passes[pass].needs_pruning) prune(progress);
     bool has_changed = apply(progress->planner, pass);
@@ -165,6 +169,7 @@ static void run_all(struct pass_progress *progress) {
     run(progress, PASS_FINER_GROUPING);
     run(progress, PASS_TOTALS);
     if (run(progress, PASS_UNIONS)) run(progress, PASS_SIMPLIFY);
+    run(progress, PASS_CONDITION_KEYS);
 }
 
 // The plan seeds it, so a failure can be repeated.

@@ -40,6 +40,7 @@ bool optimise_running_totals(struct planner *planner);
 bool optimise_finer_grouping(struct planner *planner);
 bool optimise_union_joins(struct planner *planner);
 bool optimise_repeats(struct planner *planner);
+bool optimise_condition_keys(struct planner *planner);
 // Estimates each step's rows, and picks how each join runs.
 void optimise_methods(struct planner *planner);
 
