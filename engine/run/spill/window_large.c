@@ -26,7 +26,7 @@ struct large_window {
     struct step *states, *window, *answers;
     // What is worked out for each piece. A summary's columns go by the numbers of those that they
     // stand for.
-    struct step *summary, *extents;
+    struct step *summary, *extents, *skips;
     struct columns summarised;
     struct parts parts;
 };
@@ -36,6 +36,7 @@ struct partition {
     int first, end;
     struct step *summaries;      // a scan, or NULL if no frame needs them
     const struct array *extents; // for each reach: the least and greatest key, then edge
+    const struct array *skips;   // for each lead that skips rows: see add_skipping_reach
 };
 
 static bool is_unbounded(const struct frame *frame) {
@@ -51,20 +52,21 @@ static bool can_summarise(struct aggregate call) {
 }
 
 static bool can_divide(const struct aggregate *call) {
-    if (aggregate_traits(call->function)->ignores_frame) return !call->filter;
-    return !is_unbounded(&call->frame) || can_summarise(*call);
+    return aggregate_traits(call->function)->ignores_frame || !is_unbounded(&call->frame) ||
+           can_summarise(*call);
 }
 
-static void add_extremes(struct large_window *large, const struct expr *value) {
+static void add_extremes(struct large_window *large, struct step *grouping,
+                         const struct expr *value) {
     for (enum aggregate_function extreme = AGGREGATE_MIN; extreme <= AGGREGATE_MAX; extreme++)
-        algebra_add_aggregate(large->planner, large->extents, "extent", value->type,
+        algebra_add_aggregate(large->planner, grouping, "extent", value->type,
                               (struct aggregate){.function = extreme, .argument = value});
 }
 
 // Notes that each row sees those whose `key` lies between its own and its `edge`.
 static void add_reach(struct large_window *large, const struct expr *key, const struct expr *edge) {
-    add_extremes(large, key);
-    add_extremes(large, edge);
+    add_extremes(large, large->extents, key);
+    add_extremes(large, large->extents, edge);
 }
 
 static void add_counted_reach(struct large_window *large, column_id ranking, enum function way,
@@ -74,6 +76,14 @@ static void add_counted_reach(struct large_window *large, column_id ranking, enu
     add_reach(large, key,
               TERM_CALL(planner, way, REAL, coerce_to(planner, key, TYPE_FLOAT64),
                         coerce_to(planner, offset, TYPE_FLOAT64)));
+}
+
+// For a lead that counts only the rows that pass its filter: how many of those a piece has, and its
+// least and greatest offset.
+static void add_skipping_reach(struct large_window *large, const struct aggregate *lead) {
+    algebra_add_aggregate(large->planner, large->skips, "rows", WHOLE,
+                          (struct aggregate){.function = AGGREGATE_COUNT, .filter = lead->filter});
+    add_extremes(large, large->skips, lead->second);
 }
 
 static void summarise_as(struct large_window *large, column_id column, struct aggregate call) {
@@ -215,7 +225,10 @@ static const struct expr *answer_of(struct large_window *large, struct aggregate
         call.frame.end.edge = EDGE_CURRENT_ROW;
         return share_of(large, over_frame(large, call), 0);
     case AGGREGATE_LEAD:
-        add_counted_reach(large, pieces->row_number, FUNCTION_ADD, call.second);
+        if (call.filter)
+            add_skipping_reach(large, &call);
+        else
+            add_counted_reach(large, pieces->row_number, FUNCTION_ADD, call.second);
         return over_rows(large, call);
     default: return over_frame(large, call);
     }
@@ -270,13 +283,15 @@ static struct parts each_piece(struct large_window *large, const struct partitio
 }
 
 // Rounding keeps the order, and only widens what is reached. It is NaN for null.
-static f64 extent_at(const struct partition *partition, int column, int piece) {
-    const struct array *values = &partition->extents[column];
-    int row = piece - partition->first;
+static f64 real_at(const struct array *values, int row) {
     if (array_is_null(values, row)) return NAN;
     if (!storage_is_float(values->storage))
         return (f64)storage_load(values->storage, values->values, row);
     return isnan(array_float_at(values, row)) ? INFINITY : array_float_at(values, row);
+}
+
+static f64 extent_at(const struct partition *partition, int column, int piece) {
+    return real_at(&partition->extents[column], piece - partition->first);
 }
 
 struct piece_span {
@@ -298,6 +313,29 @@ static bool is_reached(const struct large_window *large, const struct partition 
             return true;
     }
     return false;
+}
+
+// The pieces up to where every lead that skips rows has found enough, before and after `own`.
+static struct piece_span with_skipped(const struct large_window *large,
+                                      const struct partition *partition, struct piece_span own) {
+    struct piece_span seen = own;
+    for (int lead = 0; lead < large->skips->aggregate_count; lead += 3) {
+        const struct array *rows = &partition->skips[lead], *least = rows + 1, *greatest = rows + 2;
+        f64 before = 0, after = 0;
+        for (int i = own.first; i < own.end; i++) {
+            before = fmax(before, -real_at(least, i - partition->first));
+            after = fmax(after, real_at(greatest, i - partition->first));
+        }
+        for (int i = own.first - 1; before > 0 && i >= partition->first; i--) {
+            f64 found = real_at(rows, i - partition->first);
+            if (found > 0) before -= found, seen.first = LESSER(seen.first, i);
+        }
+        for (int i = own.end; after > 0 && i < partition->end; i++) {
+            f64 found = real_at(rows, i - partition->first);
+            if (found > 0) after -= found, seen.end = GREATER(seen.end, i + 1);
+        }
+    }
+    return seen;
 }
 
 // The summaries of these pieces, before or after `rows`.
@@ -326,7 +364,7 @@ static bool add_part(struct large_window *large, const struct partition *partiti
                      struct piece_span own) {
     struct spill *spill = large->spill;
     struct planner *planner = large->planner;
-    struct piece_span seen = own;
+    struct piece_span seen = with_skipped(large, partition, own);
     while (seen.first > partition->first && is_reached(large, partition, own, seen.first - 1))
         seen.first--;
     while (seen.end < partition->end && is_reached(large, partition, own, seen.end)) seen.end++;
@@ -355,6 +393,14 @@ static bool add_part(struct large_window *large, const struct partition *partiti
     return true;
 }
 
+static const struct array *collect_by_piece(struct large_window *large, const struct job *job,
+                                            const struct partition *partition,
+                                            const struct step *grouping) {
+    if (!grouping->aggregate_count) return NULL;
+    return parts_collect(large->spill, job, each_piece(large, partition, grouping),
+                         aggregate_columns(large->planner, grouping));
+}
+
 static bool add_partition(struct large_window *large, struct partition partition) {
     struct spill *spill = large->spill;
     const struct job fresh = {.passes = 1, .depth = large->job->depth};
@@ -364,10 +410,8 @@ static bool add_partition(struct large_window *large, struct partition partition
                         aggregate_columns(large->planner, large->summary), true);
         partition.summaries->outputs = large->summarised;
     }
-    if (large->extents->aggregate_count)
-        partition.extents =
-            parts_collect(spill, &fresh, each_piece(large, &partition, large->extents),
-                          aggregate_columns(large->planner, large->extents));
+    partition.extents = collect_by_piece(large, &fresh, &partition, large->extents);
+    partition.skips = collect_by_piece(large, &fresh, &partition, large->skips);
     for (int first = partition.first; first < partition.end; first += PIECES_FOR_A_PART)
         if (!add_part(large, &partition,
                       (struct piece_span){first, LESSER(first + PIECES_FOR_A_PART, partition.end)}))
@@ -407,6 +451,7 @@ struct parts divide_large_window(struct spill *spill, const struct job *job, str
         algebra_project(planner, NULL),
         algebra_step(planner, STEP_WINDOW, NULL),
         algebra_project(planner, NULL),
+        algebra_aggregate(planner, NULL),
         algebra_aggregate(planner, NULL),
         algebra_aggregate(planner, NULL),
         .parts.passes = 1 / job->passes};

@@ -271,7 +271,15 @@ RUNNING = [
     "stddev(size)",
     "covar_pop(size, key)",
 ]
+SKIPS = [
+    "lag(key ignore nulls)",
+    "lead(if(size < 900, id, null), 2 ignore nulls)",
+    "lead(if(size % 99 = 0, word, null), few * 5 - 5, 'none' ignore nulls)",
+    "sum(size)",
+]
 LARGE_WINDOWS = [
+    ("order by size, id", [*SKIPS, "fill(key order by id)"]),
+    ("partition by hot order by id desc", SKIPS),
     ("", ["row_number()", "lag(id)", "median(size)", "count(distinct word)"]),
     ("order by real desc", RANKS),
     ("order by hot desc rows unbounded preceding", ["count(distinct size // 9)"]),
