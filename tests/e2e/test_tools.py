@@ -177,6 +177,18 @@ def test_infinities_become_the_ends_of_pythons_times(db, connection):
     assert "9999-12-31" in query._repr_html_()
 
 
+@pytest.mark.parametrize("count", [1, 200])
+def test_years_that_python_lacks_become_text(db, connection, count):
+    text = f"""select d, [{{at: d + interval 1 hour}}] l, d::timestamptz z from range({count}), (values
+        (date '12345-02-28'), (date '0001-01-01' - 367), (date '2024-02-29'), (null)) v(d)"""
+    days = {"12345-02-28", "-0001-12-31", dt.date(2024, 2, 29), None}
+    rows = {row[0]: row[1:] for row in connection.cursor().execute(text).fetchall()}
+    assert rows.keys() == days
+    assert rows["12345-02-28"] == ([{"at": "12345-02-28 01:00:00"}], "12345-02-28 00:00:00+00:00")
+    assert set(db.sql(text).to_pandas().d) == days
+    assert "12345-02-28" in db.sql(text).sort("d desc")._repr_html_()
+
+
 def test_intervals_become_durations(connection):
     text = """values (interval '1 month -2 days 3 seconds'), (null),
                      (timestamp '2024-01-01' - timestamp '2024-01-01 06:00')"""

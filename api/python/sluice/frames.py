@@ -8,6 +8,8 @@ from typing import Any
 import pyarrow as pa
 
 DAY_US, MONTH_DAYS = 86_400_000_000, 30
+TICK_US = {"day": DAY_US, "s": 1_000_000, "ms": 1000, "us": 1}
+CYCLE_YEARS, CYCLE_US = 400, 146_097 * DAY_US  # after which the calendar repeats
 
 
 def table_of(data: Any) -> pa.Table:
@@ -66,6 +68,25 @@ def with_python_times(table: pa.Table) -> pa.Table:
             chunks = [_finite(chunk) for chunk in table[place].chunks]
             table = table.set_column(place, field, pa.chunked_array(chunks, field.type))
     return table
+
+
+def python_value(value: pa.Scalar) -> Any:
+    """As in DuckDB's client, a time in a year that Python lacks becomes text."""
+    with contextlib.suppress(OverflowError):
+        return value.as_py()
+    if isinstance(value, pa.StructScalar):
+        return {name: python_value(member) for name, member in value.items()}
+    if isinstance(value, pa.MapScalar):
+        return [tuple(python_value(entry).values()) for entry in value.values]
+    if isinstance(value, pa.ListScalar):
+        return [python_value(element) for element in value.values]
+    is_date = value.type == pa.date32()
+    cycles, rest_us = divmod(value.value * TICK_US["day" if is_date else value.type.unit], CYCLE_US)
+    moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(microseconds=rest_us)
+    rest = str(moment.date() if is_date else moment).removeprefix(str(moment.year))
+    zone = "+00:00" if getattr(value.type, "tz", None) else ""
+    year = moment.year + CYCLE_YEARS * cycles
+    return f"{'-' * (year < 0)}{abs(year):04}{rest}{zone}"
 
 
 def _may_be_infinite(kind: pa.DataType) -> bool:
@@ -249,15 +270,15 @@ def to_pandas(table: pa.Table) -> Any:
             str(kind).replace("uint", "UInt").replace("int", "Int").replace("bool", "boolean")
         )
 
-    columns = {
-        place: column.to_pandas(
-            types_mapper=nullable
-            if column.null_count and (pa.types.is_integer(column.type) or column.type == pa.bool_())
-            else None,
-            integer_object_nulls=True,
-        )
-        for place, column in enumerate(with_python_times(table).columns)
-    }
+    def series(column: pa.ChunkedArray) -> Any:
+        is_whole = pa.types.is_integer(column.type) or column.type == pa.bool_()
+        mapper = nullable if column.null_count and is_whole else None
+        try:
+            return column.to_pandas(types_mapper=mapper, integer_object_nulls=True)
+        except (ValueError, OverflowError):  # a year that Python lacks
+            return pandas.Series(list(map(python_value, column)), dtype=object)
+
+    columns = dict(enumerate(map(series, with_python_times(table).columns)))
     for place in wide_integers(table):
         columns[place] = pandas.Series(
             [None if value is None else int(value) for value in table[place].to_pylist()],

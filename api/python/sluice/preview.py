@@ -4,7 +4,7 @@ from html import escape
 
 import pyarrow as pa
 
-from sluice.frames import with_python_times
+from sluice.frames import python_value, with_python_times
 
 SHOWN_ROWS = 10
 SHOWN_CHARACTERS = 100
@@ -32,7 +32,7 @@ def preview_html(table: pa.Table) -> str:
 
 
 def _cell(value: pa.Scalar) -> str:
-    return f"<td>{_text(value)}</td>" if value.is_valid else "<td><i>null</i></td>"
+    return f"<td>{_text(python_value(value))}</td>" if value.is_valid else "<td><i>null</i></td>"
 
 
 def _text(value: object) -> str:

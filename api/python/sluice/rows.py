@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from sluice.frames import wide_integers, with_python_times
+from sluice.frames import python_value, wide_integers, with_python_times
 
 BATCH_ROWS = 1 << 14
 FEW_ROWS = 100
@@ -29,6 +29,13 @@ def rows_of(table: pa.Table) -> Iterator[tuple[Any, ...]]:
 
 
 def _values(array: pa.Array) -> Any:
+    try:
+        return _values_at_once(array)
+    except OverflowError:  # a year that Python lacks
+        return list(map(python_value, array))
+
+
+def _values_at_once(array: pa.Array) -> Any:
     """NumPy makes dates and timestamps twenty times as fast as Arrow, and decimals twice."""
     kind = array.type
     is_instant = pa.types.is_timestamp(kind) and kind.unit != "ns"
