@@ -124,6 +124,10 @@ paths:
                   type: integer
                   minimum: 1
                   default: 8
+                values:
+                  description: What each reply with `is_part` gave when it was run. Start with none.
+                  type: array
+                  items: {type: array, items: {type: string}}
             example:
               plan: {from: trips, steps: [{aggregate: [avg(fare) as fare], by: [city]}]}
               sharded: [trips]
@@ -870,6 +874,11 @@ components:
         merge:
           description: Gives the result.
           $ref: "#/components/schemas/Plan"
+        is_part:
+          description: >-
+            These plans are for a part that decides what the plan is. Add the strings that they give
+            to `values`, and ask again.
+          const: true
         stages:
           description: To run first, in order. Only a plan that moves rows between shards has any.
           type: array

@@ -47,8 +47,18 @@ static void count_step(struct planner *planner) {
     optimise_methods(planner);
 }
 
+static void mark_shards(struct planner *planner) {
+    struct steps steps = step_order(planner);
+    for (int i = 0; i < steps.count; i++) {
+        const struct table *table = steps.items[i]->table;
+        steps.items[i]->is_shard = table && !table_is_inline(table) &&
+                                   json_object_get(planner->plan->sharded, table->name);
+    }
+}
+
 void plan_finish(struct planner *planner) {
     planner->position = 0;
+    if (planner->plan->sharded) mark_shards(planner);
     optimise_plan(planner);
     if (planner->plan->options.counted_step >= 0) count_step(planner);
 }

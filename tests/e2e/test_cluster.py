@@ -222,6 +222,15 @@ def test_errors_and_their_ways_out(db):
         above.collect()
 
 
+def test_parts_that_decide_the_plan_read_every_shard(db):
+    db.shard("t", NUMBERS)
+    db.copy("few", {"i": range(20)})
+    pivot = db.sql("pivot (select n // 400 as part from t) on part using count(*)")
+    assert pivot.collect().to_pylist() == [{"0": 400, "1": 400, "2": 200}]
+    assert "is_part" not in pivot.explain()
+    assert db.sql("from few limit (select max(n) // 100 from t)").collect().num_rows == 9
+
+
 def test_a_mistake_in_a_plan_is_not_logged(db, dask):
     with pytest.raises(sluice.RequestError, match="not_logged"):
         db.shard("t", NUMBERS).select("not_logged").collect()

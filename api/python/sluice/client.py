@@ -108,11 +108,16 @@ class Client:
     def explain(self, plan: Plan) -> Any:
         return self._json("POST", "/explain", plan_body(plan))
 
-    def split(self, plan: Plan, sharded: Sequence[str], shards: int | None = None) -> Any:
+    def split(
+        self,
+        plan: Plan,
+        sharded: Sequence[str],
+        shards: int | None = None,
+        values: Sequence[Sequence[str]] | None = None,
+    ) -> Any:
         """The plans for servers that each hold a shard of these tables, and for their results."""
-        request = {"plan": plain_value(plan), "sharded": list(sharded)} | present(
-            {"shards": shards}
-        )
+        request = {"plan": plain_value(plan), "sharded": list(sharded)}
+        request |= present({"shards": shards}) | ({} if values is None else {"values": values})
         return self._json("POST", "/split", plan_body(request))
 
     def upload(self, name: str, data: Any, **csv_options: CsvOption) -> Query:

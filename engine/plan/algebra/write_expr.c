@@ -317,20 +317,7 @@ const char *write_order(struct plan_writer *writer, struct sort_order order) {
     return finish(&out);
 }
 
-// A range frame holds the value at its edge, and is written with the distance to it.
-static void put_distance(struct sentence *out, const struct expr *edge, bool is_below) {
-    while (expr_is_call(edge, FUNCTION_CAST)) edge = edge->arguments[0];
-    if (expr_is_call(edge, FUNCTION_ADD_INTERVAL))
-        put_form(out, edge, is_below ? "_interval(- 1, - 2, - 3)" : "_interval(1, 2, 3)", NULL);
-    else if (expr_is_call(edge, is_below ? FUNCTION_SUBTRACT : FUNCTION_ADD))
-        put_expr(out, edge->arguments[1]);
-    else
-        planner_fail(out->writer->planner, STATUS_CANNOT_SPLIT,
-                     "This range frame cannot run on a cluster. Order it by a number or a "
-                     "timestamp.");
-}
-
-static void put_frame(struct sentence *out, const struct step *window, const struct frame *frame) {
+static void put_frame(struct sentence *out, const struct frame *frame) {
     static const char *const units[] = {"range", "rows", "groups"};
     static const char *const edges[] = {"unbounded preceding", " preceding", "current row",
                                         " following", "unbounded following"};
@@ -339,12 +326,11 @@ static void put_frame(struct sentence *out, const struct step *window, const str
     PUT(out, " %s between ", units[frame->unit]);
     const struct frame_bound bounds[] = {frame->start, frame->end};
     for (size_t i = 0; i < COUNT_OF(bounds); i++) {
-        if (bounds[i].offset && frame->unit == FRAME_RANGE)
-            put_distance(out, bounds[i].offset,
-                         (bounds[i].edge == EDGE_PRECEDING) !=
-                             window->orders[window->partition_count].descending);
-        else if (bounds[i].offset)
+        if (bounds[i].offset) {
+            put(out, frame->unit == FRAME_RANGE ? "_edge(" : "(");
             put_expr(out, bounds[i].offset);
+            put(out, ")");
+        }
         put(out, edges[bounds[i].edge]);
         put(out, i ? exclusions[frame->exclusion] : " and ");
     }
@@ -383,7 +369,7 @@ const char *write_aggregate(struct plan_writer *writer, const struct step *step,
     put_orders(&out, "partition by ", step->orders, step->partition_count, false);
     put_orders(&out, " order by ", step->orders + step->partition_count,
                step->order_count - step->partition_count, true);
-    if (!traits->ignores_frame) put_frame(&out, step, &aggregate->frame);
+    if (!traits->ignores_frame) put_frame(&out, &aggregate->frame);
     put(&out, ")");
     return finish(&out);
 }

@@ -232,6 +232,17 @@ static json_t *write_chain(struct plan_writer *writer, const struct step *top) {
     return plan;
 }
 
+// Expressions are written as they run, on plain strings. The result's JSON and UUIDs are marked
+// again.
+static const char *write_result(struct plan_writer *writer, const struct output *output,
+                                int place) {
+    const char *column = writer_column(writer, output->columns[place]);
+    const struct type *type = output->fields ? output->fields[place].type : NULL;
+    return type && type_has_meaning(type) ? PRINT(writer, "cast(%s as %s)", column,
+                                                  type_full_name(writer->planner->arena, type))
+                                          : column;
+}
+
 static json_t *write_output(struct plan_writer *writer, const struct output *output) {
     json_t *plan = write_chain(writer, output->step);
     json_t *list = add_select(json_object_get(plan, "steps"), output->column_count);
@@ -239,8 +250,8 @@ static json_t *write_output(struct plan_writer *writer, const struct output *out
         const char *name = output->fields
                                ? write_quoted(writer->planner->arena, output->fields[i].name)
                                : writer_column(writer, output->columns[i]);
-        json_array_append_new(list,
-                              json_string(PRINT(writer, "c%d as %s", output->columns[i], name)));
+        json_array_append_new(
+            list, json_string(PRINT(writer, "%s as %s", write_result(writer, output, i), name)));
     }
     return plan;
 }

@@ -15,13 +15,16 @@ static struct frame_bound bind_row_bound(const struct binder *binder,
     return (struct frame_bound){bound.edge, coerce_to(binder->planner, count, TYPE_INT64)};
 }
 
-// The key moved by the offset, which may be an interval.
+// The key moved by the offset, which may be an interval. A split plan has that value as `_edge(x)`.
 static const struct expr *bind_range_edge(const struct binder *binder, struct sort_order order,
                                           struct frame_bound_syntax bound) {
     if (!bound.offset) return order.expr;
     if (bound.offset->kind == SYNTAX_NULL)
         planner_fail(binder->planner, STATUS_INVALID_EXPRESSION,
                      "A frame's offset cannot be null.");
+    if (bound.offset->kind == SYNTAX_CALL && bound.offset->count == 1 &&
+        strcmp(bound.offset->name, "_edge") == 0)
+        return bind_expr(binder, bound.offset->arguments[0]);
     struct syntax key = {SYNTAX_BOUND, .position = bound.offset->position, .bound = order.expr};
     struct syntax moved = {SYNTAX_CALL, .position = bound.offset->position, .count = 2,
                            .name = (bound.edge == EDGE_PRECEDING) != order.descending ? "-" : "+",

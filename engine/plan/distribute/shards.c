@@ -356,8 +356,8 @@ static enum order_need need_of_input(const struct step *step, enum order_need ow
     if (step->kind == STEP_LIMIT) return ORDER_SEEN;
     if (step->kind == STEP_SORT)
         return own == ORDER_UNSEEN && step->limit == NO_LIMIT ? own : ORDER_OF_TIES;
-    if (step->kind == STEP_WINDOW) return step_sees_order(step) ? GREATER(own, ORDER_OF_TIES) : own;
-    if (step_sees_order(step)) return ORDER_SEEN;
+    bool has_own_order = step->kind == STEP_WINDOW && step->order_count > step->partition_count;
+    if (step_sees_order(step)) return has_own_order ? GREATER(own, ORDER_OF_TIES) : ORDER_SEEN;
     return step->kind == STEP_JOIN || step->kind == STEP_AGGREGATE || step->kind == STEP_HISTOGRAM
                ? ORDER_UNSEEN
                : own;

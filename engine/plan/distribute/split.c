@@ -9,23 +9,30 @@
 struct splitter {
     struct planner planner;
     struct plan_writer writer;
-    json_t *request;
-    const json_t *sharded;
-    int shard_count;
+    const struct split_request *request;
     struct exchanges exchanges;
     bool *is_staged; // for each exchange: something other than the merge reads it
     json_t *reads;   // the names of those that the plan being written reads, as keys
-    struct plan plan, trial;
+    struct plan trial;
     struct error trial_error;
     json_t *reply;
+};
+
+// The parts that run while the plan is bound. Those that read shards are for the cluster to run.
+struct cluster_parts {
+    const struct split_request *request;
+    struct catalog *catalog;
+    const struct part_runner *local;
+    size_t count;  // of those that read shards, so far
+    json_t *split; // of the first whose values the request lacks
 };
 
 // A misspelt name would pass for a copied table, and the answer would be one shard's.
 static json_t *find_sharded(struct splitter *splitter) {
     struct planner *planner = &splitter->planner;
     json_t *found = writer_keep(&splitter->writer, json_object());
-    for (size_t i = 0; i < json_array_size(splitter->sharded); i++) {
-        const char *name = json_string_value(json_array_get(splitter->sharded, i));
+    for (size_t i = 0; i < json_array_size(splitter->request->sharded); i++) {
+        const char *name = json_string_value(json_array_get(splitter->request->sharded, i));
         struct catalog_entry entry = {0};
         planner_poll(planner);
         planner_check(planner, catalog_find(planner->catalog, name, planner->plan->watch, &entry,
@@ -53,14 +60,13 @@ static json_t *keys_as_list(json_t *object) {
     return list;
 }
 
-// Marks the scans of sharded tables, and gives the names of all that the plan reads, as keys.
-static json_t *mark_scans(struct splitter *splitter, const json_t *sharded) {
+// The names of the tables that the plan reads, as keys.
+static json_t *find_tables(struct splitter *splitter) {
     json_t *tables = writer_keep(&splitter->writer, json_object());
     struct steps steps = step_order(&splitter->planner);
     for (int i = 0; i < steps.count; i++) {
         const struct table *table = steps.items[i]->table;
         if (!table || table_is_inline(table)) continue;
-        steps.items[i]->is_shard = json_object_get(sharded, table->name);
         json_object_set_new(tables, table->name, json_true());
         writer_take_name(&splitter->writer, table->name);
     }
@@ -77,7 +83,7 @@ static struct outside_table *find_exchange(struct plan_writer *writer, const str
 static json_t *write_part(struct splitter *splitter, const struct output *outputs, int count) {
     splitter->reads = writer_keep(&splitter->writer, json_object());
     json_t *plan = write_plan(&splitter->writer, outputs, count);
-    json_t *options = json_copy(json_object_get(splitter->request, "options"));
+    json_t *options = json_copy(json_object_get(splitter->request->plan, "options"));
     json_object_del(options, "id");
     json_object_set_new(plan, "options", options ?: json_object());
     return plan;
@@ -98,9 +104,9 @@ static bool have_same_columns(const struct output *a, const struct output *b) {
 // Binds all the parts as one plan, so that what would fail or differ on a cluster is refused.
 static void try_together(struct splitter *splitter) {
     struct planner *planner = &splitter->planner;
-    int count = splitter->plan.output_count;
+    int count = planner->plan->output_count;
     struct output *outputs =
-        arena_copy(planner->arena, splitter->plan.outputs, sizeof *outputs * (size_t)count);
+        arena_copy(planner->arena, planner->plan->outputs, sizeof *outputs * (size_t)count);
     for (int i = 0; i < count; i++) outputs[i].name = writer_name(&splitter->writer, "output");
     for (int i = 0; i < splitter->exchanges.count; i++)
         splitter->exchanges.items[i]->table.stand_in = splitter->exchanges.items[i]->source;
@@ -197,7 +203,7 @@ static void write_partials(struct splitter *splitter) {
 }
 
 static void write_merge(struct splitter *splitter) {
-    const struct plan *plan = &splitter->plan;
+    const struct plan *plan = splitter->planner.plan;
     json_object_set(splitter->reply, "merge",
                     write_part(splitter, plan->outputs, plan->output_count));
     const char *table;
@@ -223,22 +229,23 @@ static bool reads_recursion(struct planner *planner) {
     return false;
 }
 
-static void split(struct planner *planner, const json_t *request) {
-    struct splitter *splitter = (struct splitter *)planner;
-    const struct plan *plan = planner->plan;
-    const json_t *sharded = splitter->plan.sharded = find_sharded(splitter);
-    bind_only(planner, request);
-    splitter->reply = writer_keep(&splitter->writer,
-                                  json_pack("{sos[]snsnsO}", "tables",
-                                            keys_as_list(mark_scans(splitter, sharded)), "partials",
-                                            "shard", "combine", "merge", splitter->request));
+static void open_reply(struct splitter *splitter) {
+    const struct plan *plan = splitter->planner.plan;
+    splitter->reply =
+        writer_keep(&splitter->writer,
+                    json_pack("{sos[]snsnsO}", "tables", keys_as_list(find_tables(splitter)),
+                              "partials", "shard", "combine", "merge", splitter->request->plan));
     for (int i = 0; plan->outputs->name && i < plan->output_count; i++)
         writer_take_name(&splitter->writer, plan->outputs[i].name);
-    plan_finish(planner);
+}
+
+static void split_finished(struct splitter *splitter) {
+    struct planner *planner = &splitter->planner;
     bool has_recursion = reads_recursion(planner);
-    splitter->exchanges =
-        shards_place(planner, splitter->shard_count, !json_object_get(request, "sql"));
-    if (!splitter->exchanges.count) return;
+    splitter->exchanges = shards_place(planner, splitter->request->shard_count,
+                                       !json_object_get(splitter->request->plan, "sql"));
+    // The plan itself will do, unless its parts would then read one shard.
+    if (!splitter->exchanges.count && !json_array_size(splitter->request->values)) return;
     if (has_recursion)
         planner_fail(planner, STATUS_CANNOT_SPLIT,
                      "A recursion cannot run in a query on sharded rows. Run it by itself, and "
@@ -256,25 +263,100 @@ static void split(struct planner *planner, const json_t *request) {
                                   keys_as_list(splitter->reads)));
 }
 
-enum status plan_split(struct catalog *catalog, json_t *request, const json_t *sharded,
-                       int shard_count, const struct watch *watch, const struct part_runner *runner,
-                       json_t **out, struct error *error) {
-    struct plan plan = {
-        .watch = watch, .runner = runner, .host = catalog_host(catalog), .owner = "cache"};
+static void split_whole(struct planner *planner, const json_t *request) {
+    struct splitter *splitter = (struct splitter *)planner;
+    planner->plan->sharded = find_sharded(splitter);
+    bind_only(planner, request);
+    open_reply(splitter);
+    plan_finish(planner);
+    split_finished(splitter);
+}
+
+static void split_part(struct planner *planner, const json_t *unused) {
+    (void)unused;
+    struct splitter *splitter = (struct splitter *)planner;
+    open_reply(splitter);
+    split_finished(splitter);
+    json_object_set_new(splitter->reply, "is_part", json_true());
+}
+
+static enum status attempt_split(struct planner planner, const struct split_request *request,
+                                 void (*work)(struct planner *, const json_t *), json_t **out) {
+    const struct plan *plan = planner.plan;
     struct splitter splitter = {
-        {.plan = &splitter.plan, .catalog = catalog, .owner = plan.owner, .error = error},
+        planner,
         {&splitter.planner, json_array(), json_object(), .find_outside = find_exchange},
         request,
-        sharded,
-        shard_count,
-        .plan = plan,
-        .trial = plan};
-    enum status status = planner_attempt(&splitter.planner, request, split);
+        .trial = {.watch = plan->watch,
+                  .runner = plan->runner,
+                  .host = plan->host,
+                  .owner = plan->owner}};
+    enum status status = planner_attempt(&splitter.planner, request->plan, work);
     *out = status == STATUS_OK ? json_incref(splitter.reply) : NULL;
     json_decref(splitter.writer.kept);
     json_decref(splitter.writer.taken);
     error_release(&splitter.trial_error);
     plan_release(&splitter.trial);
-    plan_release(&splitter.plan);
     return status;
+}
+
+static const struct table *first_shard(const struct plan *plan) {
+    for (int i = 0; i < plan->step_count; i++)
+        if (plan->steps[i]->is_shard) return plan->steps[i]->table;
+    return NULL;
+}
+
+static void take_values(const json_t *values, struct part_result *out) {
+    for (size_t i = 0; i < json_array_size(values); i++) {
+        const json_t *text = json_array_get(values, i);
+        size_t size_bytes = json_string_length(text);
+        ARENA_PUSH(out->arena, out->texts, out->text_count) = str_of(
+            arena_copy(out->arena, json_string_value(text), size_bytes + 1), (i64)size_bytes);
+    }
+}
+
+// A part whose values are yet to come fails, which ends the binding of the whole.
+static enum status run_part(void *context, struct plan *part, struct part_result *out,
+                            struct error *error) {
+    struct cluster_parts *parts = context;
+    const struct table *shard = first_shard(part);
+    if (!shard) return parts->local->run(parts->local->context, part, out, error);
+    if (!out->arena)
+        return error_set(error, STATUS_CANNOT_SPLIT,
+                         "A recursion cannot read the sharded table \"%s\". Copy that table, or "
+                         "the rows that the recursion needs.",
+                         shard->name);
+    const json_t *values = json_array_get(parts->request->values, parts->count++);
+    if (values) {
+        take_values(values, out);
+        return STATUS_OK;
+    }
+    struct planner planner = {
+        .plan = part, .catalog = parts->catalog, .owner = part->owner, .error = error};
+    if (parts->request->values && !parts->split &&
+        attempt_split(planner, parts->request, split_part, &parts->split) != STATUS_OK)
+        return error->status;
+    return error_set(error, STATUS_CANNOT_SPLIT,
+                     "A pivot without \"in\", a limit or a pattern reads the sharded table \"%s\". "
+                     "Send \"values\": [] to get that part, and run it first.",
+                     shard->name);
+}
+
+enum status plan_split(struct catalog *catalog, const struct split_request *request,
+                       const struct watch *watch, const struct part_runner *runner, json_t **out,
+                       struct error *error) {
+    struct cluster_parts parts = {request, catalog, .local = runner};
+    struct plan plan = {.watch = watch,
+                        .runner = &(struct part_runner){run_part, &parts},
+                        .host = catalog_host(catalog),
+                        .owner = "cache"};
+    struct planner planner = {
+        .plan = &plan, .catalog = catalog, .owner = plan.owner, .error = error};
+    enum status status = attempt_split(planner, request, split_whole, out);
+    plan_release(&plan);
+    if (!parts.split) return status;
+    json_decref(*out);
+    *out = parts.split;
+    error_release(error);
+    return STATUS_OK;
 }

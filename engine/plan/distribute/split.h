@@ -3,10 +3,17 @@
 
 #include "engine/plan/plan.h"
 
-// `sharded` is an array of names. `shard_count` guides the choice between copying a join's side and
-// sending both by their keys. `runner` runs the parts that decide what the plan is, which may read
-// no sharded table. The caller owns *out.
-MUST_CHECK enum status plan_split(struct catalog *catalog, json_t *request, const json_t *sharded,
-                                  int shard_count, const struct watch *watch,
-                                  const struct part_runner *runner, json_t **out,
-                                  struct error *error);
+struct split_request {
+    json_t *plan;
+    const json_t *sharded; // an array of names
+    int shard_count; // guides the choice between copying a join's side and sending both by keys
+    // For each part that decides what the plan is and reads shards, the array of texts that it
+    // gave. The reply is the split of the first part that has none. If this is NULL, such a part is
+    // refused.
+    const json_t *values;
+};
+
+// `runner` runs the parts that read no sharded table. The caller owns *out.
+MUST_CHECK enum status plan_split(struct catalog *catalog, const struct split_request *request,
+                                  const struct watch *watch, const struct part_runner *runner,
+                                  json_t **out, struct error *error);

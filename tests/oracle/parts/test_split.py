@@ -53,13 +53,13 @@ def over(server, plan, tables, sources=None):
     return found
 
 
-def ask(server, plan, sharded):
-    return server.post("/split", {"plan": plan, "sharded": sharded})
+def ask(server, plan, sharded, **rest):
+    return server.post("/split", {"plan": plan, "sharded": sharded} | rest)
 
 
-def run_split(server, plan, sharded):
+def run_split(server, plan, sharded, values=()):
     """The first two shards are combined before the merge, so every plan of the reply runs."""
-    split = json.loads(ask(server, plan, sharded).ok().body)
+    split = json.loads(ask(server, plan, sharded, values=values).ok().body)
     reads, received = split.get("reads", {"shard": [], "merge": []}), [{} for _ in range(SHARDS)]
 
     def on_shard(n, plan, names):
@@ -81,12 +81,15 @@ def run_split(server, plan, sharded):
     if split["partials"]:
         first, second, third = (on_shard(n, split["shard"], reads["shard"]) for n in range(SHARDS))
         last |= partials(over(server, split["combine"], partials(first, second)), third)
-    return over(server, split["merge"], last)
+    found = over(server, split["merge"], last)
+    if "is_part" not in split:
+        return found
+    return run_split(server, plan, sharded, [*values, found[0][0].drop_null().to_pylist()])
 
 
 def fault(server, plan, sharded, ordered):
     for got, want in zip(run_split(server, plan, sharded), results(server, plan), strict=True):
-        if got.schema != want.schema:
+        if not got.schema.equals(want.schema, check_metadata=True):
             return f"columns {got.schema}, expected {want.schema}"
         if found := difference(got, want, ordered):
             return found
@@ -287,6 +290,10 @@ IN_ANY_ORDER |= {
     "a NUL": grouped("max(k || '\0')"),
 }
 SQL = [
+    "select k, entropy(n), entropy(distinct s), mad(price) from big group by k",
+    "select id, sum(n) over (partition by k), row_number() over (), mode(k) over () from big",
+    """select id, count(*) over (order by to_hours(id * n) desc
+        range between interval 1 day preceding and interval 2 hour following) from big""",
     "select k, count(*), corr(x, far), skewness(x), last(n order by id) from big group by all",
     "select id from big b where price > (select avg(price) from big where k = b.k)",
     "select id, n not in (select id - 100 from other), (select max(y) from other) from big",
@@ -369,6 +376,7 @@ def test_json_uuids_and_infinities(start_server, tmp_path):
         "select n > '9999-12-31', n = '9999-12-31', n >= '0001-01-01' from "
         "(select d::timestamp_ns n from t)",
         "select d = 'infinity'::timestamp, d < 'infinity'::timestamp, u::blob, s in (u) from t",
+        "select [u], {'j': to_json(j), 'u': md5(s)::uuid}, j -> 0 from (from t order by i limit 5)",
         "select percentile_cont(0.3) within group (order by p desc) from t",
     ]:
         assert not fault(server, {"sql": sql}, ["t"], False), sql
@@ -449,6 +457,10 @@ RECURSION = "with recursive r(i) as (select 0 union all {}) select count(*) from
         "pivot big on k in (select k from small where k is not null order by k) "
         "using sum(id) group by n order by n",
         RECURSION.format("select i + 1 from r where i < 5", "r, small"),
+        "from (pivot big on k, key_1 using sum(id) group by n) order by n",
+        "from small limit (select count(*) // 30 from big)",
+        "select id from big limit (select count(*) from (from other limit (select max(n) from big)))",
+        "select id from big where regexp_matches(k, (select max(k) from big where id > 80))",
     ],
 )
 def test_parts_that_run_while_a_query_is_planned(served, sql):
@@ -488,6 +500,8 @@ def test_bad_requests(served):
     problem = ask(served, on_big({"filter": "1 < nothing"}), SHARDED).problem(400, "unknown_column")
     assert (problem["pointer"], problem["position"]) == ("/steps/0/filter", 5)
     ask(served, [], SHARDED).problem(400, "invalid_plan")
+    for values in ("a", ["a"], [[1]]):
+        ask(served, on_big(), SHARDED, values=values).problem(400, "invalid_request")
     for body in ([], on_big(), {"plan": on_big()}, {"plan": on_big(), "sharded": [1]}):
         served.post("/split", body).problem(400, "invalid_request")
 

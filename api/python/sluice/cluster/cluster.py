@@ -17,7 +17,7 @@ import pyarrow as pa
 from distributed.comm.core import CommClosedError
 
 from sluice.client import CsvOption, Plan, only_output
-from sluice.cluster.direct import Request, split_plan, try_to_answer
+from sluice.cluster.direct import Request, try_to_answer
 from sluice.cluster.shards import READABLE, Source, divide, source_of
 from sluice.cluster.worker import Answer, Message, Server, Tasks, to_serialize
 from sluice.errors import (
@@ -169,7 +169,7 @@ class Cluster:
 
     def explain(self, plan: Plan) -> Any:
         """The plans for the shards and the merge."""
-        return self._attempt(lambda layout: self._split(layout, plan))
+        return self._attempt(lambda layout: self._run(layout, plan, explains=True))
 
     def collect(self, plan: Plan) -> pa.Table:
         return next(iter(self.collect_outputs(only_output(plan)).values()))
@@ -196,17 +196,19 @@ class Cluster:
             self._fan_in,
         )
 
-    def _split(self, layout: _Layout, plan: Plan) -> Any:
+    def _run(self, layout: _Layout, plan: Plan, explains: bool = False) -> Any:
+        """The result, or the split plan. The parts that decide what the plan is run first."""
         request = self._request(layout, plan)
-        return _checked(request, self._ask(layout, split_plan, request))
-
-    def _run(self, layout: _Layout, plan: Plan) -> Any:
-        request = self._request(layout, plan)
+        own = replace(layout, tasks=request.tasks)
         try:
-            split, result = self._ask(layout, try_to_answer, request)
-            return result or self._run_parts(
-                replace(layout, tasks=request.tasks), request, _checked(request, split)
-            )
+            while True:
+                split, result = self._ask(layout, try_to_answer, request, explains)
+                if result or (explains and "is_part" not in split):
+                    return result or _checked(request, split)
+                result = self._run_parts(own, request, _checked(request, split))
+                if "is_part" not in split:
+                    return result
+                request = request.after_part(result)
         except (KeyboardInterrupt, RunError, PlanTimeoutError, OutOfMemoryError):
             # Dask does not stop a task that has started.
             self._dask.run(request.tasks.cancel, on_error="ignore")
@@ -232,7 +234,7 @@ class Cluster:
             runs = [results[n : n + self._fan_in] for n in range(0, len(results), self._fan_in)]
             results = [self._combine(tasks, split, run) for run in runs]
         futures = [*(future for _, future in results), *parcels(reads["merge"], 0)]
-        arguments = (split["merge"], {}, request.outputs, *futures)
+        arguments = (split["merge"], {}, request.outputs(split), *futures)
         merge = self._submit(layout.homes[0], _answer, tasks.run, *arguments)
         return self._results([merge], layout.workers)[0].result()
 

@@ -196,8 +196,8 @@ class Tasks:
     def put_view(self, name: str, plan: Plan) -> Any:
         return self._ready().put_view(name, plan)
 
-    def split(self, plan: Plan, sharded: Sequence[str], shards: int) -> Any:
-        return self._ready().split(plan, sharded, shards)
+    def split(self, plan: Plan, *arguments: Any) -> Any:
+        return self._ready().split(plan, *arguments)
 
     def run(
         self, plan: Plan, tables: Mapping[str, str], names: Sequence[str], *parcels: Parcel

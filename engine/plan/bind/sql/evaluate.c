@@ -11,28 +11,12 @@ struct part_planner {
     bool runs;
 };
 
-// One server has only a share of their rows.
-static void refuse_shards(struct planner *planner) {
-    struct steps steps = step_order(planner);
-    for (int i = 0; i < steps.count; i++) {
-        const struct table *table = steps.items[i]->table;
-        if (table && !table_is_inline(table) &&
-            json_object_get(planner->plan->sharded, table->name))
-            planner_fail(
-                planner, STATUS_CANNOT_SPLIT,
-                "A recursion, a pivot without \"in\", a limit or a pattern cannot read the sharded "
-                "table \"%s\". Copy that table, or work out the values in a query of their own.",
-                table->name);
-    }
-}
-
 static void build_part(struct planner *planner, const json_t *unused) {
     (void)unused;
     const struct part_planner *part = (const struct part_planner *)planner;
     const struct named_rows *rows = part->bind(planner, part->context);
     if (!part->runs) return;
     bind_output(planner, NULL, rows);
-    if (planner->plan->sharded) refuse_shards(planner);
     plan_finish(planner);
 }
 
