@@ -179,8 +179,9 @@ def test_infinities_become_the_ends_of_pythons_times(db, connection):
 
 @pytest.mark.parametrize("count", [1, 200])
 def test_years_that_python_lacks_become_text(db, connection, count):
-    text = f"""select d, [{{at: d + interval 1 hour}}] l, d::timestamptz z from range({count}), (values
-        (date '12345-02-28'), (date '0001-01-01' - 367), (date '2024-02-29'), (null)) v(d)"""
+    text = f"""select d, [{{at: d + interval 1 hour}}] l, d::timestamptz z from range({count}),
+        (values (date '12345-02-28'), (date '0001-01-01' - 367),
+        (date '2024-02-29'), (null)) v(d)"""
     days = {"12345-02-28", "-0001-12-31", dt.date(2024, 2, 29), None}
     rows = {row[0]: row[1:] for row in connection.cursor().execute(text).fetchall()}
     assert rows.keys() == days

@@ -91,7 +91,8 @@ static void write_scan(struct plan_writer *writer, const struct step *scan, json
                         columns ? json_pack("{sO}", "columns", columns)
                                 : json_string(scan->table->name));
     if (!columns) json_object_set_new(writer->tables, scan->table->name, json_true());
-    bool is_whole = !scan->offset && scan->limit >= scan->table->rows;
+    // A limit of 0 must stay even if this table is empty, since another shard may not be.
+    bool is_whole = !scan->offset && scan->limit > 0 && scan->limit >= scan->table->rows;
     add_limit(steps, scan->offset, is_whole ? NO_LIMIT : scan->limit);
     json_t *list = add_select(steps, scan->outputs.count);
     for (int i = 0; i < scan->outputs.count; i++)

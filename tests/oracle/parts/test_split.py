@@ -358,6 +358,19 @@ def test_one_shard_proves_nothing_about_the_rest(start_server, tmp_path, sql):
     assert difference(got, want, False) is None
 
 
+def test_an_empty_shard_splits_a_plan_that_reads_no_row(start_server, tmp_path):
+    whole = pa.table({"id": [1, 2, 3]})
+    write(tmp_path, {"t": whole}, ["t"])
+    write(tmp_path, {"t": whole[:0]}, [])
+    server = start_server("--data", tmp_path)
+    for sql, want in {
+        "select count(*) from t left join (from t limit 0) on true": 3,
+        "select count(b.id) + count(*) from t full join (from t where false) b using (id)": 3,
+        "select count(*) from (select 1 from t where false union all select id from t)": 3,
+    }.items():
+        assert run_split(server, {"sql": sql}, ["t"])[0][0].to_pylist() == [want], sql
+
+
 def test_json_uuids_and_infinities(start_server, tmp_path):
     rows = """select i, md5((i % 4)::varchar)::uuid u, upper(u::varchar) s, to_json(['x', s]) j,
               to_json(i::varchar) n, if(i % 2 = 0, 'infinity', date '2024-02-29') d,
@@ -459,7 +472,7 @@ RECURSION = "with recursive r(i) as (select 0 union all {}) select count(*) from
         RECURSION.format("select i + 1 from r where i < 5", "r, small"),
         "from (pivot big on k, key_1 using sum(id) group by n) order by n",
         "from small limit (select count(*) // 30 from big)",
-        "select id from big limit (select count(*) from (from other limit (select max(n) from big)))",
+        "from big limit (select count(*) from (from other limit (select max(n) from big)))",
         "select id from big where regexp_matches(k, (select max(k) from big where id > 80))",
     ],
 )
