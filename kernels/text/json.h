@@ -90,14 +90,14 @@ INLINE i32 json_skip_digits(str json, i32 at) {
 }
 
 // Words' bytes, from the last to the first.
-#define JSON_TRUE 0x65757274
-#define JSON_NULL 0x6C6C756E
-#define JSON_FALSE 0x65736C6166UL
+#define TRUE_SPELLING 0x65757274
+#define NULL_SPELLING 0x6C6C756E
+#define FALSE_SPELLING 0x65736C6166UL
 
 INLINE i32 json_skip_word(str json, i32 start, i32 at) {
     u64 word = at < json.length ? text_word_at(json, at) : 0, lower = word | EACH_BYTE(0x20);
-    if (at == start && ((u32)word == JSON_TRUE || (u32)word == JSON_NULL)) return at + 4;
-    if (at == start && word << 24 == JSON_FALSE << 24) return at + 5;
+    if (at == start && ((u32)word == TRUE_SPELLING || (u32)word == NULL_SPELLING)) return at + 4;
+    if (at == start && word << 24 == FALSE_SPELLING << 24) return at + 5;
     if (lower == 0x7974696E69666E69UL) return at + 8; // infinity
     return (lower & 0xFFFFFF) == 0x666E69 || (lower & 0xFFFFFF) == 0x6E616E ? at + 3
                                                                             : -1; // inf, nan

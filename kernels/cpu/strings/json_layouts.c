@@ -98,9 +98,10 @@ INLINE i64 skip_number(str json, i64 at) {
 
 INLINE i64 skip_word(str json, i64 at) {
     const u64 word = (u64)_mm256_extract_epi64(load_from(json, at), 0);
-    const bool is_false = word << 24 == JSON_FALSE << 24;
-    return is_false | ((u32)word == JSON_TRUE) | ((u32)word == JSON_NULL) ? at + 4 + is_false
-                                                                          : json.length;
+    const bool is_false = word << 24 == FALSE_SPELLING << 24;
+    return is_false | ((u32)word == TRUE_SPELLING) | ((u32)word == NULL_SPELLING)
+               ? at + 4 + is_false
+               : json.length;
 }
 
 // Of the batch's `rows`, those that have the step's bytes at their `starts`. `stops` gets where
