@@ -1,7 +1,17 @@
 // The CPU's loops over hash tables and sorted values.
-#include "kernels/cpu/cpu_search.h"
+#include "kernels/cpu/cpu.h"
 
 #include <immintrin.h>
+
+// A later row's entry is fetched first, so that waits for memory overlap with work.
+enum { AHEAD = 32 };
+
+// A search often runs on into the next line.
+INLINE void fetch_entries(i64 table, i32 shift, i64 hash, u64 entry_bytes) {
+    const u64 first = (u64)table + slot_first(shift, hash) * entry_bytes;
+    __builtin_prefetch((const void *)first);
+    __builtin_prefetch((const void *)(first + 2 * entry_bytes));
+}
 
 // Operands 0 to 2 are the table, its shift and the hash.
 #define EACH_SEARCH(entry, call)                                                                   \

@@ -1,8 +1,7 @@
 // The CPU's loop that finds and inserts strings in a hash table.
-#include "kernels/cpu/cpu_search.h"
 #include "kernels/cpu/strings/strings.h"
 
-enum { NEAR_ENTRIES = 4, TEXT_AHEAD = 12 };
+enum { NEAR_ENTRIES = 4, AHEAD = 32, TEXT_AHEAD = 12 };
 
 // Gives each row the first entry with its hash's state, or else the one that ends a short search.
 // Each round looks at one entry for every row that is still searching, with no branch on its state.
