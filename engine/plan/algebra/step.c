@@ -73,6 +73,13 @@ bool step_is_volatile(const struct step *step) {
     return found;
 }
 
+const struct expr *step_resolve(const struct step *step, const struct expr *expr) {
+    for (; step->kind == STEP_PROJECT; step = step->input)
+        for (int i = step->definition_count - 1; i >= 0 && expr->kind == EXPR_COLUMN; i--)
+            if (step->definitions[i].column == expr->column) expr = step->definitions[i].expr;
+    return expr;
+}
+
 bool step_has_sources(const struct step *step) {
     return step->kind == STEP_SCAN || step->kind == STEP_UNION || step->kind == STEP_SHARED;
 }

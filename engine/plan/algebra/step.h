@@ -23,6 +23,8 @@ void step_visit_made(struct step *step, column_visitor *visit, void *context);
 // Whether the columns of its inputs can still be read after it. If not, only those that it makes.
 bool step_passes_columns(const struct step *step);
 bool step_is_volatile(const struct step *step);
+// What a column stands for, if one of the projections from `step` down makes it. Otherwise `expr`.
+const struct expr *step_resolve(const struct step *step, const struct expr *expr);
 // Whether it makes its columns from `sources`: a scan, a union or a shared step.
 bool step_has_sources(const struct step *step);
 

@@ -83,20 +83,12 @@ static const struct expr *numbered(struct planner *planner, const struct expr *l
                      arguments.items);
 }
 
-// What a column stands for, if one of the projections from `step` down makes it.
-static const struct expr *as_defined(const struct step *step, const struct expr *expr) {
-    for (; step->kind == STEP_PROJECT; step = step->input)
-        for (int i = step->definition_count - 1; i >= 0 && expr->kind == EXPR_COLUMN; i--)
-            if (step->definitions[i].column == expr->column) expr = step->definitions[i].expr;
-    return expr;
-}
-
 static void number_labels(struct planner *planner, struct step *grouping, struct step *after) {
     for (int i = 0; i < grouping->definition_count; i++) {
         struct definition *key = &grouping->definitions[i];
         const struct type *type = key->expr->type;
         if (type->kind != TYPE_STRING) continue;
-        const struct expr *label = as_defined(grouping->input, key->expr);
+        const struct expr *label = step_resolve(grouping->input, key->expr);
         if (label->is_constant || label->is_volatile || !is_label(label, &(int){0})) continue;
         struct exprs texts = {0};
         const struct expr *number = numbered(planner, label, &texts);

@@ -23,9 +23,7 @@ static bool is_truth(const struct expr *expr, bool value) {
 
 // The literal that `expr` is, or that a projection right below defines it as; else NULL.
 static const struct expr *literal_of(const struct step *input, const struct expr *expr) {
-    for (; expr->kind == EXPR_COLUMN && input->kind == STEP_PROJECT; input = input->input)
-        for (int i = input->definition_count - 1; i >= 0 && expr->kind == EXPR_COLUMN; i--)
-            if (input->definitions[i].column == expr->column) expr = input->definitions[i].expr;
+    expr = step_resolve(input, expr);
     return expr->kind == EXPR_LITERAL && !expr->literal.is_null ? expr : NULL;
 }
 

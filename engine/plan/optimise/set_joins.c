@@ -20,11 +20,10 @@ static int place_in_union(const struct step *both, const struct expr *expr) {
     return -1;
 }
 
-static bool defines(const struct step *side, column_id column, const struct expr *value) {
-    for (; side->kind == STEP_PROJECT; side = side->input)
-        for (int i = 0; i < side->definition_count; i++)
-            if (side->definitions[i].column == column) return side->definitions[i].expr == value;
-    return false;
+static bool is_always(struct planner *planner, const struct step *side, column_id column,
+                      bool value) {
+    return step_resolve(side, term_column(planner, column)) ==
+           term_integer(planner, TYPE_BOOL, value);
 }
 
 static bool counts_side(struct planner *planner, const struct step *both,
@@ -34,9 +33,8 @@ static bool counts_side(struct planner *planner, const struct step *both,
         expr_is_call(side, FUNCTION_NOT) == is_right)
         return false;
     int place = place_in_union(both, is_right ? side : side->arguments[0]);
-    return place >= 0 &&
-           defines(both->input, both->sources[place], term_integer(planner, TYPE_BOOL, false)) &&
-           defines(both->other, both->other_sources[place], term_integer(planner, TYPE_BOOL, true));
+    return place >= 0 && is_always(planner, both->input, both->sources[place], false) &&
+           is_always(planner, both->other, both->other_sources[place], true);
 }
 
 // The kind of join that the filter and the grouping under it amount to, or else JOIN_INNER.
