@@ -34,13 +34,13 @@ static bool reads_only_subqueries(struct planner *planner, const struct expr *va
 
 static void work_out(const struct call *call, const struct compiled_argument *wanted) {
     struct planner *planner = call->planner;
-    const struct syntax *syntax = call->syntax->arguments[wanted->index];
     const struct expr **value = &call->arguments[wanted->index];
     if (!*value || (*value)->kind == EXPR_LITERAL || (*value)->type->kind != TYPE_STRING ||
-        (*value)->is_volatile ||
-        (wanted->is_pattern && (*value)->is_constant && !term_of(*value)->has_lists) ||
-        !stands_alone(syntax) || !reads_only_subqueries(planner, *value))
+        (*value)->is_volatile || !call_is_among(call, wanted->names) ||
+        (wanted->is_pattern && (*value)->is_constant && !term_of(*value)->has_lists))
         return;
+    const struct syntax *syntax = call->syntax->arguments[wanted->index];
+    if (!stands_alone(syntax) || !reads_only_subqueries(planner, *value)) return;
     struct exprs texts = evaluate_texts(planner, call->binder->around, syntax);
     *value = texts.count ? texts.items[0] : term_null(planner, (*value)->type);
 }
@@ -48,7 +48,5 @@ static void work_out(const struct call *call, const struct compiled_argument *wa
 void call_work_out_texts(const struct call *call) {
     if (!call->planner->plan->runner || !call->binder->around) return;
     for (size_t i = 0; i < COUNT_OF(compiled_arguments); i++)
-        if (call->count > compiled_arguments[i].index &&
-            call_is_among(call, compiled_arguments[i].names))
-            work_out(call, &compiled_arguments[i]);
+        if (call->count > compiled_arguments[i].index) work_out(call, &compiled_arguments[i]);
 }
