@@ -216,7 +216,7 @@ static reg rank_among_texts(struct pipeline_builder *builder, const struct join_
     reg count = rows_counted(builder, range->rows), below = ir_fixed(ir, 0),
         is_among = ir_bool(ir, false);
     int64_t most = capacity_bound(builder->lowering, range->rows);
-    for (int64_t stride = 1L << (63 - __builtin_clzll((uint64_t)most)); stride; stride /= 2) {
+    for (int64_t stride = 1L << (63 - leading_zeros((u64)most)); stride; stride /= 2) {
         reg place = ir_add(ir, below, ir_fixed(ir, stride - 1)), exists = ir_less(ir, place, count);
         reg other = value_plain(builder, stored_load(builder, texts->columns, place, exists)).data;
         is_among = ir_or(ir, is_among, ir_and(ir, exists, ir_equal(ir, other, text)));
